@@ -1,0 +1,37 @@
+"""Find dim, small targets in images and video."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dimspot.catalog import load as load
+    from dimspot.detections import Detections as Detections
+    from dimspot.detector import Detector as Detector
+    from dimspot.errors import DimspotError as DimspotError
+
+# Each of these libraries calls home unless told not to before it is imported.
+os.environ.update(
+    DVC_NO_ANALYTICS="1",
+    GX_ANALYTICS_ENABLED="false",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    MLFLOW_MODEL_CATALOG_URI="",
+    NO_ALBUMENTATIONS_UPDATE="1",
+    ORT_DISABLE_TELEMETRY="1",
+)
+
+# Imported on first use, so that `dimspot --help` does not wait for NumPy.
+_PUBLIC = {
+    "load": "dimspot.catalog",
+    "Detections": "dimspot.detections",
+    "Detector": "dimspot.detector",
+    "DimspotError": "dimspot.errors",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'dimspot' has no attribute {name!r}")
+    return getattr(importlib.import_module(_PUBLIC[name]), name)

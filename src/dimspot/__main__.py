@@ -1,0 +1,3 @@
+from dimspot.cli import main
+
+main()

@@ -1,0 +1,79 @@
+"""Any detector, by name, file or registry address."""
+
+import importlib
+import inspect
+import os
+from pathlib import Path
+from typing import Any
+
+from dimspot.detector import Detector
+from dimspot.errors import DimspotError, suggest
+from dimspot.machine import cores
+from dimspot.model_info import ModelInfo
+
+# Name: "module:factory". A factory takes its settings as keywords, `min_score` and `threads` among them.
+BUILT_IN = {
+    "top-hat": "dimspot.filters.detectors:top_hat",
+    "max-median": "dimspot.filters.detectors:max_median",
+    "butterworth": "dimspot.filters.detectors:butterworth",
+    "local-mean": "dimspot.filters.detectors:local_mean",
+    "log": "dimspot.filters.detectors:log",
+    "aagd": "dimspot.filters.detectors:aagd",
+    "lcm": "dimspot.filters.detectors:lcm",
+    "mpcm": "dimspot.filters.detectors:mpcm",
+    "cfar": "dimspot.statistics.cfar:Cfar",
+    "glrt": "dimspot.statistics.glrt:Glrt",
+    "rx": "dimspot.statistics.rx:Rx",
+}
+
+
+def load(model: str | os.PathLike[str], *, threads: int | None = None, **settings: Any) -> Detector:
+    """A built-in detector ("mpcm"), a model file, or a registered model ("models:/sti@champion").
+
+    Every detector takes `min_score`; the built-in ones have more settings, such as `pfa` for "cfar".
+    `threads` defaults to the cores that this process may use.
+    """
+    settings = {**settings, "threads": threads or cores()}
+    if isinstance(model, str) and model.lower() in BUILT_IN:
+        return _built_in(model.lower(), settings)
+    if str(model).startswith("models:/"):
+        from dimspot.runs.registry import fetch_model
+
+        with fetch_model(str(model)) as path:
+            return _from_file(path, settings)
+    if not Path(model).is_file():
+        raise DimspotError(
+            f"'{model}' is not a built-in detector, a model file or a models:/ address. "
+            + suggest(str(model), BUILT_IN)
+        )
+    return _from_file(Path(model), settings)
+
+
+def _built_in(name: str, settings: dict[str, Any]) -> Detector:
+    module, _, factory = BUILT_IN[name].partition(":")
+    return _make(name, getattr(importlib.import_module(module), factory), settings)
+
+
+def _from_file(path: Path, settings: dict[str, Any]) -> Detector:
+    if path.suffix.lower() != ".json":
+        from dimspot.network_detectors import open_network
+
+        return _make(str(path), open_network, settings, path)
+    info = ModelInfo.from_json(path.read_bytes(), path)
+    if info.detector not in BUILT_IN:
+        raise DimspotError(
+            f"{path} needs the detector '{info.detector}', which is not here. Upgrade dimspot."
+        )
+    # The stored threshold would override a false-alarm rate that the caller asks for.
+    threshold = {} if "pfa" in settings else {"min_score": info.min_score}
+    detector = _built_in(info.detector, {**info.settings, **threshold, **settings})
+    detector.classes = tuple(info.classes)
+    return detector
+
+
+def _make(name: str, factory: Any, settings: dict[str, Any], *arguments: Any) -> Detector:
+    known = list(inspect.signature(factory).parameters)[len(arguments) :]
+    for key in settings:
+        if key not in known:
+            raise DimspotError(f"{name} has no setting '{key}'. {suggest(key, known)}")
+    return factory(*arguments, **settings)

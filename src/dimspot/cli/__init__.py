@@ -1,0 +1,29 @@
+"""The `dimspot` command. Each command imports its library when it runs, so that `--help` answers at once."""
+
+import signal
+import sys
+
+import typer
+
+from dimspot.cli import detect, pipeline, project, registry, score, theory
+from dimspot.errors import DimspotError
+
+app = typer.Typer(
+    help="Find dim, small targets in images and video.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for module in (project, detect, score, pipeline, registry):
+    app.add_typer(module.app)
+app.add_typer(theory.app, name="theory")
+
+
+def main() -> None:
+    # As an exception, so that partial outputs are removed and runs are closed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app()
+    except (DimspotError, OSError) as error:
+        sys.exit(f"Error: {error}")

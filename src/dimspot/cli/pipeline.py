@@ -1,0 +1,49 @@
+"""One command per DVC stage. Each calls `run` in the file of its name under `stages/`."""
+
+import importlib
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+# Stage: (the block of params.yaml whose entries it works on, or None for the whole project; help).
+STAGES = {
+    "simulate": (None, "Write simulated videos and labels to data/simulated."),
+    "extract": ("datasets", "Pack footage and labels into a data set."),
+    "inject": ("datasets", "Plant targets, with exact masks and boxes, in a data set's frames."),
+    "split": ("datasets", "Assign new groups of frames to train, val and test."),
+    "validate": ("datasets", "Check a data set and its split with Great Expectations."),
+    "priors": ("datasets", "Cluster the training boxes into prior shapes and sizes."),
+    "train": ("models", "Train a network, or choose a built-in detector's threshold."),
+    "evaluate": ("models", "Score a model on whole frames of the test split."),
+    "promote": (None, "Register the models, and crown those that beat their champion."),
+    "report": (None, "Write reports/index.html."),
+}
+
+
+def _add(stage: str, block: str | None, summary: str) -> None:
+    def run(names: list[str] | None) -> None:
+        from dimspot.params import entry, load_params
+
+        params = load_params()
+        module = importlib.import_module(f"dimspot.stages.{stage}")
+        if block is None:
+            module.run(params)
+            return
+        for name in names or getattr(params, block):
+            entry(getattr(params, block), name)
+            module.run(params, name)
+
+    def for_entries(
+        names: Annotated[
+            list[str] | None, typer.Argument(help="Entries of params.yaml. Default: all.")
+        ] = None,
+    ) -> None:
+        run(names)
+
+    app.command(stage, help=summary)(for_entries if block else lambda: run(None))
+
+
+for _stage, (_block, _summary) in STAGES.items():
+    _add(_stage, _block, _summary)

@@ -1,0 +1,41 @@
+"""The `datasets:`, `split:` and `priors:` blocks of params.yaml."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from dimspot.settings import Settings
+
+
+class DatasetSettings(Settings):
+    source: Path
+    """The folder of footage and labels. Everything that `extract` reads lies in it."""
+    include: str | None = None
+    """Read only this subfolder of the source."""
+    labels: str | None = None
+    """The label format, where it cannot be told from the files; `none` ignores all labels."""
+    classes: list[str] | None = None
+    """The known classes. By default, those that the labels use."""
+    sequences: bool | None = None
+    """Whether each folder of images is one clip. By default, only where the label format says so."""
+    clips: str | None = None
+    """A CSV file in the source that gives clips their `group`, `split` or both."""
+    step: int | None = Field(None, ge=1)
+    """Keep every step-th labelled frame of a clip. By default 10 in videos and 1 in image sequences."""
+    neighbours: int = Field(0, ge=0)
+    """Frames kept on each side of a kept frame, for temporal models."""
+    tile: int | None = Field(None, ge=32)
+    """Cut frames into squares of this side, each a clip and a group of its own."""
+
+
+class SplitSettings(Settings):
+    train: float = Field(8, gt=0)
+    val: float = Field(1, gt=0)
+    test: float = Field(1, gt=0)
+
+
+class PriorSettings(Settings):
+    clusters: int = Field(3, ge=1)
+    """Q, the number of aspect ratios."""
+    size: int = Field(300, ge=32)
+    """The side of the network's input at which the share of matched boxes is measured."""

@@ -1,0 +1,180 @@
+"""The stored data set: a folder of `dataset.json`, `frames.jsonl` and one shard of pixels per clip."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import zstandard
+
+from dimspot.datasets import codec
+from dimspot.detections import Array, Detections
+from dimspot.errors import DimspotError
+from dimspot.files import file_hash
+
+FORMAT = 1
+HEADER, INDEX = "dataset.json", "frames.jsonl"
+
+
+class Blob(NamedTuple):
+    """Where one compressed array lies. `shard` is relative to the data set's folder."""
+
+    shard: str
+    offset: int
+    length: int
+    shape: Sequence[int]
+    dtype: str
+    digest: str
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One line of the index."""
+
+    source: str
+    """The file that the frame came from, relative to the data set's source folder."""
+    clip: str
+    """The sequence that it belongs to. A still image is a clip of its own."""
+    index: int
+    """Its number in the clip, from 0."""
+    group: str
+    """Frames of one group never straddle splits."""
+    pixels: Blob
+    split: str | None = None
+    """The split that the user gave it, if any."""
+    sampled: bool = True
+    """False for a frame kept only as the neighbour of a sampled one."""
+    labelled: bool = False
+    """False for a frame that nobody labelled, which is not the same as an empty one."""
+    boxes: Sequence[Sequence[float]] = ()
+    classes: Sequence[str] = ()
+    mask: Blob | None = None
+    base: Blob | None = None
+    """For a frame with planted targets: its background. `pixels` then holds only the bits that differ."""
+    finite: bool = True
+    flat: bool = False
+    """All pixels are equal, so a twin in another split is no leak."""
+
+    @property
+    def planted(self) -> bool:
+        return self.base is not None
+
+    @property
+    def shape(self) -> Sequence[int]:
+        return self.pixels.shape
+
+    @property
+    def truth(self) -> Detections:
+        return Detections.from_boxes(self.boxes, list(self.classes))
+
+    def moved(self, old: Path, new: Path) -> "Frame":
+        """This frame of the data set in folder `old`, as one in folder `new` refers to it."""
+        prefix = Path(os.path.relpath(old, new)).as_posix()
+        pixels, mask, base = (
+            blob and blob._replace(shard=f"{prefix}/{blob.shard}")
+            for blob in (self.pixels, self.mask, self.base)
+        )
+        assert pixels
+        return replace(self, pixels=pixels, mask=mask, base=base)
+
+
+class Shard:
+    """Writes arrays into one file of a data set's folder. Use it in a `with` block, from one thread."""
+
+    def __init__(self, folder: Path, key: str) -> None:
+        # Named by its key and not by its position, so that adding a clip leaves the other files as they are.
+        self._name = f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.shard"
+        self._file = (folder / self._name).open("xb")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def put(self, array: Array, base: Array | None = None) -> Blob:
+        """Store `array`, or only how it differs from `base`, which has the same shape and type."""
+        stored = array if base is None else codec.bits(array) ^ codec.bits(base)
+        data = codec.encode(stored)
+        offset = self._file.tell()
+        self._file.write(data)
+        digest = hashlib.sha256(data).hexdigest()[:20]
+        return Blob(self._name, offset, len(data), list(array.shape), array.dtype.name, digest)
+
+
+def write_index(folder: Path, frames: Iterable[Frame], classes: Sequence[str]) -> None:
+    """Finish a data set. `frames` is consumed one at a time, before `classes` is read."""
+    with (folder / INDEX).open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(json.dumps(vars(frame), separators=(",", ":")) + "\n" for frame in frames)
+    (folder / HEADER).write_text(json.dumps({"format": FORMAT, "classes": list(classes)}) + "\n")
+
+
+class Dataset:
+    def __init__(self, folder: Path) -> None:
+        if not (folder / HEADER).is_file():
+            raise DimspotError(f"{folder} holds no data set. Run `dvc repro`, or `dvc pull`.")
+        header = json.loads((folder / HEADER).read_text())
+        if header["format"] > FORMAT:
+            raise DimspotError(
+                f"{folder} has format {header['format']}, from a newer dimspot. Upgrade dimspot."
+            )
+        self.folder = folder
+        self.classes: tuple[str, ...] = tuple(header["classes"])
+        with (folder / INDEX).open(encoding="utf-8") as file:
+            self.frames = [_parse(line) for line in file]
+
+    @cached_property
+    def hash(self) -> str:
+        """Covers pixels too, since the index holds their digests."""
+        return file_hash(self.folder / INDEX)
+
+    def pixels(self, frame: Frame) -> Array:
+        """(H, W) or (H, W, bands), in the type of the source."""
+        pixels = self._read(frame.pixels)
+        if frame.base:
+            codec.bits(pixels)[...] ^= codec.bits(self._read(frame.base))
+        return pixels
+
+    def mask(self, frame: Frame) -> Array | None:
+        """(H, W) booleans, or None for a frame that was labelled with boxes or points alone."""
+        return self._read(frame.mask) if frame.mask else None
+
+    def window(self, frame: Frame, before: int, after: int) -> list[Array]:
+        """The pixels of `frame` and its neighbours, mirrored at the clip's ends as `detect` does."""
+
+        def neighbour(step: int) -> Frame:
+            at = self._by_position.get
+            return at((frame.clip, frame.index + step)) or at((frame.clip, frame.index - step)) or frame
+
+        return [self.pixels(neighbour(step) if step else frame) for step in range(-before, after + 1)]
+
+    @cached_property
+    def _by_position(self) -> dict[tuple[str, int], Frame]:
+        return {(frame.clip, frame.index): frame for frame in self.frames}
+
+    def _read(self, blob: Blob) -> Array:
+        path = self.folder / blob.shard
+        with path.open("rb") as file:
+            file.seek(blob.offset)
+            data = file.read(blob.length)
+        try:
+            return codec.decode(data, blob.shape, blob.dtype)
+        except zstandard.ZstdError as error:
+            raise DimspotError(f"{path} is damaged ({error}). Run `dvc checkout --force`.") from error
+
+
+def _parse(line: str) -> Frame:
+    fields = json.loads(line)
+    blobs = {key: Blob(*fields[key]) for key in ("pixels", "mask", "base") if fields[key]}
+    return Frame(**fields | blobs)
+
+
+def pixel_facts(pixels: Array) -> dict[str, bool]:
+    """The `finite` and `flat` fields of a frame."""
+    low, high = pixels.min(), pixels.max()
+    return {"finite": bool(np.isfinite(low) and np.isfinite(high)), "flat": bool(low == high)}

@@ -1,0 +1,71 @@
+"""params.yaml, parsed once into typed settings."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Self, TypeVar
+
+from pydantic import Field, StringConstraints, ValidationError, model_validator
+from ruamel.yaml import YAML, YAMLError
+
+from dimspot import layout
+from dimspot.datasets.settings import DatasetSettings, PriorSettings, SplitSettings
+from dimspot.errors import DimspotError, raise_together, suggest
+from dimspot.runs.settings import PromotionRule
+from dimspot.settings import Settings
+from dimspot.simulate.settings import InjectSettings, SceneSettings
+from dimspot.training.settings import ModelSettings
+
+T = TypeVar("T")
+
+# A name becomes part of a path, a DVC stage, a command line and a registry address.
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+
+
+class Params(Settings):
+    seed: int = Field(0, ge=0)
+    simulate: dict[Name, SceneSettings] = Field(default_factory=dict)
+    datasets: dict[Name, DatasetSettings] = Field(default_factory=dict)
+    inject: dict[Name, InjectSettings] = Field(default_factory=dict)
+    split: SplitSettings = SplitSettings()
+    priors: PriorSettings = PriorSettings()
+    models: dict[Name, ModelSettings] = Field(default_factory=dict)
+    promote: dict[Name, PromotionRule] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        references = [
+            *((f"inject.{name}", name, "datasets") for name in self.inject),
+            *((f"promote.{name}", name, "models") for name in self.promote),
+            *((f"models.{name}.dataset", model.dataset, "datasets") for name, model in self.models.items()),
+        ]
+        for where, name, block in references:
+            if name not in getattr(self, block):
+                raise ValueError(
+                    f"{where}: '{name}' is not under {block}. {suggest(name, getattr(self, block))}"
+                )
+        return self
+
+
+def load_params(path: Path = layout.PARAMS) -> Params:
+    if not path.is_file():
+        raise DimspotError(f"There is no {path} here. Run this in a project's folder, or `dimspot init` one.")
+    try:
+        # YAML 1.2, as DVC reads it: 1e-4 is a number and `no` is a word.
+        return Params.model_validate(YAML(typ="safe", pure=True).load(path))
+    except YAMLError as error:
+        raise DimspotError(
+            f"{path} is not valid YAML. Indent with spaces and save as UTF-8.\n{error}"
+        ) from error
+    except ValidationError as error:
+        problems = [
+            f"{'.'.join(map(str, item['loc'])) or 'top level'}: {item['msg'].removeprefix('Value error, ')}"
+            for item in error.errors()
+        ]
+        raise_together(f"{path} needs correcting", problems)
+        raise
+
+
+def entry(block: Mapping[str, T], name: str) -> T:
+    if name not in block:
+        raise DimspotError(f"{layout.PARAMS} has no entry '{name}'. {suggest(name, block)}")
+    return block[name]

@@ -1,0 +1,14 @@
+"""The `promote:` block of params.yaml."""
+
+from pydantic import Field
+
+from dimspot.settings import Settings
+
+
+class PromotionRule(Settings):
+    metric: str | None = None
+    """A key of reports/metrics/<model>.json. By default `ap50` for a box model and `target_f1` for the rest."""
+    margin: float = Field(0, ge=0)
+    """How much better than the champion a challenger must be."""
+    floor: float | None = None
+    """The worst value that may be promoted, champion or none."""

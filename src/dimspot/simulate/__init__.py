@@ -1,0 +1,1 @@
+"""Simulated scenes, and targets planted with known truth."""

@@ -1,0 +1,37 @@
+"""Cutting a large frame into overlapping tiles."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+Region = tuple[slice, slice]
+
+
+@dataclass(frozen=True)
+class Tile:
+    core: Region
+    """The pixels that this tile answers for. The cores of all tiles cover the frame exactly once."""
+    padded: Region
+    """The core and the context around it, as far as the frame reaches."""
+
+    @property
+    def inner(self) -> Region:
+        """Where the core lies within the padded tile."""
+        rows, columns = (
+            slice(core.start - padded.start, core.stop - padded.start)
+            for core, padded in zip(self.core, self.padded, strict=True)
+        )
+        return rows, columns
+
+
+def tiles(shape: Sequence[int], core: tuple[int, int], halo: int) -> Iterator[Tile]:
+    """Tiles with cores of at most `core` (rows, columns), and `halo` pixels of context on each side."""
+
+    def spans(length: int, size: int) -> list[tuple[slice, slice]]:
+        return [
+            (slice(at, min(at + size, length)), slice(max(at - halo, 0), min(at + size + halo, length)))
+            for at in range(0, length, size)
+        ]
+
+    for rows, columns in product(spans(shape[0], core[0]), spans(shape[1], core[1])):
+        yield Tile((rows[0], columns[0]), (rows[1], columns[1]))

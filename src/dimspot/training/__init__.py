@@ -1,0 +1,1 @@
+"""Training under Lightning, and export."""
