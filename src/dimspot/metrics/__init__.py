@@ -1,0 +1,1 @@
+"""How well predictions agree with labels. docs/metrics.md defines each figure."""

@@ -1,0 +1,13 @@
+"""What all metrics share."""
+
+from collections.abc import Mapping, Sequence
+
+Metrics = dict[str, float | None]
+"""Figures by name. One that the data does not define is None, never NaN."""
+
+Table = Mapping[str, Sequence[float | str | None]]
+"""Columns of equal length, by name."""
+
+
+def ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
