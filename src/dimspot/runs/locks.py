@@ -1,0 +1,67 @@
+"""Telling live processes from dead ones, and taking turns at the registry."""
+
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from filelock import FileLock, Timeout
+from mlflow.exceptions import MlflowException
+
+from dimspot.runs.store import Store
+
+OWNER_TAG = "dimspot.owner"
+LEASE = "dimspot.lock"
+"""The registered model whose existence is the lock on a server. No key under `models:` can hold a dot."""
+_LEASE_SECONDS = 600
+
+
+@contextmanager
+def alive(store: Store) -> Iterator[str]:
+    """Yield the name of a lock that the system releases however this process ends."""
+    owner = uuid.uuid4().hex
+    with FileLock(store.lock_file(owner)):
+        yield owner
+    store.lock_file(owner).unlink(missing_ok=True)
+
+
+def has_died(store: Store, owner: str, last_seen: int, patience: float) -> bool:
+    """A process of another machine or folder counts as dead `patience` seconds after `last_seen` (epoch ms)."""
+    if not (owner.isalnum() and store.lock_file(owner).exists()):
+        return time.time() - last_seen / 1000 > patience
+    try:
+        with FileLock(store.lock_file(owner), blocking=False):
+            return True
+    except Timeout:
+        return False
+
+
+@contextmanager
+def registry_lock(store: Store) -> Iterator[None]:
+    """MLflow has no compare-and-swap for an alias, so all who change the registry take turns."""
+    with FileLock(store.lock_file("registry")):
+        if store.database:
+            yield
+            return
+        with alive(store) as owner:
+            while not _take_lease(store, owner):
+                time.sleep(0.3)
+            try:
+                yield
+            finally:
+                store.client.delete_registered_model(LEASE)
+
+
+def _take_lease(store: Store, owner: str) -> bool:
+    """Machines that share a server share no file, but the server gives a name to only one of them."""
+    try:
+        store.client.create_registered_model(LEASE, {OWNER_TAG: owner}, "Exists while dimspot promotes.")
+        return True
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    with suppress(MlflowException):  # Its holder may release it at any moment.
+        lease = store.client.get_registered_model(LEASE)
+        if has_died(store, lease.tags.get(OWNER_TAG, ""), lease.creation_timestamp, _LEASE_SECONDS):
+            store.client.delete_registered_model(LEASE)
+    return False

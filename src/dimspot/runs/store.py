@@ -1,0 +1,191 @@
+"""Where the MLflow store is, and opening it."""
+
+import logging
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, unquote, urlsplit
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+from requests import RequestException
+from sqlalchemy.exc import SQLAlchemyError
+
+from dimspot import layout
+from dimspot.errors import DimspotError
+from dimspot.files import atomic
+
+FORMAT_TAG = "dimspot.format"
+FORMAT = "1"
+"""Of the tags that dimspot keeps on experiments, runs and versions."""
+STORE_ERRORS = (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error)
+
+_ARTIFACTS = "mlruns"
+_SQLITE = "sqlite:///"
+_PATH_COLUMNS = [
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+]
+# MLflow's own settings wait four minutes for a server that is down, and print links and bars.
+_SETTINGS = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+}
+
+
+class NoStoreError(DimspotError):
+    """Nothing has been logged here yet."""
+
+
+@dataclass(frozen=True)
+class Store:
+    client: MlflowClient
+    uri: str
+    database: Path | None
+    """The SQLite file, or None for a server."""
+    artifacts: Path
+    """The folder of a SQLite store's files, and of this machine's locks."""
+
+    def lock_file(self, name: str) -> Path:
+        return _lock_file(self.artifacts, name)
+
+
+def project_root() -> Path:
+    """DVC_ROOT names the project itself even when `dvc exp run --temp` runs the stage in a copy of it."""
+    if root := os.environ.get("DVC_ROOT"):
+        return Path(root).resolve()
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / layout.PARAMS).is_file()), here)
+
+
+@contextmanager
+def open_store(*, create: bool = True) -> Iterator[Store]:
+    """The project's store. Within the block MLflow is quiet, and its errors become DimspotError."""
+    for key, value in _SETTINGS.items():
+        os.environ.setdefault(key, value)
+    logger = logging.getLogger("mlflow")
+    level = logger.level
+    logger.setLevel(level if "MLFLOW_LOGGING_LEVEL" in os.environ else logging.CRITICAL)
+    given = os.environ.get("MLFLOW_TRACKING_URI", "").strip()
+    database = _database(given)
+    try:
+        if database:
+            _prepare(database, create)
+        uri = _sqlite_uri(database) if database else _server_uri(given)
+        artifacts = (database.parent if database else project_root()) / _ARTIFACTS
+        yield Store(MlflowClient(uri, uri), uri, database, artifacts)
+    except STORE_ERRORS as error:
+        fix = (
+            "Check that the disk has room. If the file is damaged, move it away and run `dvc repro`."
+            if database
+            else "Check that the server is up and that MLFLOW_TRACKING_URI is right."
+        )
+        # Not chained: the original may quote a password.
+        raise DimspotError(
+            without_secrets(f"Cannot use the MLflow store {database or given}. {fix}\n{error}")
+        ) from None
+    finally:
+        logger.setLevel(level)
+
+
+def without_secrets(text: str) -> str:
+    """`text` less the user, password and query of the tracking URI, and of any other address in it."""
+    given = os.environ.get("MLFLOW_TRACKING_URI", "").strip()
+    login = given.partition("://")[2].rpartition("@")[0] if not given.startswith(_SQLITE) else ""
+    for secret in filter(None, (login and f"{login}@", given.partition("?")[2])):
+        text = text.replace(secret, "")
+    return re.sub(r"(?<=://)[^/\s]+@", "", text)
+
+
+def _database(given: str) -> Path | None:
+    if not given:
+        return project_root() / layout.STORE
+    if not given.startswith(_SQLITE):
+        return None
+    return (project_root() / unquote(given.removeprefix(_SQLITE).partition("?")[0])).resolve()
+
+
+def _sqlite_uri(database: Path) -> str:
+    return _SQLITE + quote(database.as_posix(), safe="/:")
+
+
+def _server_uri(given: str) -> str:
+    """MLflow quotes its URI in messages, so a login in it moves to the variables that MLflow also reads."""
+    try:
+        parts = urlsplit(given)
+        parts.port  # noqa: B018  Raises where an unescaped password has been taken for the port.
+    except ValueError:
+        parts = urlsplit("")
+    if parts.scheme in ("", "file"):
+        raise DimspotError(
+            without_secrets(f"MLFLOW_TRACKING_URI is {given}, which is not a server or a database. ")
+            + "Give http(s)://HOST:PORT or sqlite:///PATH, with any / ? # in a password percent-encoded."
+        )
+    if parts.scheme not in ("http", "https") or parts.username is None:
+        return given
+    os.environ["MLFLOW_TRACKING_USERNAME"] = unquote(parts.username)
+    os.environ["MLFLOW_TRACKING_PASSWORD"] = unquote(parts.password or "")
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+
+def _lock_file(artifacts: Path, name: str) -> Path:
+    return artifacts / ".locks" / f"{name}.lock"
+
+
+def _prepare(database: Path, create: bool) -> None:
+    artifacts = database.parent / _ARTIFACTS
+    if not _exists(database):
+        if not create:
+            raise NoStoreError(
+                f"There is no MLflow store at {database}. Run this in a project's folder after `dvc repro`, "
+                "or set MLFLOW_TRACKING_URI."
+            )
+        with FileLock(_lock_file(artifacts, "create")):
+            if not _exists(database):
+                _create(database, artifacts)
+    _follow_move(database, artifacts)
+
+
+def _exists(database: Path) -> bool:
+    # An empty file only stands in for the output that DVC expects of `promote`.
+    return database.is_file() and database.stat().st_size > 0
+
+
+def _create(database: Path, artifacts: Path) -> None:
+    """Under another name, because MLflow cannot resume a migration that was interrupted."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    with atomic(database) as draft:
+        SqlAlchemyStore(_sqlite_uri(draft), artifacts.as_uri()).engine.dispose()
+        # SQLite would play the journal of a deleted database back into this one.
+        database.with_name(f"{database.name}-journal").unlink(missing_ok=True)
+
+
+def _follow_move(database: Path, artifacts: Path) -> None:
+    """Point MLflow's absolute paths at the folder beside the database. Writes only if it was moved or copied."""
+    here = artifacts.as_uri()
+    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
+        locations = connection.execute(
+            "SELECT artifact_location FROM experiments JOIN experiment_tags USING (experiment_id) "
+            "WHERE key = ? AND artifact_location LIKE 'file:%'",
+            [FORMAT_TAG],
+        ).fetchall()
+        for old in {location.rpartition("/")[0] for (location,) in locations} - {here}:
+            # Runs that the user logged with MLflow itself have plain paths.
+            for prefix in (old, unquote(urlsplit(old).path)):
+                for table, column in _PATH_COLUMNS:
+                    connection.execute(
+                        f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                        f"WHERE substr({column}, 1, length(:old)) = :old",
+                        {"old": f"{prefix}/", "new": f"{here}/"},
+                    )
