@@ -1,0 +1,106 @@
+"""A data set of another's frames, by reference, and of copies of them with planted targets."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from dimspot.datasets.store import Dataset, Frame, Shard, pixel_facts, write_index
+from dimspot.errors import DimspotError
+from dimspot.files import atomic
+from dimspot.machine import cores
+from dimspot.progress import console, track
+from dimspot.simulate.planting import plan, plant, seeded
+from dimspot.simulate.settings import InjectSettings
+from dimspot.simulate.targets import class_names, make_targets
+
+STILLS_PER_SHARD = 64
+
+Clip = list[Frame]
+
+
+def inject(source: Dataset, folder: Path, settings: InjectSettings | None, seed: int) -> None:
+    """Write `folder`: the frames of `source` and, given `settings`, planted copies of each of its clips."""
+    frames = [frame.moved(source.folder, folder) for frame in source.frames]
+    classes = list(source.classes)
+    with atomic(folder) as draft:
+        draft.mkdir()
+        if settings:
+            names = class_names(settings, classes)
+            # Where the real targets have only boxes, masks of the planted ones would tell half the truth.
+            masks = any(frame.mask for frame in frames) or not any(frame.boxes for frame in frames)
+            frames += _Planter(source, folder, draft, settings, seed, names, masks).plant_all()
+            classes = list(dict.fromkeys(classes + names))
+        write_index(draft, frames, classes)
+
+
+@dataclass(frozen=True)
+class _Planter:
+    source: Dataset
+    folder: Path
+    draft: Path
+    settings: InjectSettings
+    seed: int
+    names: Sequence[str]
+    masks: bool
+
+    def plant_all(self) -> list[Frame]:
+        clips: dict[str, Clip] = defaultdict(list)
+        for frame in sorted(self.source.frames, key=lambda frame: frame.index):
+            clips[frame.clip].append(frame)
+        stills = [clip for clip in clips.values() if len(clip) == 1]
+        batches = [[clip] for clip in clips.values() if len(clip) > 1]
+        batches += [stills[at : at + STILLS_PER_SHARD] for at in range(0, len(stills), STILLS_PER_SHARD)]
+        jobs = [(batch, copy) for batch in batches for copy in range(self.settings.copies)]
+        with ThreadPoolExecutor(cores()) as pool:
+            done = track(pool.map(self._write_shard, jobs), f"inject {self.folder.name}", len(jobs))
+            frames = [frame for shard in done for frame in shard]
+        before = self.settings.copies * sum(len(frame.boxes) for frame in self.source.frames)
+        planted = sum(len(frame.boxes) for frame in frames) - before
+        if self.settings.targets[0] and not planted:
+            raise DimspotError(
+                f"No target could be planted in {self.source.folder}: its frames are too small, flat or "
+                f"saturated for those of inject.{self.folder.name}. Ask for smaller or dimmer targets."
+            )
+        console.print(f"Planted {planted} targets in {len(frames)} frames.")
+        if unlabelled := sum(not any(frame.labelled for frame in clip) for clip in clips.values()):
+            console.print(f"{unlabelled} clips or stills have no labels, and were taken to hold no targets.")
+        return frames
+
+    def _write_shard(self, job: tuple[list[Clip], int]) -> list[Frame]:
+        clips, copy = job
+        with Shard(self.draft, f"{copy} {clips[0][0].clip}") as shard:
+            return [frame for clip in clips for frame in self._copy(clip, copy, shard)]
+
+    def _copy(self, clip: Clip, copy: int, shard: Shard) -> Iterator[Frame]:
+        rng = seeded(self.seed, clip[0].clip, copy)
+        times = np.array([frame.index - clip[0].index for frame in clip])
+        truths = [frame.truth for frame in clip]
+        shape = np.min([frame.shape[:2] for frame in clip], axis=0)
+        flights = plan(rng, make_targets(rng, self.settings, self.names, times[-1]), shape, times, truths)
+        plain_background = not any(frame.labelled for frame in clip)
+        for frame, time, truth in zip(clip, times, truths, strict=True):
+            background = self.source.pixels(frame)
+            pixels, added, mask = plant(background, flights, time, truth)
+            if (known := self.source.mask(frame)) is not None:
+                mask |= known
+            # Among labelled frames, one that nobody labelled may hold real targets: it is only a neighbour.
+            labelled = frame.labelled or plain_background
+            masked = labelled and self.masks and (known is not None or not frame.boxes)
+            facts = pixel_facts(pixels)
+            yield replace(
+                frame,
+                clip=f"{frame.clip}#planted{copy}",
+                pixels=shard.put(pixels, background),
+                base=frame.moved(self.source.folder, self.folder).pixels,
+                mask=shard.put(mask) if masked else None,
+                sampled=frame.sampled and labelled,
+                labelled=labelled,
+                boxes=[*frame.boxes, *added.boxes.tolist()],
+                classes=[*frame.classes, *added.classes.tolist()],
+                finite=facts["finite"],
+                flat=facts["flat"],
+            )
