@@ -1,0 +1,1 @@
+"""Classical filters: score maps, and the detectors built on them."""

@@ -1,0 +1,52 @@
+"""Filters that compare a cell with the cells around it, at several sizes."""
+
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from dimspot.detections import Array
+from dimspot.filters.tiled import Filter, box_mean, shifts
+
+DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
+_GREATEST_RATIO = 1e7  # More than a 16-bit frame can show against one count in a 9x9 cell.
+
+
+def lcm(image: Array, sizes: Sequence[int] = (3, 5, 7, 9)) -> Array:
+    """The multiscale local contrast measure of a finite (H, W) frame, as float32 (H, W)."""
+    return lcm_filter(sizes).score(image)
+
+
+def lcm_filter(sizes: Sequence[int]) -> Filter:
+    """(Maximum of the centre cell)^2 / largest mean of the eight cells around it.
+
+    A maximum below zero counts as zero, and the ratio of maximum to mean is capped where the mean is not positive.
+    """
+    largest = max(sizes)
+
+    def maps(tile: Array) -> Iterator[Array]:
+        score, background = np.zeros_like(tile), tile.copy()
+        best, lowest = shifts(score, largest)(0, 0), shifts(background, largest)(0, 0)
+        lowest[:] = np.inf
+        peaks, side = np.maximum(tile, 0), 1
+        for size in sorted(sizes):
+            peaks, side = cv2.dilate(peaks, np.ones((size - side + 1,) * 2, np.uint8)), size
+            around = _largest_neighbour(box_mean(tile, size), size, largest)
+            np.minimum(lowest, around, out=lowest)
+            peak = shifts(peaks, largest)(0, 0)
+            np.maximum(around, peak / _GREATEST_RATIO + np.finfo(tile.dtype).tiny, out=around)
+            np.maximum(best, peak * peak / around, out=best)
+        yield score
+        # The score is a plateau as wide as the cell. Crediting each pixel with its own value outlines the target.
+        yield tile - background
+
+    return Filter(maps, largest + largest // 2, needs_level=True)
+
+
+def _largest_neighbour(means: Array, size: int, reach: int) -> Array:
+    at = shifts(means, reach)
+    largest = np.maximum(at(0, size), at(0, -size))
+    for down, right in DIRECTIONS[1:]:
+        np.maximum(largest, at(down * size, right * size), out=largest)
+        np.maximum(largest, at(-down * size, -right * size), out=largest)
+    return largest
