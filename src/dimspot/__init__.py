@@ -9,6 +9,14 @@ if TYPE_CHECKING:
     from dimspot.detections import Detections as Detections
     from dimspot.detector import Detector as Detector
     from dimspot.errors import DimspotError as DimspotError
+    from dimspot.inference.overlay import draw as draw
+    from dimspot.inference.results import FrameResult as FrameResult
+    from dimspot.inference.run import Summary as Summary
+    from dimspot.inference.run import detect_files as detect_files
+    from dimspot.inference.stream import detect_stream as detect_stream
+    from dimspot.inference.tracks import Tracker as Tracker
+    from dimspot.io.images import read_image as read_image
+    from dimspot.io.video import read_video as read_video
 
 # Each of these libraries calls home unless told not to before it is imported.
 os.environ.update(
@@ -27,6 +35,14 @@ _PUBLIC = {
     "Detections": "dimspot.detections",
     "Detector": "dimspot.detector",
     "DimspotError": "dimspot.errors",
+    "draw": "dimspot.inference.overlay",
+    "FrameResult": "dimspot.inference.results",
+    "Summary": "dimspot.inference.run",
+    "detect_files": "dimspot.inference.run",
+    "detect_stream": "dimspot.inference.stream",
+    "Tracker": "dimspot.inference.tracks",
+    "read_image": "dimspot.io.images",
+    "read_video": "dimspot.io.video",
 }
 __all__ = list(_PUBLIC)
 

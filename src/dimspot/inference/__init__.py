@@ -1,0 +1,1 @@
+"""From files of footage to detections, tracks and pictures of them."""

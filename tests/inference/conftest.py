@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from dimspot.detector import MapDetector
+from dimspot.errors import DimspotError
+from dimspot.io.images import write_image
+from dimspot.io.video import VideoWriter
+from dimspot.pixels import grey
+
+
+class Bright(MapDetector):
+    """Finds what is brighter than the frame's median, and rejects a white frame."""
+
+    name, min_score = "bright", 50.0
+
+    def _maps(self, window, missing):
+        frame = grey(window[self.before]).astype(np.float32)
+        if (frame == 255).all():
+            raise DimspotError("The frame is saturated.")
+        scores = frame - np.median(frame)
+        return scores, scores
+
+
+def _scene(points, shape=(48, 64), level=20, dtype=np.uint8):
+    frame = np.full(shape, level, dtype)
+    for x, y in points:
+        frame[y - 1 : y + 2, x - 1 : x + 2] += 200
+    return frame
+
+
+@pytest.fixture
+def bright():
+    return Bright()
+
+
+@pytest.fixture
+def scene():
+    """A flat frame with a 3x3 target at each (x, y)."""
+    return _scene
+
+
+@pytest.fixture
+def footage(tmp_path, monkeypatch):
+    """Writes a scene as an image, or several as a lossless .mkv, in the current folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(name, *frames, **options):
+        if not name.endswith(".mkv"):
+            return write_image(tmp_path / name, _scene(frames[0] if frames else [(10, 10)], **options))
+        with VideoWriter(tmp_path / name, 25, lossless=True) as video:
+            for points in frames:
+                video.write(_scene(points, **options))
+        return None
+
+    return write
