@@ -80,22 +80,22 @@ def drone(rng: Generator) -> Model:
 def flyer(rng: Generator, settings: TargetSettings, name: str, model: Model) -> Target:
     """Birds and drones share every law but their shape, so that only shape tells them apart."""
     size, speed = uniform(rng, settings.size), uniform(rng, settings.speed)
-    attitude = rng.uniform([0, -0.3, -0.35], [2 * np.pi, 0.3, 0.35])
+    attitude = rng.uniform([-1.5, -0.3, -0.35], [1.5, 0.3, 0.35])
     sway, phases = rng.uniform(0.02, 0.15, 3), rng.uniform(0, 2 * np.pi, 3)
     elevation, exposure, defocus = rng.uniform([0.15, 0.05, 0.35], [1.0, 0.35, 0.8])
     tone = rng.uniform(0.85, 1) if rng.random() < (settings.bright or 0) else rng.uniform(0.02, 0.25)
     haze, tint = rng.uniform(0.05, 0.4), rng.normal(0, 0.02) * np.array([1, 0, -1])
 
-    def outline(time: float) -> Parts:
-        view = _view(*(attitude + 0.3 * np.sin(phases + sway * time)), elevation)
+    def outline(time: float, facing: float) -> Parts:
+        view = _view(*(attitude + 0.3 * np.sin(phases + sway * time)), elevation) * [facing, 1]
         return [(corners @ view, opacity) for corners, opacity in model(time)]
 
     def draw(spot: Spot) -> Drawing:
-        # Foreshortening would take the flyer out of the range of sizes, so its scale follows its pose.
         moments = np.linspace(-0.5, 0.5, 3) * exposure
-        poses = [outline(spot.time + moment) for moment in moments]
+        poses = [outline(spot.time + moment, math.copysign(1, spot.velocity[0])) for moment in moments]
         corners = np.vstack([corners for corners, _ in poses[1]])
         low, high = corners.min(axis=0), corners.max(axis=0)
+        # Foreshortening would take the flyer out of the range of sizes, so its scale follows its pose.
         scale = size / (high - low).max()
         origins = spot.centre - scale * (low + high) / 2 + np.outer(moments, spot.velocity)
         shots = [_cover(p, scale, o, spot.patch.shape) for p, o in zip(poses, origins, strict=True)]

@@ -49,7 +49,7 @@ def _sea(rng: Generator, shape: Shape) -> Radiance:
     x, y = grid(shape)
     sky = _sky(rng, shape, rng.uniform(0.05, 0.5))
     if rng.random() < 0.35:
-        sky = over(sky, rng.uniform(0.4, 0.6), textures.ridge(rng, shape, level - 2, 6, 120, 0.45))
+        sky = over(sky, rng.uniform(0.4, 0.6), textures.ridge(rng, shape, level - 1, 4, 120, 0.55))
     below = y - level + rng.uniform(-0.04, 0.04) * (x - shape[1] / 2)
     water, nearness = smoothstep(below, -1, 1), np.clip(below / 90, 0, 1)
     swell, chop = fractal(rng, shape, 22, 0.7, 2), fractal(rng, shape, 7, 0.7, 1.5)
@@ -69,12 +69,16 @@ def _ground(rng: Generator, shape: Shape) -> Radiance:
     level = rng.uniform(0.5, 0.8) * shape[0]
     scene = _sky(rng, shape, rng.uniform(0.05, 0.5))
     grain = fractal(rng, shape, 24, 0.75)
-    scene = over(scene, 0.48 + 0.015 * grain, textures.ridge(rng, shape, level - 14, 10, 140, 0.48))
+    scene = over(scene, 0.48 + 0.015 * grain, textures.ridge(rng, shape, level - 14, 6, 180, 0.48))
     opacity, tone = textures.buildings(rng, shape, level, rng.uniform(20, 55), rng.integers(0, 6))
     scene = over(scene, 0.5 + 0.25 * tone + 0.01 * grain, opacity)
     wood = textures.trees(rng, shape, level, rng.uniform(18, 55), rng.integers(4, 40))
     scene = over(scene, 0.56 + 0.035 * grain, wood)
     scene = over(scene, 0.6, textures.poles(rng, shape, level, 70, rng.integers(0, 3)))
-    fields = 0.66 + 0.05 * textures.receding(fractal(rng, shape, 60, 0.72, 2), level)
+    plots = smoothstep(fractal(rng, shape, 130, 0.35, 3), -0.15, 0.15)
+    fields = 0.58 + textures.receding(rng.uniform(0.05, 0.15) * plots + 0.015 * grain, level)
     scene = over(scene, fields, textures.ridge(rng, shape, level, 1.5, 60, 0.6))
+    for depth in np.sort(rng.uniform(6, 90, 3)):
+        hedge = textures.trees(rng, shape, level + depth, 8 + 0.5 * depth, rng.integers(1, 12))
+        scene = over(scene, 0.5 + 0.035 * grain, hedge)
     return lambda time: scene

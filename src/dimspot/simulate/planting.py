@@ -1,6 +1,7 @@
 """Moving targets through a clip and drawing them, apart from each other and from labelled targets."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,8 @@ from dimspot.detections import Array, Detections
 from dimspot.pixels import grey
 
 ROUTE_TRIES = 20
+PLANNED_FRAMES = 500
+"""Routes are compared at no more frames than this; `plant` keeps targets apart in the rest."""
 
 
 def seeded(*key: object) -> Generator:
@@ -133,6 +136,8 @@ def plan(
 ) -> list[Flight]:
     """Route each target that fits in (H, W), clear of the others and of `taken`, the labels at each time."""
     flights: list[Flight] = []
+    duration, step = times[-1], math.ceil(len(times) / PLANNED_FRAMES)
+    times, taken = times[::step], taken[::step]
     # Obstacles, a row each: the position in `times`, the centre, and half the width and height.
     when = np.repeat(np.arange(len(taken)), [len(found) for found in taken]).astype(int)
     labels = Detections.join(taken)
@@ -144,7 +149,7 @@ def plan(
             continue
         tried = []
         for _ in range(ROUTE_TRIES):
-            route = _route(rng, target.speed, low, high, times[-1])
+            route = _route(rng, target.speed, low, high, duration)
             tried.append((_near(route.at(times)[when], target.reach, centres, halves).sum(), route))
             if not tried[-1][0]:
                 break

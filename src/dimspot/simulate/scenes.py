@@ -59,12 +59,14 @@ def _space(
     sigma, sky = rng.uniform(0.8, 1.25), rng.uniform(0.03, 0.07)
     steady = sky * (1 - 0.25 * sensor.off_axis(shape)) + sensor.hot_pixels(rng, shape, 2e-4)
     steady += 0.3 * READ_NOISE * sensor.fixed_pattern(rng, shape)
-    if radius:
-        steady += sensor.glare(harm, shape, radius)
+    stray = sensor.glare(harm, shape, radius) if radius else np.zeros(shape, np.float32)
+    steady += stray
     pointing = sensor.drift(rng, speed=0.4, jitter=0.15)
     for time in range(settings.frames):
         light = steady + stars.render(positions - pointing(time), fluxes, shape, sigma)
-        light, truth, mask = plant(light, flights, time, scatter=READ_NOISE)
+        # Inside the glare's saturated core, debris would be a label on nothing.
+        seen = [flight for flight in flights if stray[*np.rint(flight[1].at(time)[::-1]).astype(int)] < 1]
+        light, truth, mask = plant(light, seen, time, scatter=READ_NOISE)
         # With hundreds of electrons in every pixel, shot noise is Gaussian too, so one draw serves for all.
         light += np.sqrt(light / FULL_WELL + (READ_NOISE**2 + added_variance)) * white(rng, shape)
         yield as_type(255 * light, BYTE), truth, mask

@@ -18,7 +18,7 @@ def with_margin(shape: Shape) -> Shape:
 
 
 def drift(rng: Generator, speed: float, jitter: float) -> Callable[[int], Array]:
-    """The pointing error x, y at each frame, within MARGIN: a sway of up to `speed` pixels a frame, and jitter."""
+    """The pointing error x, y at a frame: jitter on a sway of up to `speed` pixels a frame, within MARGIN."""
     sway = MARGIN - 3
     phases, rates = rng.uniform(0, 2 * np.pi, 2), rng.uniform(-speed, speed, 2) / sway
     return lambda time: sway * np.sin(phases + rates * time) + np.clip(rng.normal(0, jitter, 2), -2, 2)

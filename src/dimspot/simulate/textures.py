@@ -1,5 +1,7 @@
 """Random fields and silhouettes, from which backgrounds are made. All are float32 of shape (H, W)."""
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -115,7 +117,7 @@ def poles(rng: Generator, shape: Shape, level: float, height: float, count: int)
     if count and rng.random() < 0.5:
         ends = np.vstack([[-40, tops[0, 1]], tops, [shape[1] + 40, tops[-1, 1]]])
         along = np.linspace(0, 1, 24)[:, None]
-        for start, end in zip(ends, ends[1:], strict=False):
+        for start, end in pairwise(ends):
             wire = start + along * (end - start) + [0, 3] + along * (1 - along) * [0, 0.2 * (end - start)[0]]
             cv2.polylines(ink, [np.int32(wire * 16)], False, 90, 1, cv2.LINE_AA, shift=4)
     return ink / np.float32(255)
@@ -126,7 +128,9 @@ def receding(texture: Array, level: float, slide: float = 0) -> Array:
     height, width = texture.shape
     x, y = grid((height, width))
     nearness = 0.25 + np.maximum(y - level, 0) / 150
-    return sample(texture, (x - width / 2) / nearness + 0.3 * slide, 450 * np.log(nearness) + slide)
+    away = 450 * np.log(nearness) + slide
+    # The shear keeps the texture's mirrored repeats from lining up, which the eye would catch.
+    return sample(texture, (x - width / 2) / nearness + 0.6 * away + width / 2, away)
 
 
 def over(behind: Array, front: Array | float, opacity: Array) -> Array:
