@@ -78,3 +78,9 @@ def test_thousands_of_movers():
 def test_bad_settings_are_refused():
     with pytest.raises(DimspotError, match="max_speed"):
         Tracker(max_speed=0)
+
+
+def test_a_drifting_star_field_is_not_paired_nearest_first():
+    stars = np.column_stack([np.arange(10) * 9.0, np.zeros(10)])
+    ids = follow(lines(stars, [[5, 0]], range(6)), jitter=0)
+    assert (ids == ids[0]).all()

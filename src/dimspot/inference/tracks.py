@@ -20,6 +20,7 @@ _STEP = np.array([[1.0, 1.0], [0.0, 1.0]])
 _PUSH = np.array([[0.25, 0.5], [0.5, 1.0]])  # What one frame of unit acceleration adds to the covariance.
 _GATE = 15.0  # The highest cost of a link. A steady 3-pixel target may stray about 7 pixels from its course.
 _CANDIDATES = 8
+_STRIP = 250
 
 
 class Tracker:
@@ -94,23 +95,35 @@ def _jitter(sizes: Array) -> Array:
 
 
 def _link(expected: Array, spread: Array, vagueness: Array, centres: Array) -> tuple[Array, Array]:
-    """The rows of `expected` (T, 2) and of `centres` (N, 2) in the one-to-one pairing of least cost."""
-    count = len(expected)
-    if not count or not len(centres):
-        return np.zeros(0, int), np.zeros(0, int)
-    # Imported here, so that still images do not wait for SciPy.
+    """The rows of `expected` (T, 2) and of `centres` (N, 2) that are paired, one to one."""
+    pairs = np.full(len(expected), -1)
+    if len(expected) and len(centres):
+        from scipy.spatial import KDTree  # Still images do not wait for SciPy.
+
+        distances, near = KDTree(centres).query(expected, k=_CANDIDATES)
+        costs = distances**2 / spread[:, None] + vagueness[:, None]
+        taken = np.zeros(len(centres) + 1, bool)  # The last is written to by misses, and never allowed.
+        # The solver's time grows with the square of its input. So it gets two strips of the frame at a time,
+        # from left to right, and its answer is kept for the first.
+        order = np.argsort(expected[:, 0], kind="stable")
+        for start in range(0, len(order), _STRIP):
+            rows = order[start : start + 2 * _STRIP]
+            chosen = _cheapest(np.where(taken[near[rows]], np.inf, costs[rows]), near[rows])[:_STRIP]
+            pairs[rows[:_STRIP]], taken[chosen] = chosen, True
+    return np.flatnonzero(pairs >= 0), pairs[pairs >= 0]
+
+
+def _cheapest(costs: Array, near: Array) -> Array:
+    """For each track, one of its (T, K) `near` detections or -1, each used once, at the least total cost."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching
-    from scipy.spatial import KDTree
 
-    distances, columns = KDTree(centres).query(expected, k=_CANDIDATES)
-    costs = np.column_stack([distances**2 / spread[:, None] + vagueness[:, None], np.full(count, _GATE)])
-    # Each track has a spare column of its own, which stands for a miss.
-    columns = np.column_stack([columns, len(centres) + np.arange(count)])
+    # Each track has a negative candidate of its own, which stands for a miss.
+    near = np.column_stack([near, -1 - np.arange(len(near))])
+    costs = np.column_stack([costs, np.full(len(costs), _GATE)])
     allowed = costs <= _GATE
+    candidates, columns = np.unique(near[allowed], return_inverse=True)
     # The solver reads 0 as no link, and whole numbers spare it ties that rounding would blur.
     weights = np.rint(100 * (costs[allowed] - costs.min())) + 1
-    starts = np.append(0, allowed.sum(axis=1).cumsum())
-    graph = csr_array((weights, columns[allowed], starts), shape=(count, len(centres) + count))
-    old, new = min_weight_full_bipartite_matching(graph)
-    return old[new < len(centres)], new[new < len(centres)]
+    graph = csr_array((weights, columns, np.append(0, allowed.sum(axis=1).cumsum())))
+    return np.maximum(candidates[min_weight_full_bipartite_matching(graph)[1]], -1)
