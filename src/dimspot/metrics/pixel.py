@@ -41,15 +41,16 @@ class MaskTally:
 
 def _blobs(mask: Array) -> tuple[Array, Array]:
     """The (N, 2) centroids and (N,) areas of the 8-connected blobs, in reading order."""
-    image = np.ascontiguousarray(mask).view(np.uint8)
-    x, y, w, h = cv2.boundingRect(image)
-    if not w:
+    # Masks are sparse, so each run of empty rows or columns shrinks to one.
+    rows, columns = (np.flatnonzero(np.convolve(mask.any(axis), [True, True])[:-1]) for axis in (1, 0))
+    if not len(rows):
         return np.empty((0, 2)), np.empty(0, int)
     # OpenCV's default algorithm numbers blobs in another order.
     *_, stats, centres = cv2.connectedComponentsWithStatsWithAlgorithm(
-        image[y : y + h, x : x + w], 8, cv2.CV_32S, cv2.CCL_SAUF
+        mask[rows].take(columns, axis=1).view(np.uint8), 8, cv2.CV_32S, cv2.CCL_SAUF
     )
-    return centres[1:] + np.array([x, y]), stats[1:, cv2.CC_STAT_AREA]
+    left, top, _, _, areas = stats[1:].T
+    return centres[1:] + np.column_stack([columns[left] - left, rows[top] - top]), areas
 
 
 def to_unit(confidence: Array, min_score: float) -> Array:

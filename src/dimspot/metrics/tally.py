@@ -1,12 +1,13 @@
 """What all metrics share."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 Metrics = dict[str, float | None]
 """Figures by name. One that the data does not define is None, never NaN."""
 
-Table = Mapping[str, Sequence[float | str | None]]
-"""Columns of equal length, by name."""
+Table = Mapping[str, Sequence[Any]]
+"""Columns of numbers or text, of equal length, by name."""
 
 
 def ratio(part: float, whole: float) -> float | None:

@@ -1,5 +1,6 @@
 """One look for every plot."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,8 +25,10 @@ STYLE: dict[Any, Any] = {
     "axes.titleweight": "bold",
     "font.size": 9,
     "grid.color": "#e6e9ed",
-    "legend.frameon": False,
+    "legend.edgecolor": "none",
     "lines.linewidth": 1.6,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "dimspot",
     # A `$` in a user's class name is not mathematics. So log axes need a plain formatter, such as "{x:g}".
     "text.parse_math": False,
 }
@@ -33,9 +36,12 @@ STYLE: dict[Any, Any] = {
 
 @contextmanager
 def figure(path: Path, size: tuple[float, float], layout: str | None = "constrained") -> Iterator[Figure]:
-    """Yield a figure of `size` inches to draw on, then save it as a PNG whose bytes depend on it alone."""
-    with mpl.rc_context(STYLE):
+    """Yield a figure of `size` inches to draw on, then save it as PNG or SVG, the same bytes each time."""
+    with mpl.rc_context(STYLE), warnings.catch_warnings():
+        if path.suffix == ".svg":  # Its text is drawn by the browser, which has more fonts.
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
         drawing = Figure(figsize=size, dpi=130, layout=layout)  # type: ignore[arg-type]
         yield drawing
         with atomic(path) as draft:
-            drawing.savefig(draft, metadata={"Software": None})
+            unset = ("Creator", "Date", "Format", "Type") if path.suffix == ".svg" else ("Software",)
+            drawing.savefig(draft, metadata=dict.fromkeys(unset))

@@ -1,0 +1,39 @@
+"""Metrics and curves as they are stored."""
+
+import csv
+from pathlib import Path
+
+from dimspot.io.cells import plain_text, spreadsheet_text
+from dimspot.metrics.tally import Metrics, Table
+
+TEXT_COLUMNS = ("class", "range")
+
+
+def rounded(metrics: Metrics) -> dict[str, float]:
+    """The defined metrics, to five figures, so that a processor's last bit does not show as a change."""
+    return {key: _round(value) for key, value in metrics.items() if value is not None}
+
+
+def _round(value: float) -> float:
+    return value if isinstance(value, int) else float(f"{value:.5g}")
+
+
+def write_curve(path: Path, curve: Table) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(curve)
+        for row in zip(*curve.values(), strict=True):
+            writer.writerow(spreadsheet_text(cell) if isinstance(cell, str) else _round(cell) for cell in row)
+
+
+def read_curve(path: Path) -> Table:
+    """Read a curve, or a training history, leaving NaN for an empty cell."""
+    with path.open(encoding="utf-8", newline="") as file:
+        reader = csv.DictReader(file)
+        rows = list(reader)
+        return {
+            name: [
+                plain_text(row[name]) if name in TEXT_COLUMNS else float(row[name] or "nan") for row in rows
+            ]
+            for name in reader.fieldnames or ()
+        }

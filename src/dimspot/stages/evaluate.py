@@ -1,0 +1,41 @@
+"""Score a model on the whole frames of the test split."""
+
+from pathlib import Path
+
+from dimspot import layout
+from dimspot.catalog import load
+from dimspot.datasets.subset import open_subsets
+from dimspot.evaluation.score import Evaluation, evaluate
+from dimspot.evaluation.tables import rounded, write_curve
+from dimspot.files import atomic, write_json
+from dimspot.io.images import write_image
+from dimspot.network_detectors import read_info
+from dimspot.params import Params
+from dimspot.report.curves import plot_curves
+from dimspot.report.gallery import strip
+from dimspot.runs.tracking import model_run
+
+
+def run(params: Params, name: str) -> None:
+    model_file = layout.model_file(name)
+    info = read_info(model_file)
+    with model_run(name, model_file, info, "evaluate") as tracked:
+        test = open_subsets(params.models[name].dataset)["test"]
+        result = evaluate(load(model_file), test, f"evaluate {name}")
+        metrics = rounded(result.metrics)
+        cost = {"parameters": info.parameters, "flops": info.flops} if info.parameters else {}
+        with atomic(layout.evaluation(name)) as folder:
+            _write_folder(folder, name, result)
+        write_json(layout.metrics(name), metrics | {"min_score": info.min_score} | cost)
+        logged = {f"test_{key}": value for key, value in metrics.items()}
+        tracked.log_metrics(logged | cost | {"latency_ms": result.latency_ms})
+        tracked.log_files(layout.evaluation(name), "evaluation")
+
+
+def _write_folder(folder: Path, name: str, result: Evaluation) -> None:
+    folder.mkdir()
+    for kind, curve in result.curves.items():
+        write_curve(folder / f"{kind}.csv", curve)
+    plot_curves(folder, {name: result.curves}, ".png")
+    for kind, examples in result.examples.items():
+        write_image(folder / f"{kind}.png", strip(examples, "score" if kind == "false_alarms" else "SCR"))

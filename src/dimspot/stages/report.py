@@ -1,0 +1,18 @@
+"""Write reports/index.html."""
+
+from dimspot import layout
+from dimspot.files import write_text
+from dimspot.nets.table import NETWORKS
+from dimspot.params import Params
+from dimspot.progress import console
+from dimspot.report.page import render
+
+
+def run(params: Params) -> None:
+    datasets: dict[str, list[str]] = {}
+    for name, model in params.models.items():
+        datasets.setdefault(model.dataset, []).append(name)
+    boxes = {name for name, network in NETWORKS.items() if network.task == "boxes"}
+    with_priors = [model.dataset for model in params.models.values() if model.detector in boxes]
+    write_text(layout.REPORT, render(datasets, with_priors))
+    console.print(f"Wrote {layout.REPORT}")
