@@ -76,7 +76,8 @@ def star_field(rng: Generator, shape: Shape, catalogue: Catalogue | None) -> Arr
         # Near one of its stars, so that a catalogue of part of the sky serves too.
         axis = rng.choice(catalogue.directions) + rng.normal(0, PIXEL * min(shape) / 2, 3)
         known = project(catalogue, axis / np.linalg.norm(axis), rng.uniform(0, 2 * np.pi), shape)
-        limit = catalogue.magnitudes.max()
+        # A catalogue's few faintest stars lie far beyond the magnitude to which it is complete.
+        limit = np.quantile(catalogue.magnitudes, 0.95)
     brighter, total = 10 ** np.interp([limit, FAINTEST], MAGNITUDES, LOG_COUNTS)
     square_degrees = shape[0] * shape[1] * math.degrees(PIXEL) ** 2
     count = rng.poisson((total - brighter) * square_degrees * rng.lognormal(-(CROWDING**2) / 2, CROWDING))
