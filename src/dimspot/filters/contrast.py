@@ -6,9 +6,8 @@ import cv2
 import numpy as np
 
 from dimspot.detections import Array
-from dimspot.filters.tiled import Filter, box_mean, shifts
+from dimspot.filters.tiled import DIRECTIONS, Filter, box_mean, shifts
 
-DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 _GREATEST_RATIO = 1e7  # More than a 16-bit frame can show against one count in a 9x9 cell.
 
 
@@ -41,6 +40,53 @@ def lcm_filter(sizes: Sequence[int]) -> Filter:
         yield tile - background
 
     return Filter(maps, largest + largest // 2, needs_level=True)
+
+
+def mpcm_filter(sizes: Sequence[int]) -> Filter:
+    """The least of the four products of opposite (centre mean - neighbour mean), not below 0."""
+    largest = max(sizes)
+
+    def maps(tile: Array) -> Iterator[Array]:
+        score = np.zeros_like(tile)
+        best, scales = shifts(score, largest)(0, 0), []
+        for size in sizes:
+            means = box_mean(tile, size)
+            at, least = shifts(means, largest), None
+            for down, right in DIRECTIONS:
+                product = at(0, 0) - at(down * size, right * size)
+                product *= at(0, 0) - at(-down * size, -right * size)
+                least = product if least is None else np.minimum(least, product, out=least)
+            np.maximum(best, least, out=best)
+            scales.append((size, means, least))
+        yield score
+        # A product is as positive on a dark cell as on a bright one.
+        bright = np.zeros_like(tile)
+        best = shifts(bright, largest)(0, 0)
+        for size, means, least in scales:
+            least *= shifts(means, largest)(0, 0) > _largest_neighbour(means, size, largest)
+            np.maximum(best, least, out=best)
+        yield np.sqrt(bright, out=bright)
+
+    return Filter(maps, largest + largest // 2)
+
+
+def aagd_filter(sizes: Sequence[int], outer: int) -> Filter:
+    """(Mean of the inner square - mean of the ring between it and the outer square)^2."""
+
+    def maps(tile: Array) -> Iterator[Array]:
+        whole = box_mean(tile, outer)
+        high, low = np.full_like(tile, -np.inf), np.full_like(tile, np.inf)
+        for size in sizes:
+            step = box_mean(tile, size)
+            step -= whole
+            step *= outer**2 / (outer**2 - size**2)  # Takes the inner square out of the outer mean.
+            np.maximum(high, step, out=high)
+            np.minimum(low, step, out=low)
+        np.maximum(high, np.negative(low, out=low), out=low)
+        yield np.square(low, out=low)
+        yield high
+
+    return Filter(maps, outer // 2)
 
 
 def _largest_neighbour(means: Array, size: int, reach: int) -> Array:

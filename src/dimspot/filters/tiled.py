@@ -10,6 +10,8 @@ import numpy as np
 from dimspot.detections import Array
 from dimspot.tiles import Tile, tiles
 
+DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
+"""Row, column and both diagonals, as steps (down, right)."""
 _CORE = (128, 704)
 _LARGEST = float(np.finfo(np.float32).max)
 

@@ -1,0 +1,43 @@
+"""Linear high-pass and band-pass filters. Their score is already a contrast."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+
+import cv2
+import numpy as np
+
+from dimspot.detections import Array
+from dimspot.filters.tiled import Filter, box_mean
+
+
+def local_mean_filter(size: int) -> Filter:
+    """Pixel - mean of the square about it."""
+    return Filter(lambda tile: repeat(tile - box_mean(tile, size)), size // 2)
+
+
+def log_filter(sigmas: Sequence[float]) -> Filter:
+    """-sigma^2 times the five-point Laplacian of the frame after a Gaussian blur, at the best sigma."""
+
+    def maps(tile: Array) -> Iterator[Array]:
+        best = np.full_like(tile, -np.inf)
+        for sigma in sigmas:
+            blurred = cv2.GaussianBlur(tile, (2 * _radius(sigma) + 1,) * 2, sigma)
+            np.maximum(best, cv2.Laplacian(blurred, -1, scale=-(sigma**2)), out=best)
+        return repeat(best)
+
+    return Filter(maps, _radius(max(sigmas)) + 1)
+
+
+def _radius(sigma: float) -> int:
+    return int(4 * sigma + 0.5)
+
+
+def butterworth_filter(cutoff: float, order: int) -> Filter:
+    """The high-pass of gain 1 / (1 + (cutoff / f)^(2 order)), with frequencies in cycles per pixel."""
+    # The low-pass kernel decays as its slowest pole does. It is cut where that has fallen by e^8.
+    reach = math.ceil(8 / (2 * math.pi * cutoff * math.sin(math.pi / (2 * order))))
+    frequency = np.fft.fftfreq(2 * reach + 1)
+    low_pass = 1 / (1 + (np.hypot(frequency, frequency[:, None]) / cutoff) ** (2 * order))
+    kernel = np.fft.fftshift(np.fft.ifft2(low_pass).real)
+    return Filter(lambda tile: repeat(tile - cv2.filter2D(tile, -1, kernel)), reach)
