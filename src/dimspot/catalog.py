@@ -1,13 +1,12 @@
 """Any detector, by name, file or registry address."""
 
 import importlib
-import inspect
 import os
 from pathlib import Path
 from typing import Any
 
 from dimspot.detector import Detector
-from dimspot.errors import DimspotError, suggest
+from dimspot.errors import DimspotError, call_with, suggest
 from dimspot.machine import cores
 from dimspot.model_info import ModelInfo
 
@@ -51,14 +50,14 @@ def load(model: str | os.PathLike[str], *, threads: int | None = None, **setting
 
 def _built_in(name: str, settings: dict[str, Any]) -> Detector:
     module, _, factory = BUILT_IN[name].partition(":")
-    return _make(name, getattr(importlib.import_module(module), factory), settings)
+    return call_with(name, getattr(importlib.import_module(module), factory), settings)
 
 
 def _from_file(path: Path, settings: dict[str, Any]) -> Detector:
     if path.suffix.lower() != ".json":
         from dimspot.network_detectors import open_network
 
-        return _make(str(path), open_network, settings, path)
+        return call_with(str(path), open_network, settings, path)
     info = ModelInfo.from_json(path.read_bytes(), path)
     if info.detector not in BUILT_IN:
         raise DimspotError(
@@ -69,11 +68,3 @@ def _from_file(path: Path, settings: dict[str, Any]) -> Detector:
     detector = _built_in(info.detector, {**info.settings, **threshold, **settings})
     detector.classes = tuple(info.classes)
     return detector
-
-
-def _make(name: str, factory: Any, settings: dict[str, Any], *arguments: Any) -> Detector:
-    known = list(inspect.signature(factory).parameters)[len(arguments) :]
-    for key in settings:
-        if key not in known:
-            raise DimspotError(f"{name} has no setting '{key}'. {suggest(key, known)}")
-    return factory(*arguments, **settings)

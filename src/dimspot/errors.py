@@ -1,7 +1,11 @@
 """The one error that a user can put right."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 class DimspotError(Exception):
@@ -20,3 +24,12 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if close := difflib.get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean '{close[0]}'?"
     return f"Choose from: {', '.join(choices) or '(there are none)'}."
+
+
+def call_with(name: str, factory: Callable[..., T], settings: Mapping[str, Any], *arguments: Any) -> T:
+    """Call `factory` with a user's `settings` as keywords, after `arguments`."""
+    known = list(inspect.signature(factory).parameters)[len(arguments) :]
+    for key in settings:
+        if key not in known:
+            raise DimspotError(f"{name} has no setting '{key}'. {suggest(key, known)}")
+    return factory(*arguments, **settings)

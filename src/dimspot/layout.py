@@ -5,10 +5,12 @@ from pathlib import Path
 from dimspot.errors import DimspotError
 
 PARAMS = Path("params.yaml")
+FINGERPRINTS = Path(".dimspot/code")
 CATALOGUES = Path("data/catalogues")
 SIMULATED = Path("data/simulated")
 STORE = Path("mlflow.db")
 PROMOTION = Path("reports/promotion.json")
+PLOTS = Path("reports/plots")
 REPORT = Path("reports/index.html")
 
 
@@ -37,6 +39,11 @@ def priors(dataset: str) -> Path:
 def model(model: str) -> Path:
     """A folder with the model file, history.csv and, for a network, weights.pt."""
     return Path("models", model)
+
+
+def training_state(model: str) -> Path:
+    """The folder from which an interrupted training resumes. It is no stage's output, so DVC leaves it."""
+    return Path(".dimspot/training", model)
 
 
 def model_file(name: str) -> Path:

@@ -2,23 +2,38 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import Field, StringConstraints, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, model_validator
 from ruamel.yaml import YAML, YAMLError
 
 from dimspot import layout
+from dimspot.catalog import BUILT_IN
 from dimspot.datasets.settings import DatasetSettings, PriorSettings, SplitSettings
 from dimspot.errors import DimspotError, raise_together, suggest
+from dimspot.nets.table import NETWORKS
 from dimspot.runs.settings import PromotionRule
 from dimspot.settings import Settings
 from dimspot.simulate.settings import InjectSettings, SceneSettings
-from dimspot.training.settings import ModelSettings
+from dimspot.training.settings import ModelSettings, NetworkSettings
 
 T = TypeVar("T")
 
 # A name becomes part of a path, a DVC stage, a command line and a registry address.
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+
+
+def _model(given: Any) -> ModelSettings:
+    detector = str(given.get("detector") or "") if isinstance(given, dict) else ""
+    if not detector:
+        return ModelSettings.model_validate(given)
+    if detector not in NETWORKS | BUILT_IN:
+        raise ValueError(f"there is no detector '{detector}'. {suggest(detector, NETWORKS | BUILT_IN)}")
+    kind = NetworkSettings if detector in NETWORKS else ModelSettings
+    return kind.model_validate(given)
+
+
+AnyModel = Annotated[ModelSettings, BeforeValidator(_model)]
 
 
 class Params(Settings):
@@ -27,14 +42,15 @@ class Params(Settings):
     datasets: dict[Name, DatasetSettings] = Field(default_factory=dict)
     inject: dict[Name, InjectSettings] = Field(default_factory=dict)
     split: SplitSettings = SplitSettings()
-    priors: PriorSettings = PriorSettings()
-    models: dict[Name, ModelSettings] = Field(default_factory=dict)
+    priors: dict[Name, PriorSettings] = Field(default_factory=dict)
+    models: dict[Name, AnyModel] = Field(default_factory=dict)
     promote: dict[Name, PromotionRule] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
         references = [
             *((f"inject.{name}", name, "datasets") for name in self.inject),
+            *((f"priors.{name}", name, "datasets") for name in self.priors),
             *((f"promote.{name}", name, "models") for name in self.promote),
             *((f"models.{name}.dataset", model.dataset, "datasets") for name, model in self.models.items()),
         ]

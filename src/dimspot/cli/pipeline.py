@@ -1,6 +1,8 @@
 """One command per DVC stage. Each calls `run` in the file of its name under `stages/`."""
 
 import importlib
+import subprocess
+import sys
 from typing import Annotated
 
 import typer
@@ -9,6 +11,7 @@ app = typer.Typer()
 
 # Stage: (the block of params.yaml whose entries it works on, or None for the whole project; help).
 STAGES = {
+    "fingerprint": (None, "Hash the code that each stage uses, for DVC to watch."),
     "simulate": (None, "Write simulated videos and labels to data/simulated."),
     "extract": ("datasets", "Pack footage and labels into a data set."),
     "inject": ("datasets", "Plant targets, with exact masks and boxes, in a data set's frames."),
@@ -27,12 +30,18 @@ def _add(stage: str, block: str | None, summary: str) -> None:
         from dimspot.params import entry, load_params
 
         params = load_params()
+        entries = getattr(params, block) if block else {}
+        names = [name for name in names or entries if entry(entries, name)]
+        if stage == "train" and len(names) > 1:
+            # DDP starts its other ranks by running the command again, so each model needs its own.
+            for name in names:
+                if status := subprocess.call([sys.executable, "-m", "dimspot", stage, name]):
+                    raise typer.Exit(abs(status))
+            return
         module = importlib.import_module(f"dimspot.stages.{stage}")
         if block is None:
             module.run(params)
-            return
-        for name in names or getattr(params, block):
-            entry(getattr(params, block), name)
+        for name in names:
             module.run(params, name)
 
     def for_entries(

@@ -1,3 +1,26 @@
+"""`dimspot init`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
 
 app = typer.Typer()
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(help="Made if it is missing. No file in it is overwritten.")],
+    preset: Annotated[
+        Literal["default", "paper", "real"],
+        typer.Option(help="Sized for a laptop, the papers' full sizes, or the public data sets."),
+    ] = "default",
+    data: Annotated[Path | None, typer.Option(help="A folder of your footage, with any labels.")] = None,
+) -> None:
+    """Make a project in which `dvc repro` works at once."""
+    from dimspot.progress import console
+    from dimspot.project.create import create
+
+    create(folder, preset, data)
+    console.print(f"Ready. Next: cd {shlex.quote(str(folder))} && dvc repro")

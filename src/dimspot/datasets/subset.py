@@ -1,6 +1,7 @@
 """One split of a data set, as training and evaluation read it."""
 
 import hashlib
+import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -36,6 +37,19 @@ class Subset:
             blobs = [blob.digest for blob in (frame.pixels, frame.mask, frame.base) if blob]
             digest.update(repr((blobs, frame.boxes, frame.classes)).encode())
         return digest.hexdigest()[:16]
+
+    @property
+    def frame_size(self) -> tuple[int, int]:
+        """The median height and width."""
+        height, width = (statistics.median_low(f.shape[axis] for f in self.frames) for axis in (0, 1))
+        return height, width
+
+    @property
+    def has_next_frames(self) -> bool:
+        """Whether most frames have an adjacent one stored, as a temporal model needs."""
+        stored = {(frame.clip, frame.index) for frame in self.dataset.frames}
+        paired = [bool({(f.clip, f.index + 1), (f.clip, f.index - 1)} & stored) for f in self.frames]
+        return 2 * sum(paired) > len(paired)
 
     def sample(self, index: int, before: int = 0, after: int = 0) -> Sample:
         frame = self.frames[index]

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from dimspot.detections import Array
+from dimspot.evaluation.names import METRICS
 from dimspot.metrics.tally import Table
 from dimspot.report.figures import COLOURS, figure
 
@@ -82,9 +83,13 @@ def _lines(name: str, curve: Table, plot: Plot) -> Iterator[tuple[str, Array, Ar
 def plot_loss(path: Path, name: str, history: Table) -> None:
     with figure(path, (4, 3), layout=None) as drawing:
         axes = drawing.add_axes(
-            (0.17, 0.19, 0.79, 0.71), title=f"Loss of {name}", xlabel="Epoch", ylabel="Loss"
+            (0.17, 0.19, 0.68, 0.71), title=f"Training of {name}", xlabel="Epoch", ylabel="Training loss"
         )
-        for column, label, colour in (("train_loss", "training", "#999999"), ("val_loss", "validation", "k")):
-            axes.plot(history["epoch"], history[column], label=label, color=colour, marker=".")
+        axes.plot(history["epoch"], history["train_loss"], color="k", marker=".")
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-        axes.legend(fontsize=8)
+        metric = "ap50" if "val_ap50" in history else "iou"
+        right = axes.twinx()
+        right.plot(history["epoch"], history[f"val_{metric}"], color=COLOURS[0], marker=".")
+        right.set_ylabel(f"Validation {METRICS[metric][0]}", color=COLOURS[0])
+        right.set_ylim(0, 1)
+        right.grid(visible=False)

@@ -6,6 +6,7 @@ from dimspot.nets.table import NETWORKS
 from dimspot.params import Params
 from dimspot.progress import console
 from dimspot.report.page import render
+from dimspot.report.plots import write_plots
 
 
 def run(params: Params) -> None:
@@ -15,4 +16,5 @@ def run(params: Params) -> None:
     boxes = {name for name, network in NETWORKS.items() if network.task == "boxes"}
     with_priors = [model.dataset for model in params.models.values() if model.detector in boxes]
     write_text(layout.REPORT, render(datasets, with_priors))
+    write_plots(layout.PLOTS, list(params.models))
     console.print(f"Wrote {layout.REPORT}")

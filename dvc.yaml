@@ -1,0 +1,110 @@
+# The stages fan out over the `datasets:` and `models:` blocks of params.yaml, so this file needs no editing.
+stages:
+  # Hashes the source files that each stage and each detector uses. The other stages depend on those hashes,
+  # so they run again when their own code changes, and not otherwise.
+  fingerprint:
+    cmd: dimspot fingerprint
+    deps: [src/dimspot]
+    outs:
+      - .dimspot/code: {cache: false}
+
+  simulate:
+    cmd: dimspot simulate
+    deps: [data/catalogues, .dimspot/code/simulate]
+    params: [seed, simulate]
+    outs: [data/simulated]
+
+  extract:
+    foreach: ${datasets}
+    do:
+      cmd: dimspot extract ${key}
+      deps:
+        - ${item.source}
+        - .dimspot/code/extract
+      params:
+        - datasets.${key}
+      outs:
+        - data/extracted/${key}
+
+  inject:
+    foreach: ${datasets}
+    do:
+      cmd: dimspot inject ${key}
+      deps:
+        - data/extracted/${key}
+        - .dimspot/code/inject
+      params: [seed, inject]
+      outs:
+        - data/datasets/${key}
+
+  split:
+    cmd: dimspot split
+    deps: [data/datasets, .dimspot/code/split]
+    params: [seed, split, datasets]
+    outs:
+      - data/splits: {cache: false, persist: true}
+
+  validate:
+    cmd: dimspot validate
+    deps: [data/datasets, data/splits, .dimspot/code/validate]
+    params: [datasets]
+    outs: [data/validated]
+
+  priors:
+    cmd: dimspot priors
+    deps: [data/datasets, data/splits, data/validated, .dimspot/code/priors]
+    params: [priors]
+    outs: [data/priors]
+
+  train:
+    foreach: ${models}
+    do:
+      cmd: dimspot train ${key}
+      deps:
+        - data/datasets/${item.dataset}
+        - data/splits/${item.dataset}.csv
+        - data/priors/${item.dataset}/priors.json
+        - .dimspot/code/train
+        - .dimspot/code/detectors/${item.detector}
+      params:
+        - seed
+        - models.${key}
+      outs:
+        - models/${key}
+
+  evaluate:
+    foreach: ${models}
+    do:
+      cmd: dimspot evaluate ${key}
+      deps:
+        - models/${key}
+        - data/datasets/${item.dataset}
+        - data/splits/${item.dataset}.csv
+        - .dimspot/code/evaluate
+        - .dimspot/code/detectors/${item.detector}
+      outs:
+        - reports/evaluation/${key}
+      metrics:
+        - reports/metrics/${key}.json: {cache: false}
+
+  promote:
+    cmd: dimspot promote
+    deps: [models, data/datasets, data/splits, reports/metrics, .dimspot/code/promote]
+    params: [models, promote]
+    outs:
+      - reports/promotion.json: {cache: false}
+      - mlflow.db: {cache: false, persist: true}
+
+  report:
+    cmd: dimspot report
+    deps: [models, data/priors, reports/evaluation, reports/metrics, reports/promotion.json, .dimspot/code/report]
+    params: [models]
+    outs: [reports/index.html, reports/plots]
+
+plots:
+  - Target-level ROC: {x: false_alarms_per_frame, y: {reports/plots/roc.csv: pd}, template: by-model}
+  - Boxes at IoU 0.5: {x: recall, y: {reports/plots/pr.csv: precision}, template: by-model}
+  - Pixels: {x: recall, y: {reports/plots/pixel_pr.csv: precision}, template: by-model}
+  - Pd by SCR: {x: scr, y: {reports/plots/pd_by_scr.csv: pd}, template: by-model}
+  - Pd by size: {x: size, y: {reports/plots/pd_by_size.csv: pd}, template: by-model}
+  - Training loss: {x: epoch, y: {reports/plots/history.csv: train_loss}, template: by-model}

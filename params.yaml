@@ -1,0 +1,56 @@
+# The default project: three simulated data sets, the papers' three networks, narrowed for a laptop, and three
+# filters to beat. Every key is explained in dimspot's docs/params.md.
+seed: 0
+
+# Scenes written to data/simulated/<name>.
+simulate:
+  infrared: {scene: infrared, clips: 120, frames: 5, scr: [2, 12]}
+  aerial: {scene: aerial, clips: 150, frames: 5}
+  space: {scene: space, clips: 50, frames: 4, area: [16, 50]}
+
+# Folders of footage and labels. Add yours as `mine: {source: data/raw/mine}`.
+datasets:
+  infrared: {source: data/simulated/infrared, step: 1}
+  aerial: {source: data/simulated/aerial, step: 1}
+  space: {source: data/simulated/space, step: 1, neighbours: 1}
+
+# Targets planted in a data set's own frames.
+inject:
+  infrared: {kind: points, copies: 1}
+
+split: {train: 8, val: 1, test: 1}
+
+priors:
+  aerial: {clusters: 3}
+
+models:
+  fcnn:
+    detector: fcnn
+    dataset: infrared
+    width: 0.25
+    epochs: 4
+    steps: 200
+    learning_rate: 0.002
+  aagd: {detector: aagd, dataset: infrared}
+  log: {detector: log, dataset: infrared}
+  mpcm: {detector: mpcm, dataset: infrared}
+  sti:
+    detector: sti
+    dataset: aerial
+    width: 0.125
+    epochs: 4
+    steps: 200
+    learning_rate: 0.003
+  debris-fcn:
+    detector: debris-fcn
+    dataset: space
+    width: 0.125
+    epochs: 2
+    steps: 150
+    learning_rate: 0.003
+
+# A model becomes champion if, on validation data, it reaches the floor and beats the champion by the margin.
+promote:
+  fcnn: {metric: iou, margin: 0.002, floor: 0.02}
+  sti: {metric: ap50, margin: 0.002, floor: 0.02}
+  debris-fcn: {metric: f_max, margin: 0.002, floor: 0.05}

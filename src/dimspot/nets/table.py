@@ -1,0 +1,41 @@
+"""The networks that `models:` can name. Imports no torch, so that params are checked at once."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from dimspot.network_inputs import Inputs
+
+
+@dataclass(frozen=True)
+class Network:
+    path: str
+    """`module:class`."""
+    task: Literal["masks", "boxes"]
+    inputs: Inputs
+    defaults: dict[str, Any]
+    """The training settings that suit a laptop."""
+    vgg: bool = True
+    """Whether it takes `pretrained`."""
+
+
+NETWORKS = {
+    "fcnn": Network(
+        "dimspot.nets.fcnn:FCNN",
+        "masks",
+        Inputs(),
+        {"width": 0.25, "crop": 48, "batch_size": 16, "learning_rate": 2e-3},
+        vgg=False,
+    ),
+    "sti": Network(
+        "dimspot.nets.sti:STI",
+        "boxes",
+        Inputs(colour=True, size=300),
+        {"width": 0.125, "crop": 96, "batch_size": 16, "learning_rate": 3e-3},
+    ),
+    "debris-fcn": Network(
+        "dimspot.nets.debris_fcn:DebrisFCN",
+        "masks",
+        Inputs(colour=True, after=1, contrast=True),
+        {"width": 0.125, "crop": 64, "batch_size": 16, "learning_rate": 3e-3},
+    ),
+}

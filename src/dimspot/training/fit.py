@@ -1,0 +1,139 @@
+"""Running Lightning on the devices at hand, and resuming it."""
+
+import logging
+import os
+import pickle
+import warnings
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.callbacks import ModelCheckpoint
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.plugins.io import TorchCheckpointIO
+from pytorch_lightning.utilities.warnings import PossibleUserWarning
+
+from dimspot.files import atomic
+from dimspot.machine import cores
+from dimspot.progress import bar, console
+from dimspot.training.settings import NetworkSettings
+from dimspot.training.task import Task
+
+GRADIENT_NORM = 5.0
+
+
+def topology(devices: int | None) -> tuple[int, int, bool]:
+    """Processes per node, nodes, and whether torchrun or srun has already started them."""
+    env = os.environ
+    if "TORCHELASTIC_RUN_ID" in env:
+        return int(env["LOCAL_WORLD_SIZE"]), int(env["WORLD_SIZE"]) // int(env["LOCAL_WORLD_SIZE"]), True
+    # A batch script has SLURM_NTASKS too, but only the tasks of an srun step have peers to wait for.
+    if int(env.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
+        nodes = int(env["SLURM_STEP_NUM_NODES"])
+        return int(env["SLURM_STEP_NUM_TASKS"]) // nodes, nodes, True
+    return devices or max(torch.cuda.device_count(), 1), 1, False
+
+
+def make_trainer(settings: NetworkSettings) -> Trainer:
+    for name in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    warnings.filterwarnings("ignore", category=PossibleUserWarning)
+    warnings.filterwarnings("ignore", category=FutureWarning, module="pytorch_lightning")
+    devices, nodes, started = topology(settings.devices)
+    torch.set_num_threads(max(cores() // devices, 1))
+    # Gradients that decay into denormal numbers slow a processor several times over.
+    torch.set_flush_denormal(True)
+    gpu, several = torch.cuda.is_available(), devices * nodes > 1
+    return Trainer(
+        accelerator="cuda" if gpu else "cpu",
+        devices=devices,
+        num_nodes=nodes,
+        strategy="ddp" if several else "auto",
+        sync_batchnorm=gpu and several,
+        plugins=[_AtomicCheckpoints(), *([] if started else [LightningEnvironment()])],
+        deterministic="warn" if gpu else None,
+        max_epochs=settings.epochs,
+        # Adam rescales gradients anyway; under SGD a limit would change the paper's rate.
+        gradient_clip_val=GRADIENT_NORM if settings.optimizer == "adam" else None,
+        num_sanity_val_steps=0,
+        inference_mode=False,
+        use_distributed_sampler=False,
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+    )
+
+
+def fit(
+    trainer: Trainer, task: Task, title: str, state: Path, log: Callable[[dict[str, float]], None]
+) -> None:
+    """Train to the last epoch, from the checkpoint `state` if there is one, and load the best weights.
+
+    Rank 0 passes each epoch's row of `task.history` to `log`.
+    """
+    saver = ModelCheckpoint(
+        state.parent, state.stem, enable_version_counter=False, save_on_train_epoch_end=True
+    )
+    trainer.callbacks += [*([_Watcher(title, log)] if trainer.is_global_zero else []), saver]  # type: ignore[attr-defined]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Checkpoint directory .* not empty")
+        trainer.fit(task, ckpt_path=state if _readable(state) else None, weights_only=True)
+    task.load_state_dict(task.best)
+    task.cpu().eval()
+
+
+def _readable(state: Path) -> bool:
+    if not state.is_file():
+        return False
+    try:
+        # torch.load does not verify the archive's checksums.
+        with zipfile.ZipFile(state) as archive:
+            if archive.testzip() is None and torch.load(state, "cpu", weights_only=True):
+                return True
+    except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError):
+        pass
+    console.print(f"{state} is damaged, so training starts again.")
+    return False
+
+
+class _AtomicCheckpoints(TorchCheckpointIO):
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        with atomic(Path(path)) as draft, draft.open("wb") as file:
+            torch.save(checkpoint, file)
+
+
+class _Watcher(Callback):
+    """Shows progress, and hands on the rows of the history, those from before a resumption too."""
+
+    def __init__(self, title: str, log: Callable[[dict[str, float]], None]) -> None:
+        self._title, self._log, self._logged, self._bar = title, log, 0, bar()
+
+    def on_train_start(self, trainer: Trainer, task: Any) -> None:
+        if task.history:
+            console.print(f"Resuming after epoch {len(task.history)}.")
+        total = task.settings.epochs * task.steps
+        self._row = self._bar.add_task(self._title, total=total, completed=trainer.global_step)
+        self._bar.start()
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        self._bar.advance(self._row)
+
+    def on_train_epoch_start(self, trainer: Trainer, task: Any) -> None:
+        self._flush(task)
+
+    def on_fit_end(self, trainer: Trainer, task: Any) -> None:
+        self._flush(task)
+        self._bar.stop()
+
+    def on_exception(self, *_: Any) -> None:
+        self._bar.stop()
+
+    def _flush(self, task: Task) -> None:
+        for row in task.history[self._logged :]:
+            self._log(row)
+            console.print("  ".join(f"{key} {value:.4g}" for key, value in row.items()))
+        self._logged = len(task.history)

@@ -1,0 +1,54 @@
+"""From a network's entry under `models:` to a trained task and its files."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from dimspot import layout
+from dimspot.datasets.priors import Priors
+from dimspot.datasets.subset import Subset
+from dimspot.errors import DimspotError
+from dimspot.fingerprints import fingerprint
+from dimspot.nets.table import NETWORKS
+from dimspot.training.boxes import BoxTask
+from dimspot.training.masks import MaskTask
+from dimspot.training.settings import NetworkSettings
+from dimspot.training.task import Task
+
+WEIGHTS_FORMAT = 1
+
+
+def make_task(settings: NetworkSettings, splits: Mapping[str, Subset], seed: int) -> Task:
+    train, val = splits["train"], splits["val"]
+    for name in ("train", "val"):
+        if not any(frame.boxes for frame in splits[name].frames):
+            raise DimspotError(
+                f"The {name} split of {settings.dataset} has no target. Add labelled clips, move one to {name} "
+                f"in {layout.splits(settings.dataset)}, or plant targets with `inject:`."
+            )
+    if settings.inputs.after and not train.has_next_frames:
+        raise DimspotError(
+            f"{settings.detector} compares each frame with the next, which {settings.dataset} does not hold. "
+            f"In params.yaml, give datasets.{settings.dataset} `neighbours: {settings.inputs.after}`, and "
+            "`sequences: true` if its folders of images are clips."
+        )
+    if NETWORKS[settings.detector].task == "masks":
+        return MaskTask(settings, train, val, seed)
+    return BoxTask(settings, train, val, seed, Priors.read(layout.priors(settings.dataset)))
+
+
+def state_file(name: str, task: Task, origin: Mapping[str, Any]) -> Path:
+    """Where training keeps its last epoch. Other params, data, priors or code give another file."""
+    code = [fingerprint(module) for module in (__name__, type(task.net).__module__)]
+    digest = hashlib.sha256(json.dumps([origin, task.info.to_json(), code]).encode())
+    return layout.training_state(name) / f"{digest.hexdigest()[:16]}.ckpt"
+
+
+def save_weights(task: Task, path: Path) -> None:
+    """Tensors and plain values only, so that `torch.load(path, weights_only=True)` reads them."""
+    with path.open("wb") as file:
+        torch.save({"format": WEIGHTS_FORMAT, "state_dict": task.state_dict()}, file)
