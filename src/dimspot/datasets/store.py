@@ -1,4 +1,4 @@
-"""The stored data set: a folder of `dataset.json`, `frames.jsonl` and one shard of pixels per clip."""
+"""The stored data set: a folder of `dataset.json`, `frames.jsonl` and shards of pixels."""
 
 import hashlib
 import json
@@ -65,6 +65,11 @@ class Frame:
         return self.base is not None
 
     @property
+    def twin_key(self) -> str | None:
+        """Equal for identical frames. None where a twin is no leak, or the background stands for the frame."""
+        return None if self.flat or self.planted else f"{self.pixels.digest}{self.shape}"
+
+    @property
     def shape(self) -> Sequence[int]:
         return self.pixels.shape
 
@@ -83,6 +88,21 @@ class Frame:
         return replace(self, pixels=pixels, mask=mask, base=base)
 
 
+class Packed(NamedTuple):
+    """One compressed array that is yet to be written."""
+
+    data: bytes
+    shape: Sequence[int]
+    dtype: str
+    digest: str
+
+
+def pack(array: Array, base: Array | None = None) -> Packed:
+    """Compress `array`, or only how it differs from `base`, which has the same shape and type."""
+    data = codec.encode(array if base is None else codec.bits(array) ^ codec.bits(base))
+    return Packed(data, list(array.shape), array.dtype.name, hashlib.sha256(data).hexdigest()[:20])
+
+
 class Shard:
     """Writes arrays into one file of a data set's folder. Use it in a `with` block, from one thread."""
 
@@ -98,13 +118,12 @@ class Shard:
         self._file.close()
 
     def put(self, array: Array, base: Array | None = None) -> Blob:
-        """Store `array`, or only how it differs from `base`, which has the same shape and type."""
-        stored = array if base is None else codec.bits(array) ^ codec.bits(base)
-        data = codec.encode(stored)
+        return self.write(pack(array, base))
+
+    def write(self, packed: Packed) -> Blob:
         offset = self._file.tell()
-        self._file.write(data)
-        digest = hashlib.sha256(data).hexdigest()[:20]
-        return Blob(self._name, offset, len(data), list(array.shape), array.dtype.name, digest)
+        self._file.write(packed.data)
+        return Blob(self._name, offset, len(packed.data), packed.shape, packed.dtype, packed.digest)
 
 
 def write_index(folder: Path, frames: Iterable[Frame], classes: Sequence[str]) -> None:

@@ -1,0 +1,182 @@
+"""Footage and its labels, packed into a stored data set."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise, product
+from pathlib import Path
+from threading import Event
+
+from dimspot.datasets.sampling import Part, plan_shards
+from dimspot.datasets.settings import DatasetSettings
+from dimspot.datasets.store import Frame, Packed, Shard, pack, pixel_facts, write_index
+from dimspot.detections import Array, Detections
+from dimspot.errors import DimspotError, raise_together
+from dimspot.files import atomic
+from dimspot.io.labels import LabelledClip, read_footage
+from dimspot.machine import cores
+from dimspot.progress import bar, console
+from dimspot.tiles import Region
+
+
+def extract(settings: DatasetSettings, folder: Path) -> None:
+    """Write the data set `folder`, or else leave it as it is and raise one error that lists every fault."""
+    source = settings.source
+    if not source.is_dir():
+        raise DimspotError(f"{source}: there is no such folder. Put the footage there, or correct `source`.")
+    footage = read_footage(
+        source, **settings.model_dump(include={"include", "labels", "classes", "sequences", "clips"})
+    )
+    if not footage.clips and not footage.problems:
+        raise DimspotError(
+            f"{source}: holds no images or videos. Put the footage there, or correct `source`."
+        )
+    console.print(footage.describe())
+    shards = list(plan_shards(footage.clips, settings))
+    problems, stop = list(footage.problems), Event()
+    with (
+        atomic(folder) as draft,
+        bar() as progress,
+        ThreadPoolExecutor(cores()) as packers,
+        ThreadPoolExecutor(cores()) as readers,
+    ):
+        draft.mkdir()
+        task = progress.add_task(f"extract {folder.name}", total=sum(map(len, shards)))
+        # With a shard for every core, handing work to further threads would only cost time.
+        threads = max(1, cores() // max(1, len(shards)))
+        writer = _Writer(settings, draft, packers, threads, stop, partial(progress.advance, task))
+
+        def frames() -> Iterator[Frame]:
+            for written, faults in readers.map(writer.write_shard, shards):
+                problems.extend(faults)
+                yield from written
+
+        try:
+            write_index(draft, frames(), footage.classes)
+        finally:
+            stop.set()  # Or Ctrl-C would wait for the end of every video.
+        raise_together(f"{source} cannot be extracted", list(dict.fromkeys(problems)))
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """A frame or one tile of it, compressed but not yet written."""
+
+    frame: Callable[..., Frame]
+    pixels: Packed
+    mask: Packed | None
+
+
+@dataclass(frozen=True)
+class _Writer:
+    settings: DatasetSettings
+    folder: Path
+    packers: ThreadPoolExecutor
+    threads: int
+    stop: Event
+    advance: Callable[[], None]
+
+    def write_shard(self, parts: list[Part]) -> tuple[list[Frame], list[str]]:
+        frames: list[Frame] = []
+        problems: list[str] = []
+        with Shard(self.folder, f"{parts[0].labelled.clip.name} {parts[0].span.start}") as shard:
+            for job in self._in_turn(parts, problems):
+                try:
+                    for piece in job():
+                        pixels, mask = shard.write(piece.pixels), piece.mask and shard.write(piece.mask)
+                        frames.append(piece.frame(pixels=pixels, mask=mask))
+                except DimspotError as error:
+                    problems.append(str(error))
+        return frames, problems
+
+    def _in_turn(self, parts: list[Part], problems: list[str]) -> Iterator[Callable[[], list[_Piece]]]:
+        """For each kept frame, a function that gives its pieces. Only a few frames are in memory at once."""
+        ahead: deque[Future[list[_Piece]]] = deque()
+        for part in parts:
+            for index, file, pixels in self._read(part, problems):
+                job = partial(_pack_frame, self.settings, part, index, file, pixels)
+                if self.threads == 1:
+                    yield job
+                    continue
+                ahead.append(self.packers.submit(job))
+                if len(ahead) > self.threads:
+                    yield ahead.popleft().result
+            self.advance()
+        yield from (future.result for future in ahead)
+
+    def _read(self, part: Part, problems: list[str]) -> Iterator[tuple[int, Path, Array]]:
+        labelled, length = part.labelled, 0
+
+        def wanted(index: int) -> bool:
+            nonlocal length
+            length = index + 1
+            if self.stop.is_set():
+                raise KeyboardInterrupt
+            return part.keeps(index)
+
+        try:
+            yield from labelled.clip.frames(wanted, self.threads)
+        except DimspotError as error:
+            problems.extend(str(error).splitlines())
+            if len(labelled.clip.files) == 1:
+                return  # Its true length is unknown.
+        if missing := sorted(index for index in labelled.labels if not 0 <= index < length):
+            shown = ", ".join(map(str, missing[:5])) + (f" and {len(missing) - 5} more" * (len(missing) > 5))
+            problems.append(
+                f"{_label_file(labelled)}: labels frame {shown}, but {labelled.clip.name} has only frames "
+                f"0 to {length - 1}. Count frames from 0, or remove those labels."
+            )
+
+
+def _pack_frame(settings: DatasetSettings, part: Part, index: int, file: Path, pixels: Array) -> list[_Piece]:
+    labelled = part.labelled
+    truth, mask = _labels(labelled, index, pixels.shape)
+    pieces = []
+    for suffix, region in _regions(pixels.shape, settings.tile):
+        tile = pixels[region]
+        inside = truth.shifted(-region[1].start, -region[0].start).clipped(tile.shape)
+        name = labelled.clip.name + suffix
+        frame = partial(
+            Frame,
+            source=Path(os.path.relpath(file, settings.source)).as_posix(),
+            clip=name,
+            index=index,
+            group=name if labelled.group == labelled.clip.name else labelled.group,
+            split=labelled.split,
+            sampled=part.near_sampled(index),
+            labelled=labelled.complete or index in labelled.labels,
+            boxes=inside.boxes.tolist(),
+            classes=inside.classes.tolist(),
+            **pixel_facts(tile),
+        )
+        pieces.append(_Piece(frame, pack(tile), None if mask is None else pack(mask[region])))
+    return pieces
+
+
+def _labels(labelled: LabelledClip, index: int, shape: Sequence[int]) -> tuple[Detections, Array | None]:
+    if index not in labelled.labels:
+        return Detections.empty(), None
+    truth, mask = labelled.labels[index].resolve(shape)
+    if len(truth.clipped(shape)) < len(truth):
+        lost = [box for at, box in enumerate(truth.boxes) if not len(truth[at].clipped(shape))]
+        boxes = "; ".join(",".join(f"{value:g}" for value in box) for box in lost)
+        raise DimspotError(
+            f"{_label_file(labelled)}: in frame {index} of {labelled.clip.name}, the box {boxes} (x,y,w,h) "
+            f"covers none of the {shape[1]} x {shape[0]} pixels. Correct or remove it."
+        )
+    return truth, mask
+
+
+def _label_file(labelled: LabelledClip) -> Path:
+    return labelled.label_file or labelled.clip.files[0]
+
+
+def _regions(shape: Sequence[int], side: int | None) -> list[tuple[str, Region]]:
+    """Each tile's name and place. A remainder of under half a side joins the last tile: no pixel is lost."""
+    if side is None:
+        return [("", (slice(0, None), slice(0, None)))]
+    rows, columns = (pairwise([0, *range(side, length - side // 2, side), length]) for length in shape[:2])
+    return [(f"#x{xs[0]}y{ys[0]}", (slice(*ys), slice(*xs))) for ys, xs in product(rows, columns)]
