@@ -1,35 +1,105 @@
-"""From a filter's contrast in grey levels to a confidence that ignores gain, offset and bit depth."""
+"""From a filter's contrast in grey levels to a confidence that ignores gain, offset and bit depth.
+
+All filters share this step, so that what tells them apart in a comparison is their contrast.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
 
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from dimspot.detections import Array
+from dimspot.filters.tiled import Filter, box_mean, square
 
-BLOCK = 8
-SPAN = 5
-RANK = 7
-CEILING = 50
-GATE = 15
-GLOBAL = 0.5
+_BLOCK = 8
+"""Clutter is measured in blocks of this side, in pixels."""
+_BLOCKS = 7
+"""A block's neighbourhood is this many blocks across."""
+_RANK = 10
+"""The block of this rank speaks for its neighbourhood: an edge roughens more blocks, a few targets fewer."""
+_BACKGROUND = 13
+"""The side of the mean that clutter is measured from."""
 
 
-def confidence(contrast: Array, image: Array, dark: bool) -> Array:
-    span = float(image.max()) - float(image.min())
-    if not span:
-        return np.zeros_like(contrast)
-    contrast = contrast / np.float32(span)
-    padded = cv2.copyMakeBorder(
-        contrast, 0, -image.shape[0] % BLOCK, 0, -image.shape[1] % BLOCK, cv2.BORDER_REFLECT
+def score_and_confidence(
+    method: Filter, image: Array, missing: Array | None, dark: bool, threads: int
+) -> tuple[Array, Array]:
+    """Both maps of a finite (H, W) frame. Confidence is contrast over the deviation of the nearby clutter."""
+    zoom = max(round(method.extent / 12), 1)
+    step, block = _grey_step(image), _BLOCK * zoom
+    score, contrast, power = _outlined(method, zoom, step).run(image, 3, dark, threads)
+    deviation = np.sqrt(_nearby(_block_means(power, missing, block)))
+    # Rounding to whole steps hides noise below about half a step.
+    deviation = np.maximum(deviation, 0.5 / method.grain**0.5)
+    # A calm patch of a cluttered frame still holds specks. The cap keeps the sky above rough ground sensitive.
+    overall = np.sqrt(np.mean(deviation**2))
+    weight = 1 / step / np.clip((2 * deviation + overall) / 3, deviation, 2 * deviation)
+    weight = cv2.resize(weight.astype(np.float32), None, fx=block, fy=block)
+    contrast *= weight[: image.shape[0], : image.shape[1]]
+    return score, contrast
+
+
+def _outlined(method: Filter, zoom: int, step: float) -> Filter:
+    """Three maps: the score, the contrast within targets' outlines, and clutter in `step`s, squared."""
+    wide, near = 2 * method.extent + 1, method.extent // 2 + 1
+    background = _BACKGROUND * zoom | 1
+
+    def maps(tile: Array) -> Iterator[Array]:
+        own = method.maps(tile)
+        yield next(own)
+        clutter = box_mean(tile, background)
+        clutter -= tile if method.grain == 1 else box_mean(tile, method.grain)
+        # A high-pass also answers on the bright side of edges and corners, which an opening leaves standing.
+        contrast = cv2.morphologyEx(tile, cv2.MORPH_TOPHAT, square(wide))
+        np.minimum(contrast, next(own), out=contrast)
+        # Closing joins the pieces into which noise breaks a target.
+        contrast = cv2.morphologyEx(contrast, cv2.MORPH_CLOSE, square(3))
+        # A target ends at half its peak. That also drops side lobes, and the bright ring around a dark spot.
+        peak = cv2.dilate(contrast, square(2 * near + 1))
+        np.maximum(peak, cv2.dilate(clutter, square(wide)), out=peak)
+        peak *= 0.5
+        contrast *= contrast > peak
+        yield contrast
+        clutter *= 1 / step
+        yield np.square(clutter, out=clutter)
+
+    reach = max(max(method.reach, wide - 1) + 2 + near, method.extent + background // 2)
+    return replace(method, maps=maps, reach=reach)
+
+
+def _block_means(values: Array, missing: Array | None, block: int) -> Array:
+    """The mean of the known pixels in each block."""
+    if missing is not None:
+        share = _block_means((~missing).astype(np.float32), None, block)
+        return _block_means(np.where(missing, 0, values), None, block) / np.maximum(share, 1 / block**2)
+    below, beside = (-side % block for side in values.shape)
+    if below or beside:
+        values = cv2.copyMakeBorder(values, 0, below, 0, beside, cv2.BORDER_REFLECT)
+    rows, columns = (side // block for side in values.shape)
+    return cv2.resize(values, (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def _nearby(blocks: Array) -> Array:
+    """For each block, the `_RANK`th largest around it, or the median where the frame holds too few."""
+    windows = sliding_window_view(np.pad(blocks, _BLOCKS // 2), (_BLOCKS, _BLOCKS))
+    ranked = np.sort(windows.reshape(*blocks.shape, -1))
+    counts = cv2.boxFilter(
+        np.ones_like(blocks), -1, (_BLOCKS,) * 2, normalize=False, borderType=cv2.BORDER_CONSTANT
     )
-    power = cv2.resize(padded * padded, None, fx=1 / BLOCK, fy=1 / BLOCK, interpolation=cv2.INTER_AREA)
-    windows = sliding_window_view(np.pad(power, SPAN // 2, mode="reflect"), (SPAN, SPAN))
-    scale = np.sqrt(np.sort(windows.reshape(*power.shape, -1))[..., -RANK])
-    scale = np.maximum(scale, max(GLOBAL * scale.mean(), 0.002))
-    scale = cv2.resize(scale, padded.shape[::-1])[: image.shape[0], : image.shape[1]]
-    hat = cv2.morphologyEx(
-        image.astype(np.float32),
-        cv2.MORPH_BLACKHAT if dark else cv2.MORPH_TOPHAT,
-        np.ones((GATE, GATE), np.uint8),
-    )
-    return np.minimum(contrast, hat / np.float32(span)) / scale
+    rank = np.minimum(counts.astype(int) // 2 + 1, _RANK)
+    return np.take_along_axis(ranked, -rank[..., None], axis=2)[..., 0]
+
+
+def _grey_step(image: Array) -> float:
+    """The least change of grey level that the frame can show, judged from a sample of its rows."""
+    low, high = float(image.min()), float(image.max())
+    steps = np.abs(np.diff(image[:: len(image) // 32 + 1].astype(np.float64)))
+    changes = steps[steps > 0]
+    step, whole = float(changes.min(initial=np.inf)), image.dtype.kind != "f"
+    if len(changes) <= steps.size / 20:
+        # On a flat background the only changes may be the targets themselves.
+        step = min(step, max((high - low) / 64, whole))
+    rounding = 0 if whole else 4 * float(np.finfo(image.dtype).eps) * max(-low, high)
+    return max(step, rounding, 1e-7 * (high - low), 1e-30)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from dimspot.detections import Array
-from dimspot.filters.tiled import DIRECTIONS, Filter, box_mean, shifts
+from dimspot.filters.tiled import DIRECTIONS, Filter, box_mean, shifts, square
 
 _GREATEST_RATIO = 1e7  # More than a 16-bit frame can show against one count in a 9x9 cell.
 
@@ -29,7 +29,7 @@ def lcm_filter(sizes: Sequence[int]) -> Filter:
         lowest[:] = np.inf
         peaks, side = np.maximum(tile, 0), 1
         for size in sorted(sizes):
-            peaks, side = cv2.dilate(peaks, np.ones((size - side + 1,) * 2, np.uint8)), size
+            peaks, side = cv2.dilate(peaks, square(size - side + 1)), size
             around = _largest_neighbour(box_mean(tile, size), size, largest)
             np.minimum(lowest, around, out=lowest)
             peak = shifts(peaks, largest)(0, 0)
@@ -39,7 +39,7 @@ def lcm_filter(sizes: Sequence[int]) -> Filter:
         # The score is a plateau as wide as the cell. Crediting each pixel with its own value outlines the target.
         yield tile - background
 
-    return Filter(maps, largest + largest // 2, needs_level=True)
+    return Filter(maps, largest + largest // 2, extent=largest, needs_level=True)
 
 
 def mpcm_filter(sizes: Sequence[int]) -> Filter:
@@ -67,7 +67,7 @@ def mpcm_filter(sizes: Sequence[int]) -> Filter:
             np.maximum(best, least, out=best)
         yield np.sqrt(bright, out=bright)
 
-    return Filter(maps, largest + largest // 2)
+    return Filter(maps, largest + largest // 2, extent=largest, grain=min(*sizes, 3))
 
 
 def aagd_filter(sizes: Sequence[int], outer: int) -> Filter:
@@ -86,7 +86,7 @@ def aagd_filter(sizes: Sequence[int], outer: int) -> Filter:
         yield np.square(low, out=low)
         yield high
 
-    return Filter(maps, outer // 2)
+    return Filter(maps, outer // 2, extent=outer // 2, grain=min(*sizes, 3))
 
 
 def _largest_neighbour(means: Array, size: int, reach: int) -> Array:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from dimspot.detections import Array
 from dimspot.detector import MapDetector
 from dimspot.filters.checks import is_dark, number, several, whole, window
-from dimspot.filters.confidence import confidence
+from dimspot.filters.confidence import score_and_confidence
 from dimspot.filters.contrast import aagd_filter, lcm_filter, mpcm_filter
 from dimspot.filters.linear import butterworth_filter, local_mean_filter, log_filter
 from dimspot.filters.rank import max_median_filter, top_hat_filter
@@ -29,9 +29,7 @@ class FilterDetector(MapDetector):
         return scores
 
     def _maps(self, window: Sequence[Array], missing: Array | None) -> tuple[Array, Array]:
-        image = grey(window[0])
-        scores, contrast = self._method.run(image, 2, self._dark, self._threads)
-        return scores, confidence(contrast, image, self._dark)
+        return score_and_confidence(self._method, grey(window[0]), missing, self._dark, self._threads)
 
 
 def top_hat(

@@ -13,11 +13,12 @@ from dimspot.filters.tiled import Filter, box_mean
 
 def local_mean_filter(size: int) -> Filter:
     """Pixel - mean of the square about it."""
-    return Filter(lambda tile: repeat(tile - box_mean(tile, size)), size // 2)
+    return Filter(lambda tile: repeat(tile - box_mean(tile, size)), size // 2, extent=size // 2)
 
 
 def log_filter(sigmas: Sequence[float]) -> Filter:
     """-sigma^2 times the five-point Laplacian of the frame after a Gaussian blur, at the best sigma."""
+    radius = _radius(max(sigmas))
 
     def maps(tile: Array) -> Iterator[Array]:
         best = np.full_like(tile, -np.inf)
@@ -26,7 +27,7 @@ def log_filter(sigmas: Sequence[float]) -> Filter:
             np.maximum(best, cv2.Laplacian(blurred, -1, scale=-(sigma**2)), out=best)
         return repeat(best)
 
-    return Filter(maps, _radius(max(sigmas)) + 1)
+    return Filter(maps, radius + 1, extent=radius, grain=3 if min(sigmas) > 0.7 else 1)
 
 
 def _radius(sigma: float) -> int:
@@ -40,4 +41,6 @@ def butterworth_filter(cutoff: float, order: int) -> Filter:
     frequency = np.fft.fftfreq(2 * reach + 1)
     low_pass = 1 / (1 + (np.hypot(frequency, frequency[:, None]) / cutoff) ** (2 * order))
     kernel = np.fft.fftshift(np.fft.ifft2(low_pass).real)
-    return Filter(lambda tile: repeat(tile - cv2.filter2D(tile, -1, kernel)), reach)
+    return Filter(
+        lambda tile: repeat(tile - cv2.filter2D(tile, -1, kernel)), reach, extent=math.ceil(0.6 / cutoff)
+    )

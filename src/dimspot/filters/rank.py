@@ -7,15 +7,16 @@ import cv2
 import numpy as np
 
 from dimspot.detections import Array
-from dimspot.filters.tiled import DIRECTIONS, Filter, shifts
+from dimspot.filters.tiled import DIRECTIONS, Filter, shifts, square
 
 _SPREAD = 3
 
 
 def top_hat_filter(size: int) -> Filter:
     """Pixel - opening by a square."""
-    square = np.ones((size, size), np.uint8)
-    return Filter(lambda tile: repeat(cv2.morphologyEx(tile, cv2.MORPH_TOPHAT, square)), size - 1)
+    return Filter(
+        lambda tile: repeat(cv2.morphologyEx(tile, cv2.MORPH_TOPHAT, square(size))), size - 1, extent=size - 1
+    )
 
 
 def max_median_filter(size: int) -> Filter:
@@ -36,7 +37,7 @@ def max_median_filter(size: int) -> Filter:
         # A target that fills half the window is its own median, so 3x3 scores 0 at size 5. Spread taps see past it.
         yield residual(tile, _SPREAD)
 
-    return Filter(maps, half * _SPREAD)
+    return Filter(maps, half * _SPREAD, extent=half * _SPREAD)
 
 
 def _median(values: Sequence[Array]) -> Array:

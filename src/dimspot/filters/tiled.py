@@ -28,6 +28,10 @@ class Filter:
     """
     reach: int
     """How far from a pixel the filter looks."""
+    extent: int
+    """How far from a spot the filter answers to it noticeably."""
+    grain: int = 1
+    """The side of the smallest patch that it resolves: 1, or 3 if it averages."""
     needs_level: bool = False
     """Whether the score changes when a constant is added to the frame."""
 
@@ -88,6 +92,10 @@ def _as_float(block: Array, level: float, negate: bool) -> Array:
 def box_mean(tile: Array, size: int) -> Array:
     """The mean of the size x size square about each pixel, by running sums in float64."""
     return cv2.blur(tile, (size, size))
+
+
+def square(size: int) -> Array:
+    return np.ones((size, size), np.uint8)
 
 
 def shifts(tile: Array, reach: int) -> Callable[[int, int], Array]:
