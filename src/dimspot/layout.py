@@ -10,6 +10,7 @@ CATALOGUES = Path("data/catalogues")
 SIMULATED = Path("data/simulated")
 STORE = Path("mlflow.db")
 PROMOTION = Path("reports/promotion.json")
+RECEIPT = Path(".dimspot/promoted")
 PLOTS = Path("reports/plots")
 REPORT = Path("reports/index.html")
 

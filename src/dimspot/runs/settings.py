@@ -12,3 +12,5 @@ class PromotionRule(Settings):
     """How much better than the champion a challenger must be."""
     floor: float | None = None
     """The worst value that may be promoted, champion or none."""
+    replaces: int | None = Field(None, ge=1)
+    """The version of a champion that may be replaced although it cannot be compared with the challenger."""

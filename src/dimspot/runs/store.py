@@ -13,6 +13,8 @@ from urllib.parse import quote, unquote, urlsplit
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repo import ArtifactRepository
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from requests import RequestException
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -58,6 +60,10 @@ class Store:
 
     def lock_file(self, name: str) -> Path:
         return _lock_file(self.artifacts, name)
+
+    def files(self, location: str) -> ArtifactRepository:
+        """The artifacts at an address, such as a version's source, which outlives its run."""
+        return get_artifact_repository(location, self.uri, self.uri)
 
 
 def project_root() -> Path:

@@ -7,6 +7,7 @@ from dimspot.params import Params
 from dimspot.progress import console
 from dimspot.report.page import render
 from dimspot.report.plots import write_plots
+from dimspot.runs.receipt import void_experiment_receipt
 
 
 def run(params: Params) -> None:
@@ -17,4 +18,5 @@ def run(params: Params) -> None:
     with_priors = [model.dataset for model in params.models.values() if model.detector in boxes]
     write_text(layout.REPORT, render(datasets, with_priors))
     write_plots(layout.PLOTS, list(params.models))
+    void_experiment_receipt()
     console.print(f"Wrote {layout.REPORT}")
