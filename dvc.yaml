@@ -93,11 +93,20 @@ stages:
     params: [models, promote]
     outs:
       - reports/promotion.json: {cache: false}
+      # Only watched, so that the stage runs again when the store is gone or a decision is still owed.
       - mlflow.db: {cache: false, persist: true}
+      - .dimspot/promoted: {cache: false}
 
   report:
     cmd: dimspot report
-    deps: [models, data/priors, reports/evaluation, reports/metrics, reports/promotion.json, .dimspot/code/report]
+    deps:
+      - models
+      - data/priors
+      - reports/evaluation
+      - reports/metrics
+      - reports/promotion.json
+      - .dimspot/promoted
+      - .dimspot/code/report
     params: [models]
     outs: [reports/index.html, reports/plots]
 
