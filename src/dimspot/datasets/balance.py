@@ -27,7 +27,7 @@ def balance(units: Sequence[Unit], weights: Mapping[str, float], seed: int) -> d
     splits = [split for split in ("train", *SCORED) if split in weights]
     counts = Counter(name for unit in units for name in unit.classes)
     rarest_first = sorted(counts, key=lambda name: (counts[name], name))
-    # Covering all classes is a hard problem once groups mix them, so a greedy pass is tried in several orders.
+    # Covering all classes is a hard problem once groups mix them, so several greedy orders are tried.
     attempts = []
     for attempt in range(ATTEMPTS):
         pending = sorted((unit for unit in units if not unit.split), key=lambda unit: unit.name)
@@ -47,7 +47,7 @@ def balance(units: Sequence[Unit], weights: Mapping[str, float], seed: int) -> d
 def _cover(
     units: Sequence[Unit], pending: list[Unit], placed: dict[str, str], splits: list[str], classes: list[str]
 ) -> dict[str, set[str]]:
-    """Place a unit of each class in each split that lacks it. Returns the classes that each split then has."""
+    """Place a unit of each class in each split that lacks it. Returns each split's classes."""
     seen = {split: {name for u in units if u.split == split for name in u.classes} for split in splits}
     spare = [unit for unit in pending if unit.classes]
 

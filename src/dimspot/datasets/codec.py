@@ -19,10 +19,13 @@ def bits(array: Array) -> Array:
 
 def encode(array: Array) -> bytes:
     planes = np.moveaxis(np.atleast_3d(bits(array)), 2, 0).copy()
-    planes[1:] -= planes[:-1]
-    planes[:, 1:] -= planes[:, :-1]
-    by_byte = planes.reshape(-1, 1).view(np.uint8).T
-    return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(by_byte.tobytes())
+    for band in range(len(planes) - 1, 0, -1):
+        planes[band] -= planes[band - 1]
+    steps = np.empty_like(planes)
+    steps[:, 0] = planes[:, 0]
+    np.subtract(planes[:, 1:], planes[:, :-1], out=steps[:, 1:])
+    by_byte = np.ascontiguousarray(steps.reshape(-1, 1).view(np.uint8).T)
+    return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(by_byte.data)
 
 
 def decode(data: bytes, shape: Sequence[int], dtype: str) -> Array:

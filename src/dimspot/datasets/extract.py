@@ -30,10 +30,6 @@ def extract(settings: DatasetSettings, folder: Path) -> None:
     footage = read_footage(
         source, **settings.model_dump(include={"include", "labels", "classes", "sequences", "clips"})
     )
-    if not footage.clips and not footage.problems:
-        raise DimspotError(
-            f"{source}: holds no images or videos. Put the footage there, or correct `source`."
-        )
     console.print(footage.describe())
     shards = list(plan_shards(footage.clips, settings))
     problems, stop = list(footage.problems), Event()

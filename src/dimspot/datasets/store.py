@@ -66,7 +66,7 @@ class Frame:
 
     @property
     def twin_key(self) -> str | None:
-        """Equal for identical frames. None where a twin is no leak, or the background stands for the frame."""
+        """Equal for identical frames. None where a twin is no leak, and for a planted frame."""
         return None if self.flat or self.planted else f"{self.pixels.digest}{self.shape}"
 
     @property

@@ -1,0 +1,170 @@
+"""Great Expectations suites over a data set's index and its split."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import great_expectations as gx
+import great_expectations.expectations as expect
+import numpy as np
+import pandas as pd
+from great_expectations.data_context.types.base import ProgressBarsConfig
+
+from dimspot.datasets.assign import SPLITS, UNUSED
+from dimspot.datasets.store import Dataset, Frame
+from dimspot.datasets.subset import subsets
+from dimspot.errors import raise_together
+from dimspot.progress import track
+
+ROUNDING = 1e-6
+"""Pixels by which a clipped box's x + w may pass the frame's edge."""
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    fix: str
+    expectations: Sequence[Any]
+
+
+_Suite = tuple[list[dict[str, Any]], list[Check]]
+"""A table, and the checks on it."""
+
+
+def validate(dataset: Dataset, splits: Mapping[str, str]) -> dict[str, Any]:
+    """The checks that passed and the size of each split, or one error that names every file at fault."""
+    frames = [frame for frame in dataset.frames if splits.get(frame.group) != UNUSED]
+    sizes = {
+        split: {"frames": len(subset), "targets": sum(len(frame.boxes) for frame in subset.frames)}
+        for split, subset in subsets(dataset, dict(splits)).items()
+    }
+    suites = {
+        "frames": _frames(frames, splits),
+        "boxes": _boxes(frames, dataset.classes),
+        "splits": _sizes(sizes),
+        **_leaks(frames, splits),
+    }
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    source = context.data_sources.add_pandas("index")
+    running = track(suites.items(), f"validate {dataset.folder.name}", len(suites))
+    problems = [problem for name, suite in running for problem in _run(source, name, *suite)]
+    raise_together(f"{dataset.folder} fails validation", problems)
+    passed = [check.name for _, checks in suites.values() for check in checks]
+    return {"format": 1, "dataset": dataset.hash, "passed": passed, "splits": sizes}
+
+
+def _run(source: Any, name: str, rows: list[dict[str, Any]], checks: list[Check]) -> Iterator[str]:
+    """One message for each failed check, which lists the `where` of the rows that fail it."""
+    if not rows:
+        return  # Nothing can be wrong in it, and the check of the splits' sizes tells that it is empty.
+    definition = source.add_dataframe_asset(name).add_batch_definition_whole_dataframe(name)
+    suite = gx.ExpectationSuite(name)
+    for check in checks:
+        for expectation in check.expectations:
+            suite.add_expectation(expectation.copy(update={"meta": {"check": check.name}}))
+    batch = definition.get_batch({"dataframe": pd.DataFrame(rows)})
+    outcome = batch.validate(suite, result_format="COMPLETE")
+    failed: dict[str, set[int]] = {}
+    for result in outcome.results:
+        if not result.success:
+            if "unexpected_index_list" not in result.result:
+                raise RuntimeError(f"The suite '{name}' could not be run: {result.exception_info}")
+            check_name = result.expectation_config.meta["check"]
+            failed.setdefault(check_name, set()).update(result.result["unexpected_index_list"])
+    for check in checks:
+        if check.name in failed:
+            places = dict.fromkeys(rows[at]["where"] for at in sorted(failed[check.name]))
+            yield "\n      ".join([f"expected {check.name}. {check.fix}", *places])
+
+
+def _where(frame: Frame) -> str:
+    return f"{frame.source}, frame {frame.index}" if frame.index else frame.source
+
+
+def _frames(frames: Sequence[Frame], splits: Mapping[str, str]) -> _Suite:
+    rows = [
+        {
+            "where": _where(frame),
+            "finite": frame.finite,
+            "size": str(list(frame.shape[:2])),
+            "mask_size": str(list(frame.mask.shape if frame.mask else frame.shape[:2])),
+            "split": splits.get(frame.group, ""),
+        }
+        for frame in frames
+    ]
+    return rows, [
+        Check(
+            "finite pixels",
+            "Replace the NaN and infinite values in:",
+            [expect.ExpectColumnValuesToBeInSet(column="finite", value_set=[True])],
+        ),
+        Check(
+            "masks that fit",
+            "Save a mask of the frame's size for:",
+            [expect.ExpectColumnPairValuesToBeEqual(column_A="size", column_B="mask_size")],
+        ),
+        Check(
+            "a split for every frame",
+            "Run `dimspot split`, for:",
+            [expect.ExpectColumnValuesToBeInSet(column="split", value_set=list(SPLITS))],
+        ),
+    ]
+
+
+def _boxes(frames: Sequence[Frame], classes: Sequence[str]) -> _Suite:
+    rows = [
+        {
+            "where": f"{_where(frame)}: {name} at {x:g},{y:g},{w:g},{h:g}",
+            "class": name,
+            # Unlike min(), these keep a NaN.
+            "side": np.min([w, h]),
+            "margin": np.min([x, y, frame.shape[1] - x - w, frame.shape[0] - y - h]),
+        }
+        for frame in frames
+        for (x, y, w, h), name in zip(frame.boxes, frame.classes, strict=True)
+    ]
+    return rows, [
+        Check(
+            "boxes inside frames",
+            "Correct the labels of:",
+            [
+                # The other expectations pass over NaN.
+                expect.ExpectColumnValuesToNotBeNull(column="margin"),
+                expect.ExpectColumnValuesToBeBetween(column="margin", min_value=-ROUNDING),
+                expect.ExpectColumnValuesToBeBetween(column="side", min_value=0, strict_min=True),
+            ],
+        ),
+        Check(
+            "known classes",
+            f"Use one of {', '.join(classes)}, or add the class to `classes`, for:",
+            [expect.ExpectColumnValuesToBeInSet(column="class", value_set=list(classes))],
+        ),
+    ]
+
+
+def _sizes(sizes: Mapping[str, Mapping[str, int]]) -> _Suite:
+    targets = expect.ExpectColumnValuesToBeBetween(column="targets", min_value=1)
+    check = Check("no empty split", "In data/splits, move a group that has targets to:", [targets])
+    return [{"where": split, **size} for split, size in sizes.items()], [check]
+
+
+def _leaks(frames: Sequence[Frame], splits: Mapping[str, str]) -> dict[str, _Suite]:
+    def suite(name: str, keys: Callable[[Frame], Iterable[object]]) -> _Suite:
+        """With one row for each key in each split, a key that comes twice is a leak."""
+        rows = {
+            (str(key), split): f"{_where(frame)} (group '{frame.group}', {split})"
+            for frame in reversed(frames)
+            if (split := splits.get(frame.group))
+            for key in keys(frame)
+            if key
+        }
+        fix = f"In data/splits, give these groups one split, or mark all but one as {UNUSED}:"
+        check = Check(name, fix, [expect.ExpectColumnValuesToBeUnique(column="key")])
+        return [{"key": key, "where": where} for (key, _), where in sorted(rows.items())], [check]
+
+    return {
+        # A planted frame is tied to its background by where that is stored.
+        "groups": suite("no leak by group", lambda frame: (frame.clip, (frame.base or frame.pixels)[:2])),
+        "twins": suite("no leak by duplicate frame", lambda frame: [frame.twin_key]),
+    }
