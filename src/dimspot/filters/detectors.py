@@ -33,7 +33,7 @@ class FilterDetector(MapDetector):
 
 
 def top_hat(
-    size: int = 5, polarity: str = "bright", min_score: float = 6, threads: int = 1
+    size: int = 5, polarity: str = "bright", min_score: float = 7, threads: int = 1
 ) -> FilterDetector:
     return FilterDetector("top-hat", top_hat_filter(window("size", size)), polarity, min_score, threads)
 
@@ -53,13 +53,16 @@ def butterworth(
 
 
 def local_mean(
-    size: int = 15, polarity: str = "bright", min_score: float = 6, threads: int = 1
+    size: int = 15, polarity: str = "bright", min_score: float = 7, threads: int = 1
 ) -> FilterDetector:
     return FilterDetector("local-mean", local_mean_filter(window("size", size)), polarity, min_score, threads)
 
 
 def log(
-    sigmas: Sequence[float] = (1, 1.5, 2.25), polarity: str = "bright", min_score: float = 6, threads: int = 1
+    sigmas: Sequence[float] = (1, 1.5, 2.25),
+    polarity: str = "bright",
+    min_score: float = 5.5,
+    threads: int = 1,
 ) -> FilterDetector:
     method = log_filter(several("sigmas", sigmas, number, 0.3, 32))
     return FilterDetector("log", method, polarity, min_score, threads)
@@ -69,7 +72,7 @@ def aagd(
     sizes: Sequence[int] = (3, 5, 7, 9),
     outer: int = 19,
     polarity: str = "bright",
-    min_score: float = 6,
+    min_score: float = 7,
     threads: int = 1,
 ) -> FilterDetector:
     sizes = several("sizes", sizes, window, 1, 253)
@@ -78,13 +81,13 @@ def aagd(
 
 
 def lcm(
-    sizes: Sequence[int] = (3, 5, 7, 9), polarity: str = "bright", min_score: float = 6, threads: int = 1
+    sizes: Sequence[int] = (3, 5, 7, 9), polarity: str = "bright", min_score: float = 7, threads: int = 1
 ) -> FilterDetector:
     return FilterDetector("lcm", lcm_filter(several("sizes", sizes, window, 1)), polarity, min_score, threads)
 
 
 def mpcm(
-    sizes: Sequence[int] = (3, 5, 7), polarity: str = "bright", min_score: float = 8, threads: int = 1
+    sizes: Sequence[int] = (3, 5, 7), polarity: str = "bright", min_score: float = 5.5, threads: int = 1
 ) -> FilterDetector:
     return FilterDetector(
         "mpcm", mpcm_filter(several("sizes", sizes, window, 1)), polarity, min_score, threads
