@@ -7,6 +7,7 @@ import typer
 
 from dimspot.cli import detect, pipeline, project, registry, score, theory
 from dimspot.errors import DimspotError
+from dimspot.machine import reuse_freed_memory
 
 app = typer.Typer(
     help="Find dim, small targets in images and video.",
@@ -23,6 +24,7 @@ app.add_typer(theory.app, name="theory")
 def main() -> None:
     # As an exception, so that partial outputs are removed and runs are closed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    reuse_freed_memory()
     try:
         app()
     except (DimspotError, OSError) as error:
