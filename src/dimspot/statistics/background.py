@@ -1,0 +1,165 @@
+"""The background around each pixel: its count, mean and scatter, by running sums.
+
+At a frame's edge the window and its guard slide inwards, and missing pixels are left out. Mirrored or filled
+pixels would repeat their neighbours, and the false-alarm rate rests on independent samples.
+"""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from dimspot.detections import Array
+from dimspot.errors import DimspotError
+from dimspot.filters import checks
+from dimspot.statistics.spectra import known_pixels, typical
+from dimspot.tiles import Tile, tiles
+
+_MANY_BANDS = 24
+"""Past this, LAPACK on each pixel is quicker than NumPy on whole planes."""
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True)
+class Ring:
+    """A square window less a square guard in its middle. Sides are odd, or 0 for no guard."""
+
+    window: int
+    guard: int
+
+    @classmethod
+    def checked(cls, window: Any, guard: Any) -> "Ring":
+        """From a user's settings. The guard is by default just under half the window."""
+        side = checks.window("window", window)
+        return cls(side, (side // 2 - 1) | 1 if guard is None else checks.window("guard", guard, 1, side - 2))
+
+    @property
+    def count(self) -> int:
+        return self.window**2 - self.guard**2
+
+    def require(self, bands: int) -> None:
+        if self.count < bands + 2:
+            side = int(np.ceil(np.sqrt(3 * bands + self.guard**2))) | 1
+            raise DimspotError(
+                f"A window of {self.window} holds {self.count} background pixels, too few for {bands} bands: "
+                f"their covariance would be singular. Set window={side} or more, or use fewer bands."
+            )
+
+
+class Background:
+    """Of every pixel of an (H, W, J) block. Planes are float64 (H, W)."""
+
+    def __init__(self, block: Array, missing: Array | None, ring: Ring) -> None:
+        self.ring = ring
+        self.known = None if missing is None or not missing.any() else (~missing).astype(np.float64)
+        level = typical(known_pixels(block, missing))
+        self.values = np.moveaxis(block, 2, 0).astype(np.float64, order="C")
+        """(J, H, W) about a typical level, and 0 in gaps."""
+        self.values -= level[:, None, None]
+        if self.known is not None:
+            self.values[:, missing] = 0
+        self._direct, self._least_variance, self._residue = False, np.full(len(level), 1 / 12), 0 * level
+        if block.dtype.kind == "f":
+            self._least_variance = (np.finfo(block.dtype).eps * level) ** 2 / 48
+        if block.dtype.kind == "f" or block.dtype.itemsize > 2:
+            # Running sums of such values round, and carry a trace of the largest along with them.
+            peak = np.array([cv2.norm(plane, cv2.NORM_INF) for plane in self.values])
+            usual = typical(np.abs(self.values[:, ::7, ::7]).reshape(len(peak), -1).T)
+            self._direct = bool((peak > 1e5 * usual).any())
+            self._residue = 0 * peak if self._direct else 1e-14 * peak**2
+        height, width = block.shape[:2]
+        area = [min(side, height) * min(side, width) for side in (ring.window, ring.guard)]
+        self.count: Any = float(area[0] - area[1]) if self.known is None else self._sums(self.known)
+        """How many known pixels the ring holds: one number, or a plane."""
+        self.share = 1 / np.maximum(self.count, 1)
+        self.means = [self._sums(plane) * self.share for plane in self.values]
+
+    def excess(self) -> list[Array]:
+        """Each band less the mean of its background."""
+        return [plane - mean for plane, mean in zip(self.values, self.means, strict=True)]
+
+    def scatter(self, first: int, second: int) -> Array:
+        """The sum over the ring of the product of two bands, each less its mean."""
+        total = self._sums(self.values[first] * self.values[second])
+        total -= self.means[first] * self.means[second] * self.count
+        return total
+
+    def floor(self, band: int) -> Array:
+        """The least scatter that can be told from rounding, of grey levels or of sums. It is never 0."""
+        least = 1e-13 * (self.means[band] ** 2 + self.values[band] ** 2)
+        least += self._least_variance[band]
+        least *= self.count
+        least += self._residue[band] + 1e-280
+        return least
+
+    def distance(self, vectors: list[Array]) -> Array:
+        """v' S^-1 v, where v is given band by band and S is the ring's scatter matrix."""
+        if len(vectors) > _MANY_BANDS:
+            from dimspot.statistics.many_bands import distance
+
+            floors = np.dstack([self.floor(band) for band in range(len(vectors))])
+            return distance(
+                self.values, self.known, np.dstack(vectors), floors, self.ring.window, self.ring.guard
+            )
+        # Cholesky's method with a plane for each entry: one band at a time is explained and taken out.
+        rest = [[self.scatter(row, column) for column in range(row + 1)] for row in range(len(vectors))]
+        vectors, total = list(vectors), np.zeros_like(vectors[0])
+        for band, vector in enumerate(vectors):
+            pivot = np.maximum(rest[band][band], self.floor(band))
+            total += vector * vector / pivot
+            for row in range(band + 1, len(vectors)):
+                slope = rest[row][band] / pivot
+                vectors[row] = vectors[row] - slope * vector
+                for column in range(band + 1, row + 1):
+                    rest[row][column] -= slope * rest[column][band]
+        return total
+
+    def _sums(self, plane: Array) -> Array:
+        total = self._square(plane, self.ring.window)
+        if self.ring.guard:
+            total -= plane if self.ring.guard == 1 else self._square(plane, self.ring.guard)
+        return total
+
+    def _square(self, plane: Array, side: int) -> Array:
+        height, width = (min(side, length) for length in plane.shape)
+        if self._direct:
+            total = cv2.sepFilter2D(
+                plane, -1, np.ones(width), np.ones(height), borderType=cv2.BORDER_CONSTANT
+            )
+        else:
+            total = cv2.boxFilter(plane, -1, (width, height), normalize=False, borderType=cv2.BORDER_CONSTANT)
+        for view, size in ((total, height), (total.T, width)):
+            first, last = size // 2, len(view) - size + size // 2
+            view[:first], view[last + 1 :] = view[first], view[last]
+        return total
+
+
+Maps = Callable[[Background], Iterator[Array]]
+"""Yields a block's score, then its confidence."""
+
+
+def scan(maps: Maps, cube: Array, missing: Array | None, ring: Ring, count: int, threads: int) -> list[Array]:
+    """The first `count` maps of an (H, W, J) frame as float32, made one cache-sized tile at a time."""
+    outputs = [np.zeros(cube.shape[:2], np.float32) for _ in range(count)]
+
+    def work(tile: Tile) -> None:
+        # A thin last tile reaches back for a whole window.
+        rows, columns = (slice(max(min(at.start, at.stop - ring.window), 0), at.stop) for at in tile.padded)
+        tile = Tile(tile.core, (rows, columns))
+        gaps = None if missing is None else missing[tile.padded]
+        if gaps is None or not gaps.all():
+            for output, result in zip(outputs, maps(Background(cube[tile.padded], gaps, ring)), strict=False):
+                output[tile.core] = result[tile.inner].clip(-_LARGEST, _LARGEST)
+
+    # Wide windows get larger tiles, so that the overlap stays a fixed share of the work.
+    side = max(128, (6 if cube.shape[2] <= 8 else 2) * ring.window)
+    parts = list(tiles(cube.shape, (side, max(side, 384 // cube.shape[2])), ring.window // 2))
+    if threads == 1:
+        list(map(work, parts))
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(work, parts))
+    return outputs
