@@ -19,10 +19,12 @@ from dimspot.io.images import IMAGE_SUFFIXES, open_pages
 
 
 class ServedDetector(PythonModel):
+    # MLflow would turn the type hints of `predict` into a schema, and warns where there are none.
+    _skip_type_hint_validation = True
+
     def load_context(self, context: Any) -> None:
         self._detector = load(Path(context.artifacts["model"]))
 
-    # MLflow would turn type hints here into a schema.
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         """One row per detection. Several frames are taken as consecutive."""
         try:

@@ -26,7 +26,7 @@ def alive(store: Store) -> Iterator[str]:
 
 
 def has_died(store: Store, owner: str, last_seen: int, patience: float) -> bool:
-    """A process of another machine or folder counts as dead `patience` seconds after `last_seen` (epoch ms)."""
+    """A process of another machine or folder is dead `patience` seconds after `last_seen` (epoch ms)."""
     if not (owner.isalnum() and store.lock_file(owner).exists()):
         return time.time() - last_seen / 1000 > patience
     try:

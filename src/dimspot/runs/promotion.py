@@ -19,13 +19,12 @@ from dimspot.files import file_hash
 from dimspot.runs import registry
 from dimspot.runs.locks import registry_lock
 from dimspot.runs.provenance import dvc_experiment
-from dimspot.runs.registry import DECISION_TAG, REASON_TAG, ROLLED_BACK
+from dimspot.runs.registry import DECISION_TAG, METRIC_TAG, REASON_TAG, ROLLED_BACK, VALUE_TAG
 from dimspot.runs.rules import Standing, judge
 from dimspot.runs.settings import PromotionRule
 from dimspot.runs.store import Store
 from dimspot.runs.tracking import HASH_TAG, Run
 
-METRIC_TAG, VALUE_TAG = "metric", "value"
 _SCORES_TAG = "dimspot.validation"
 
 
@@ -39,7 +38,7 @@ class Trial:
     """A hash of the code that detects and scores."""
 
     def key(self, digest: str) -> str:
-        """All that the scores of the model with this hash depend on. A frame's neighbours are not in `val`."""
+        """All that a model's scores depend on. The hash of `val` leaves out its frames' neighbours."""
         return "-".join(part[:16] for part in (digest, self.val.hash, self.val.dataset.hash, self.code))
 
 

@@ -8,10 +8,21 @@ import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
+
+from dimspot import layout
 
 # The pipeline rewrites these as it goes, which is no change to what it runs.
 _OUTPUTS = (":!*dvc.lock", ":!*.gitignore", ":!reports", ":!data/splits")
+
+
+def project_root() -> Path:
+    """DVC_ROOT names the project itself even when `dvc exp run --temp` runs the stage in a copy of it."""
+    if root := os.environ.get("DVC_ROOT"):
+        return Path(root).resolve()
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / layout.PARAMS).is_file()), here)
 
 
 def dvc_experiment() -> str | None:

@@ -13,13 +13,14 @@ from dimspot import layout
 from dimspot.errors import DimspotError, suggest
 from dimspot.files import file_hash
 from dimspot.runs.locks import LEASE, registry_lock
+from dimspot.runs.provenance import project_root
 from dimspot.runs.pyfunc import ARTIFACTS, log_pyfunc
-from dimspot.runs.store import FORMAT, FORMAT_TAG, Store, open_store, project_root
+from dimspot.runs.store import FORMAT, FORMAT_TAG, Store, open_store
 from dimspot.runs.tracking import HASH_TAG
 
 CHAMPION = "champion"
 FILE_TAG = "dimspot.file"
-DECISION_TAG, REASON_TAG = "decision", "reason"
+DECISION_TAG, REASON_TAG, METRIC_TAG, VALUE_TAG = "decision", "reason", "metric", "value"
 ROLLED_BACK = "rolled back"
 _HISTORY_TAG = "dimspot.champions"
 _HISTORY_LENGTH = 200
@@ -110,7 +111,7 @@ def rollback(name: str) -> tuple[int, int]:
 
 @contextmanager
 def fetch_model(uri: str) -> Iterator[Path]:
-    """Yield a copy of the file of "models:/NAME@champion" or "models:/NAME/3". None of the store's code runs."""
+    """Yield a copy of the file of "models:/NAME@champion" or "models:/NAME/3"."""
     if not (address := _ADDRESS.fullmatch(uri)):
         raise DimspotError(f"'{uri}' names no version. Write models:/NAME@champion or models:/NAME/3.")
     with open_store(create=False) as store, download(store, _resolve(store, *address.groups())) as path:

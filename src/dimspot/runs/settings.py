@@ -7,7 +7,7 @@ from dimspot.settings import Settings
 
 class PromotionRule(Settings):
     metric: str | None = None
-    """A key of reports/metrics/<model>.json. By default `ap50` for a box model and `target_f1` for the rest."""
+    """A key of reports/metrics/<model>.json. By default `ap50` for a box model, else `target_f1`."""
     margin: float = Field(0, ge=0)
     """How much better than the champion a challenger must be."""
     floor: float | None = None

@@ -21,6 +21,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from dimspot import layout
 from dimspot.errors import DimspotError
 from dimspot.files import atomic
+from dimspot.runs.provenance import project_root
 
 FORMAT_TAG = "dimspot.format"
 FORMAT = "1"
@@ -45,10 +46,6 @@ _SETTINGS = {
 }
 
 
-class NoStoreError(DimspotError):
-    """Nothing has been logged here yet."""
-
-
 @dataclass(frozen=True)
 class Store:
     client: MlflowClient
@@ -64,14 +61,6 @@ class Store:
     def files(self, location: str) -> ArtifactRepository:
         """The artifacts at an address, such as a version's source, which outlives its run."""
         return get_artifact_repository(location, self.uri, self.uri)
-
-
-def project_root() -> Path:
-    """DVC_ROOT names the project itself even when `dvc exp run --temp` runs the stage in a copy of it."""
-    if root := os.environ.get("DVC_ROOT"):
-        return Path(root).resolve()
-    here = Path.cwd()
-    return next((folder for folder in (here, *here.parents) if (folder / layout.PARAMS).is_file()), here)
 
 
 @contextmanager
@@ -152,7 +141,7 @@ def _prepare(database: Path, create: bool) -> None:
     artifacts = database.parent / _ARTIFACTS
     if not _exists(database):
         if not create:
-            raise NoStoreError(
+            raise DimspotError(
                 f"There is no MLflow store at {database}. Run this in a project's folder after `dvc repro`, "
                 "or set MLFLOW_TRACKING_URI."
             )
@@ -178,7 +167,7 @@ def _create(database: Path, artifacts: Path) -> None:
 
 
 def _follow_move(database: Path, artifacts: Path) -> None:
-    """Point MLflow's absolute paths at the folder beside the database. Writes only if it was moved or copied."""
+    """Point MLflow's absolute paths at the folder beside the database. Writes only if that has moved."""
     here = artifacts.as_uri()
     with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
         locations = connection.execute(
