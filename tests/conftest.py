@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -21,3 +22,49 @@ def shared():
 @pytest.fixture(autouse=True)
 def _own_store(monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+
+
+TINY = """
+seed: 0
+simulate:
+  infrared: {scene: infrared, clips: 10, frames: 3, width: 64, height: 64, targets: [1, 2], scr: [8, 12]}
+  aerial: {scene: aerial, clips: 10, frames: 3, width: 96, height: 64, targets: [2, 3], size: [12, 20]}
+  space: {scene: space, clips: 10, frames: 3, width: 96, height: 64}
+datasets:
+  infrared: {source: data/simulated/infrared, step: 1}
+  aerial: {source: data/simulated/aerial, step: 1}
+  space: {source: data/simulated/space, step: 1}
+inject: {}
+split: {}
+priors: {}
+models:
+  fcnn: {detector: fcnn, dataset: infrared, width: 0.125, crop: 24, batch_size: 8, epochs: 3, steps: 40}
+  sti: {detector: sti, dataset: aerial, width: 0.06, size: 96, crop: 64, batch_size: 4, epochs: 2, steps: 30}
+  debris-fcn:
+    {detector: debris-fcn, dataset: space, width: 0.06, crop: 32, batch_size: 8, epochs: 2, steps: 40}
+promote: {}
+"""
+
+
+@pytest.fixture(scope="session")
+def tiny_original(tmp_path_factory):
+    """A project with three tiny data sets, and each network trained for a second. Do not change it."""
+    from dimspot.cli import app
+
+    folder = tmp_path_factory.mktemp("tiny")
+    (folder / "params.yaml").write_text(TINY)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        for command in ("simulate", "extract", "inject", "split", "priors"):
+            app([command], standalone_mode=False)
+        for name in ("fcnn", "sti", "debris-fcn"):
+            app(["train", name], standalone_mode=False)
+    return folder
+
+
+@pytest.fixture
+def tiny(tiny_original, tmp_path, monkeypatch):
+    """A copy of that project, as the working directory."""
+    monkeypatch.chdir(shutil.copytree(tiny_original, tmp_path / "tiny"))
+    return Path.cwd()

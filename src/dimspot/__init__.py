@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from dimspot.detections import Detections as Detections
     from dimspot.detector import Detector as Detector
     from dimspot.errors import DimspotError as DimspotError
+    from dimspot.evaluation.compare import Comparison as Comparison
+    from dimspot.evaluation.compare import score as score
     from dimspot.inference.overlay import draw as draw
     from dimspot.inference.results import FrameResult as FrameResult
     from dimspot.inference.run import Summary as Summary
@@ -35,6 +37,8 @@ _PUBLIC = {
     "Detections": "dimspot.detections",
     "Detector": "dimspot.detector",
     "DimspotError": "dimspot.errors",
+    "Comparison": "dimspot.evaluation.compare",
+    "score": "dimspot.evaluation.compare",
     "draw": "dimspot.inference.overlay",
     "FrameResult": "dimspot.inference.results",
     "Summary": "dimspot.inference.run",

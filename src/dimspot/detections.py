@@ -48,7 +48,7 @@ class Detections:
 
     @classmethod
     def from_mask(cls, mask: Array, scores: Array | None = None, name: str = DEFAULT_CLASS) -> "Detections":
-        """One target per 8-connected blob of an (H, W) mask, at its centroid, scored by its peak in `scores`."""
+        """One target per 8-connected blob of an (H, W) mask, at its centroid, with its peak in `scores`."""
         mask = np.ascontiguousarray(mask, bool)
         pixels = np.flatnonzero(mask)
         if not len(pixels):

@@ -1,7 +1,7 @@
 """What a model file says about itself.
 
-A network's file is ONNX, with this record as JSON under the metadata key `dimspot`. A built-in detector with a
-chosen threshold is this record alone, as a JSON file. Neither can hold code.
+A network's file is ONNX, with this record as JSON under the metadata key `dimspot`. A built-in detector with
+a chosen threshold is this record alone, as a JSON file. Neither can hold code.
 """
 
 import json

@@ -18,6 +18,8 @@ from dimspot.tiles import tiles
 
 TILE = 768
 NMS_IOU = 0.45
+CANDIDATES, DOUBTFUL = 1000, 0.3
+"""Of the priors that score under DOUBTFUL, only those among the best CANDIDATES of a tile are decoded."""
 INPUT = "frames"
 
 Graph = Callable[[Array], Sequence[Array]]
@@ -87,6 +89,9 @@ def decode_boxes(
     A prior is a target if all classes together reach `min_score`, so doubt about the class hides nothing.
     """
     total = scores.sum(axis=1)
+    if np.count_nonzero(total >= min_score) > CANDIDATES:
+        # Suppression takes quadratic time, and at a very low threshold most priors pass.
+        min_score = max(min_score, min(DOUBTFUL, np.partition(total, -CANDIDATES)[-CANDIDATES]))
     keep = total >= min_score
     pixels = boxes[keep] * np.array([shape[1], shape[0]] * 2)
     names = np.array(classes)[scores[keep].argmax(axis=1)]

@@ -41,8 +41,8 @@ def _less(frame: Array, centre: float) -> Array:
 class Inputs:
     """What a network sees.
 
-    Each frame is measured against its own levels and compressed by asinh. Bit depth, offset and gain then make
-    no difference, and neither a saturated star nor a hot pixel drowns a dim target.
+    Each frame is measured against its own levels and compressed by asinh. Bit depth, offset and gain then
+    make no difference, and neither a saturated star nor a hot pixel drowns a dim target.
     """
 
     colour: bool = False

@@ -45,7 +45,10 @@ def _frames(request: Any) -> Iterator[Array]:
     elif isinstance(request, list) and all(isinstance(item, np.ndarray) for item in request):
         yield from request
     elif isinstance(request, np.ndarray | list):
-        pixels = _narrowed(np.asarray(request))
+        try:
+            pixels = _narrowed(np.asarray(request))
+        except ValueError as error:
+            raise DimspotError("Every row of pixels must have the same length.") from error
         yield from pixels if pixels.ndim == 4 else [pixels]
     else:
         raise DimspotError("Send an array of pixels, or a table whose column `image` holds files in base64.")

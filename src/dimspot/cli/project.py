@@ -17,10 +17,11 @@ def init(
         typer.Option(help="Sized for a laptop, the papers' full sizes, or the public data sets."),
     ] = "default",
     data: Annotated[Path | None, typer.Option(help="A folder of your footage, with any labels.")] = None,
+    labels: Annotated[str | None, typer.Option(help="Their format, where the folder holds several.")] = None,
 ) -> None:
     """Make a project in which `dvc repro` works at once."""
     from dimspot.progress import console
     from dimspot.project.create import create
 
-    create(folder, preset, data)
+    create(folder, preset, data, labels)
     console.print(f"Ready. Next: cd {shlex.quote(str(folder))} && dvc repro")

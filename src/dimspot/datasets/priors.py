@@ -48,8 +48,8 @@ class Priors:
     def grids(self, size: int) -> list[Grid]:
         """The six maps' priors for a square input of side `size`.
 
-        A size goes to the coarsest map with three cells to its side; on a coarser one, most targets would fall
-        between priors. A map left with none takes the greatest size.
+        A size goes to the coarsest map with three cells to its side; on a coarser one, most targets would
+        fall between priors. A map left with none takes the greatest size.
         """
         sides = np.array(self.scales) * size
         home = np.array([max((s for s in STRIDES if 3 * s <= side), default=STRIDES[0]) for side in sides])
@@ -105,8 +105,8 @@ def relative_boxes(frames: Sequence[Frame]) -> Array:
 def k_medoids(values: Array, clusters: int) -> Array:
     """The members of `values` with the least total distance to the rest.
 
-    On a line, clusters are runs of the sorted values, so dynamic programming finds the true optimum. More than
-    1,000 values are first thinned to 1,000 evenly spaced quantiles.
+    On a line, clusters are runs of the sorted values, so dynamic programming finds the true optimum. More
+    than 1,000 values are first thinned to 1,000 evenly spaced quantiles.
     """
     x = np.sort(values)[np.linspace(0, len(values) - 1, min(len(values), 1000)).round().astype(int)]
     total = np.concatenate([[0], x.cumsum()])

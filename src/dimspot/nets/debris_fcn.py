@@ -8,7 +8,7 @@ from dimspot.nets.vgg import VGG, conv
 
 class DebrisFCN(nn.Module):
     stride = 32
-    reach = 212
+    reach = 152
 
     def __init__(self, width: float, pretrained: bool = False) -> None:
         super().__init__()

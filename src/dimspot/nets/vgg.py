@@ -29,7 +29,7 @@ def conv(inputs: int, outputs: int, kernel: int = 3, *, norm: bool, **options: A
 
 
 class VGG(nn.Module):
-    """The five blocks. From random weights, 13 plain layers learn slowly, so `norm` is on unless pretrained."""
+    """The five blocks. 13 plain layers learn slowly from random weights, so `norm` is on unless pretrained."""
 
     def __init__(self, inputs: int, width: float, norm: bool) -> None:
         super().__init__()
@@ -50,8 +50,8 @@ class VGG(nn.Module):
     def load(self, weights: dict[str, Tensor]) -> None:
         """Take the 13 convolutions of `imagenet_weights`.
 
-        With more than one frame as input, each RGB triple gets an equal part of the first layer's weights, and
-        a channel left over starts at zero. On a still scene the layer then answers as the original does.
+        With more than one frame as input, each RGB triple gets an equal part of the first layer's weights,
+        and a channel left over starts at zero. On a still scene the layer then answers as the original does.
         """
         layers = [layer for layer in self.modules() if isinstance(layer, nn.Conv2d)]
         names = [

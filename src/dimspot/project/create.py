@@ -20,7 +20,7 @@ COPIED = (".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", ".dvc/pl
 RAW = Path("data/raw")
 
 
-def create(folder: Path, preset: str, data: Path | None) -> None:
+def create(folder: Path, preset: str, data: Path | None, labels: str | None = None) -> None:
     """Write whichever files `folder` lacks. None that it has is changed."""
     if data and not data.is_dir():
         raise DimspotError(
@@ -28,7 +28,7 @@ def create(folder: Path, preset: str, data: Path | None) -> None:
         )
     if (folder / layout.PARAMS).exists() and (data or preset != "default"):
         raise DimspotError(
-            f"{folder / layout.PARAMS} exists already, and is yours to edit. Give a new folder, or move it away."
+            f"{folder / layout.PARAMS} exists, and would be lost. Give a new folder, or move it away."
         )
     yaml = YAML()
     yaml.width = 120
@@ -39,9 +39,9 @@ def create(folder: Path, preset: str, data: Path | None) -> None:
     if preset == "real":
         catalogues = _point_at(params, data or folder / RAW, folder)
     elif data:
-        from dimspot.project.discover import adopt
+        from dimspot.project.discover import params_for
 
-        adopt(params, data, _as_source(data, folder))
+        params = params_for(data, _as_source(data, folder), labels, params, fit_length=preset == "default")
     text = io.StringIO()
     yaml.dump(params, text)
 

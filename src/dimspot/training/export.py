@@ -36,7 +36,7 @@ def export(task: Task, path: Path, origin: dict[str, Any]) -> None:
     for ours, theirs in zip(graph(example), task.graph(example), strict=True):
         if not np.allclose(ours, theirs, rtol=TOLERANCE, atol=TOLERANCE):
             raise DimspotError(
-                f"The ONNX export of {info.detector} differs from torch by {np.abs(ours - theirs).max():.3g}. "
+                f"{info.detector} in ONNX differs from torch by {np.abs(ours - theirs).max():.3g}. "
                 "If its loss ran away, lower its learning_rate; otherwise reinstall the locked versions."
             )
     if boxes:

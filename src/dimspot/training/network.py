@@ -27,7 +27,7 @@ def make_task(settings: NetworkSettings, splits: Mapping[str, Subset], seed: int
     for name in ("train", "val"):
         if not any(frame.boxes for frame in splits[name].frames):
             raise DimspotError(
-                f"The {name} split of {settings.dataset} has no target. Add labelled clips, move one to {name} "
+                f"The {name} split of {settings.dataset} has no target. Add labelled clips, move one there "
                 f"in {layout.splits(settings.dataset)}, or plant targets with `inject:`."
             )
     if settings.inputs.after and not train.has_next_frames:

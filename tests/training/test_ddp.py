@@ -1,0 +1,79 @@
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from dimspot import layout
+from dimspot.datasets.subset import open_subsets
+from dimspot.evaluation.tables import read_curve
+from dimspot.params import load_params
+from dimspot.training.data import EpochNumbers
+from dimspot.training.fit import make_trainer, topology
+from dimspot.training.network import make_task
+
+TRAIN = ["-m", "dimspot", "train"]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def own_processes(name):
+    entry = f"detector: {name},"
+    layout.PARAMS.write_text(layout.PARAMS.read_text().replace(entry, f"{entry} devices: 2,"))
+    return [subprocess.Popen([sys.executable, *TRAIN, name])]
+
+
+def torchrun_nodes(name):
+    options = ["--nnodes=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    command = [sys.executable, "-m", "torch.distributed.run", *options]
+    return [subprocess.Popen([*command, f"--node-rank={node}", *TRAIN, name]) for node in (0, 1)]
+
+
+def slurm_nodes(name):
+    job = {"MASTER_PORT": free_port(), "SLURM_NODELIST": "127.0.0.1", "SLURM_JOB_NAME": "train"}
+    job |= {"SLURM_NTASKS": 2, "SLURM_STEP_NUM_TASKS": 2, "SLURM_STEP_NUM_NODES": 2, "SLURM_LOCALID": 0}
+    tasks = [job | {"SLURM_PROCID": node, "SLURM_NODEID": node} for node in (0, 1)]
+    environments = [os.environ | {key: str(value) for key, value in task.items()} for task in tasks]
+    return [subprocess.Popen([sys.executable, *TRAIN, name], env=env) for env in environments]
+
+
+@pytest.mark.parametrize(
+    ("launch", "name"), [(own_processes, "sti"), (torchrun_nodes, "fcnn"), (slurm_nodes, "debris-fcn")]
+)
+def test_two_processes_train_and_validate_as_one_does_on_their_weights(tiny, monkeypatch, launch, name):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    params, single = load_params(), layout.model_file(name).read_bytes()
+    processes = launch(name)
+    try:
+        assert [process.wait(300) for process in processes] == [0] * len(processes)
+    finally:
+        for process in processes:
+            process.terminate()
+    assert layout.model_file(name).read_bytes() != single
+
+    settings = params.models[name]
+    task = make_task(settings, open_subsets(settings.dataset), params.seed)
+    assert len(task.val_set) % 2, "an odd count makes the ranks repeat a frame"
+    task.load_state_dict(torch.load(layout.model(name) / "weights.pt", weights_only=True)["state_dict"])
+    (metrics,) = make_trainer(settings).validate(task, verbose=False)
+    history = read_curve(layout.model(name) / "history.csv")
+    assert metrics[task.metric] == pytest.approx(max(history[task.metric]), rel=1e-4)
+    assert metrics[task.metric] > 0
+
+
+def test_ranks_share_out_the_patches_that_one_process_would_see():
+    samplers = [EpochNumbers(6, 0, 1), EpochNumbers(3, 0, 2), EpochNumbers(3, 1, 2)]
+    for sampler in samplers:
+        sampler.set_epoch(2)
+    assert list(samplers[0]) == sorted([*samplers[1], *samplers[2]]) == list(range(12, 18))
+
+
+def test_a_batch_script_does_not_wait_for_tasks_that_nobody_started(monkeypatch):
+    monkeypatch.setenv("SLURM_NTASKS", "8")
+    assert topology(2) == (2, 1, False)
