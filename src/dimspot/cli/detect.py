@@ -42,6 +42,7 @@ def detect(
 ) -> None:
     """Find targets in images and video."""
     from dimspot.catalog import load
+    from dimspot.filters.detectors import FilterDetector
     from dimspot.inference.run import chosen_outputs, detect_files
     from dimspot.inference.stream import FAILED
 
@@ -65,6 +66,11 @@ def detect(
     typer.echo(
         f"{_count(summary.detections, 'detection')} in {_count(summary.frames, 'frame')}: {summary.table}"
     )
+    if summary.frames and not summary.detections:
+        hint = f"To keep fainter targets, give a --min-score below {detector.min_score:g}."
+        if isinstance(detector, FilterDetector) and "polarity" not in keywords:
+            hint += " For targets darker than their background, add --set polarity=dark."
+        typer.echo(hint, err=True)
     raise_together(FAILED, summary.failures)
 
 

@@ -2,12 +2,12 @@
 
 import json
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dimspot.errors import DimspotError, raise_together
-from dimspot.files import file_hash, write_json
+from dimspot.files import file_hash, write_text
 
 RECORD = ".dimspot-detect.json"
 FORMAT = 1
@@ -15,6 +15,20 @@ FORMAT = 1
 
 def recorded(folder: Path) -> dict[Path, str]:
     """The files that `detect` last wrote in `folder`, with their hashes."""
+    files = {Path(name): digest for name, digest in _read(folder, "files").items()}
+    return {folder / name: digest for name, digest in files.items() if _stays_inside(name)}
+
+
+def detected_sources(folder: Path) -> dict[str, str]:
+    """Each file that the last run read in full, as its table spells it, and its mask or folder of masks."""
+    return {source: name for source, name in _read(folder, "sources").items() if _stays_inside(Path(name))}
+
+
+def _stays_inside(name: Path) -> bool:
+    return not name.anchor and ".." not in name.parts
+
+
+def _read(folder: Path, key: str) -> dict[str, str]:
     path = folder / RECORD
     if not path.is_file():
         return {}
@@ -24,19 +38,17 @@ def recorded(folder: Path) -> dict[Path, str]:
             raise DimspotError(
                 f"{path} has format {record['format']}, from a newer dimspot. Upgrade dimspot."
             )
-        files = {Path(name): digest for name, digest in record["files"].items()}
+        return {name: str(value) for name, value in record[key].items()}
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise DimspotError(f"{path}, the list of an earlier run's outputs, is damaged. Delete it.") from error
-    return {
-        folder / name: digest for name, digest in files.items() if not name.anchor and ".." not in name.parts
-    }
 
 
 @contextmanager
-def replacing(out: Path, planned: Iterable[Path], inputs: Iterable[Path]) -> Iterator[Path]:
+def replacing(out: Path, planned: Iterable[Path], sources: Mapping[Path, str]) -> Iterator[Path]:
     """Yield an empty folder whose files, on success, take the place of the last run's in `out`.
 
     `planned` names the files, and the folders of numbered frames, to be made: a clash is refused at once.
+    `sources`, as it stands at the end, is kept for `detected_sources`.
     """
     if out.exists() and not out.is_dir():
         raise DimspotError(f"{out} is a file. Give a folder for the outputs.")
@@ -44,16 +56,16 @@ def replacing(out: Path, planned: Iterable[Path], inputs: Iterable[Path]) -> Ite
     doomed = {path.resolve() for path in earlier}
     raise_together(
         f"These sources are outputs in {out}, which this run would replace. Choose another output folder",
-        [str(path) for path in inputs if doomed and path.resolve() in doomed],
+        [str(path) for path in sources if doomed and path.resolve() in doomed],
     )
     _refuse_clashes(out, (file for name in planned for file in _present(out / name)), earlier)
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as scratch:
         yield Path(scratch)
-        _publish(Path(scratch), out)
+        _publish(Path(scratch), out, sources)
 
 
-def _publish(draft: Path, out: Path) -> None:
+def _publish(draft: Path, out: Path, sources: Mapping[Path, str]) -> None:
     # The table goes first and comes last: while it is there, the folder holds one whole run.
     names = [file.relative_to(draft) for file in draft.rglob("*") if file.is_file()]
     names.sort(key=lambda name: (name.suffix == ".csv", name))
@@ -67,7 +79,9 @@ def _publish(draft: Path, out: Path) -> None:
     ):
         with suppress(OSError):  # It still holds someone's files.
             folder.rmdir()
-    write_json(out / RECORD, {"format": FORMAT, "files": hashes})
+    read = {str(path).encode(errors="backslashreplace").decode(): name for path, name in sources.items()}
+    # As ASCII, since a file's name on disk need not be valid text.
+    write_text(out / RECORD, json.dumps({"format": FORMAT, "files": hashes, "sources": read}, indent=2))
     for name in names:
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).replace(out / name)

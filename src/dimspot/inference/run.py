@@ -1,6 +1,7 @@
 """From sources to a folder of outputs."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -57,7 +58,7 @@ def detect_files(
     wanted, out = chosen_outputs(save), Path(out).expanduser()
     clips, failures = find_footage(sources, detector, sequence, min_track, out)
     names = Names.of(clips)
-    inputs = (file for clip in clips for file in clip.files)
+    inputs = names.moving | {file: f"{name}.png" for file, name in names.images.items()}
     frames = detections = 0
     with replacing(out, _planned(clips, names, wanted), inputs) as draft, ExitStack() as stack:
         writers = [
@@ -82,6 +83,9 @@ def detect_files(
         stack.enter_context(closing(counts))
         for count in _with_bar(counts, clips) if progress else counts:
             frames, detections = frames + 1, detections + count
+        # So that `score` does not take a file that failed for one with no targets.
+        for text in failures:
+            inputs.pop(Path(re.split(r": |, frame \d", text)[0]), None)
     if "maps" in wanted and frames and not (out / MAPS).exists():
         console.print(f"{detector.name} finds boxes and has no score maps to save.")
     return Summary(out / TABLE, frames, detections, failures)

@@ -1,0 +1,172 @@
+"""Which labelled frame each prediction is for, and which class."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dimspot.datasets.split import read_splits
+from dimspot.detections import DEFAULT_CLASS
+from dimspot.errors import DimspotError, raise_together
+from dimspot.evaluation.predicted import Predicted
+from dimspot.evaluation.truth import Place, Subject, Truth, folder_of
+from dimspot.io.labels import Entry, FrameLabel, fold
+from dimspot.io.labels.book import Book
+from dimspot.io.labels.names import split_named, stem_and_suffix
+from dimspot.io.labels.splits import read_list
+
+_ENDING = re.compile(r"[-_. ](pred(icted|iction)?s?|masks?|maps?|probs?|seg|out(put)?|results?|pixels\d)$")
+
+Pairs = dict[Subject, dict[int, FrameLabel]]
+"""The predictions for each subject, by frame."""
+
+
+def some(names: Sequence[object]) -> str:
+    return ", ".join(map(str, names[:5])) + f" and {len(names) - 5:,} more" * (len(names) > 5)
+
+
+def select(truth: Truth, split: str | Path | None, splits: Path | None) -> list[Subject]:
+    """The subjects of a named split, or of a file that lists them. `splits` gives each group's split."""
+    if split is None:
+        if splits:
+            raise DimspotError(f"Say which split of {splits} to score, as in --split test.")
+        return truth.subjects
+    if not (name := split_named(str(split))):
+        return _listed(truth, Path(split))
+    groups = read_splits(splits) if splits else None
+    chosen = [s for s in truth.subjects if (s.split if groups is None else groups.get(s.group)) == name]
+    if not chosen:
+        raise DimspotError(
+            f"{splits or 'The truth'} has none of the labelled footage in a split '{name}'. Give --split a "
+            "file with one name a line, or --truth the folder that holds the footage, labels and lists."
+        )
+    return chosen
+
+
+def _listed(truth: Truth, path: Path) -> list[Subject]:
+    if not path.is_file():
+        raise DimspotError(f"--split {path}: is not train, val, test or a file with one name a line.")
+    book, chosen = Book(), {}
+    for line in read_list(path, "test"):
+        with book.at(path, f"line {line.line}"):
+            if not (place := truth.find(line.name)):
+                raise ValueError(f"'{line.name}' is not among the labels")
+            if place[1] is not None:
+                raise ValueError(f"'{line.name}' is one frame of {place[0].name}. List whole sequences")
+            chosen[place[0]] = None
+    raise_together(f"{path} needs correcting", book.problems)
+    return [subject for subject in truth.subjects if subject in chosen]
+
+
+def pair(
+    predicted: Predicted, truth: Truth, chosen: Sequence[Subject], partial: bool
+) -> tuple[Pairs, list[str]]:
+    """The predictions for each labelled subject of `chosen`, and notes on all that is left over.
+
+    With `partial`, subjects that have no prediction are left out.
+    """
+    book, strays = Book(), []
+    pairs: Pairs = {}
+    owners: dict[tuple[Subject, int | None], Entry] = {}
+    wanted = set(chosen)
+    for entry in predicted.entries:
+        with book.at(entry.file, entry.place):
+            if not (place := _find(entry, predicted, truth)):
+                strays.append(entry.name or entry.file.name)
+            elif place[0] in wanted:
+                frames = _frames(entry, place)
+                if (first := owners.setdefault(place, entry)) is not entry:
+                    raise ValueError(f"is for {place[0].name}, and so is {first.where()}. Keep one")
+                pairs.setdefault(place[0], {}).update(frames)
+    raise_together("Some predictions cannot be matched to the labels", book.problems)
+
+    labelled = [subject for subject in chosen if subject.labels or subject.complete]
+    absent = [subject.name for subject in labelled if subject not in pairs]
+    notes = []
+    if not labelled:
+        raise DimspotError("None of the chosen footage has labels.")
+    # A table of boxes has no row for an image in which nothing was found, so only there is absence an answer.
+    if partial and 0 < len(absent) < len(labelled):
+        notes.append(
+            f"{len(absent):,} labelled images or clips with no prediction are left out: {some(absent)}"
+        )
+        labelled, absent = [subject for subject in labelled if subject in pairs], []
+    if absent and (strays or predicted.kind != "boxes"):
+        unknown = f" These predictions match no label: {some(strays)}." if strays else ""
+        raise DimspotError(
+            f"{predicted.source} has no prediction for {len(absent):,} of the {len(labelled):,} labelled "
+            f"images or clips: {some(absent)}.{unknown} Give each prediction its footage's name, or score "
+            "only a part with --split or --only-predicted."
+        )
+    if absent:
+        notes.append(
+            f"{len(absent):,} of {len(labelled):,} labelled images or clips have no boxes, and count as "
+            f"nothing found ({some(absent)}); if they were not run, choose a --split"
+        )
+    for subject, frames in pairs.items():
+        if not subject.complete:
+            unlabelled = sorted(frames.keys() - subject.labels.keys())
+            strays += [f"{subject.name} frame {n}" for n in unlabelled] if subject.moving else []
+            strays += [] if subject.moving or subject.labels else [subject.name]
+    if strays:
+        notes.append(f"predictions for what nobody labelled are left out: {some(strays)}")
+    return {subject: pairs.get(subject, {}) for subject in labelled}, notes
+
+
+def _find(entry: Entry, predicted: Predicted, truth: Truth) -> Place | None:
+    near = folder_of(entry, predicted.source)
+    if predicted.kind == "detections":
+        near = ""
+    elif not entry.name:  # A table that names no footage.
+        return (truth.subjects[0], None) if len(truth.subjects) == 1 else truth.find("", near)
+    stem = _ENDING.sub("", stem_and_suffix(fold(entry.name))[0])
+    place = truth.find(entry.name, near) or truth.find(stem, near)
+    if entry.moving or (place and (place[1] is not None or not place[0].moving)):
+        return place
+    # A video's frames, saved as numbered files in a folder of its name or with its name before the number.
+    if numbered := re.fullmatch(r"(.*?)[-_. ]?(?:frame[-_ ]?)?(\d+)", stem):
+        start = numbered[1].rstrip("/")
+        video = (truth.find(start, near) if start else None) or (truth.find(near) if near else None)
+        if video and video[0].moving and video[1] is None:
+            return video[0], int(numbered[2])
+    return place
+
+
+def _frames(entry: Entry, place: Place) -> Mapping[int, FrameLabel]:
+    subject, number = place
+    if subject.moving and number is None:
+        if not entry.moving:
+            raise ValueError(f"is for one image, but {subject.name} has many frames. Give frame numbers")
+        return entry.frames
+    if len(entry.frames) > 1:
+        raise ValueError(f"has {len(entry.frames)} frames for '{entry.name}', which is one image")
+    return {number or 0: label for label in entry.frames.values()}
+
+
+@dataclass(frozen=True)
+class Classes:
+    names: dict[str, str] | None
+    """The labels' spelling of each predicted class, or None where classes are not compared."""
+    notes: list[str]
+
+
+def pair_classes(predicted: Sequence[str], labelled: Sequence[str], ids: Mapping[str, str]) -> Classes:
+    """`ids` gives the labels' class for each class number."""
+    known = dict(ids) | {fold(name): name for name in labelled}
+    names = {name: known.get(fold(name), name) for name in predicted}
+    if not labelled or [DEFAULT_CLASS] in (list(labelled), list(predicted) or [DEFAULT_CLASS]):
+        nameless = "predictions" if labelled[1:] else "labels" if predicted[1:] else None
+        return Classes(
+            None, [f"the {nameless} have no classes, so all are one"] if nameless and predicted else []
+        )
+    strange = [name for name in predicted if names[name] not in labelled]
+    if len(predicted) == len(labelled) == 1:
+        return Classes(None, [f"the class '{predicted[0]}' is taken for '{labelled[0]}'"] if strange else [])
+    if len(strange) == len(predicted):
+        raise DimspotError(
+            f"The predicted classes ({some(predicted)}) are none of the labelled ones ({some(labelled)}), so "
+            "nothing could be a hit. Pair them, as in "
+            f"--rename {predicted[0]}={labelled[0]}, or add --ignore-classes."
+        )
+    note = f"no label has the class {some(strange)}, so those boxes are false alarms; see --rename"
+    return Classes(names, [note] if strange else [])
