@@ -94,9 +94,7 @@ stages:
     outs:
       - reports/promotion.json: {cache: false}
       # Only watched, so that the stage runs again when the store is gone or a decision is still owed.
-      # Watched only, so that the stage runs again when the store is gone or a decision is still owed.
       - mlflow.db: {cache: false, persist: true}
-      - .dimspot/promoted: {cache: false}
       - .dimspot/promoted: {cache: false}
 
   report:

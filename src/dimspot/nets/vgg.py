@@ -29,7 +29,7 @@ def conv(inputs: int, outputs: int, kernel: int = 3, *, norm: bool, **options: A
 
 
 class VGG(nn.Module):
-    """The five blocks. 13 plain layers learn slowly from random weights, so `norm` is on unless pretrained."""
+    """The five blocks. Plain layers learn slowly from random weights, so `norm` is on unless pretrained."""
 
     def __init__(self, inputs: int, width: float, norm: bool) -> None:
         super().__init__()

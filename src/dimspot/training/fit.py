@@ -43,7 +43,8 @@ def make_trainer(settings: NetworkSettings) -> Trainer:
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
     warnings.filterwarnings("ignore", category=FutureWarning, module="pytorch_lightning")
     devices, nodes, started = topology(settings.devices)
-    torch.set_num_threads(max(cores() // devices, 1))
+    if "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(max(cores() // devices, 1))
     # Gradients that decay into denormal numbers slow a processor several times over.
     torch.set_flush_denormal(True)
     gpu, several = torch.cuda.is_available(), devices * nodes > 1
