@@ -140,7 +140,8 @@ def _pack_frame(settings: DatasetSettings, part: Part, index: int, file: Path, p
             source=Path(os.path.relpath(file, settings.source)).as_posix(),
             clip=name,
             index=index,
-            group=name if labelled.group == labelled.clip.name else labelled.group,
+            # Trimmed, as the cells of the splits file are.
+            group=(name if labelled.group == labelled.clip.name else labelled.group).strip(),
             split=labelled.split,
             sampled=part.near_sampled(index),
             labelled=labelled.complete or index in labelled.labels,

@@ -102,13 +102,13 @@ def find_clips(source: Path, sequences: bool = False) -> list[Clip]:
         if not has_suffix(source, IMAGE_SUFFIXES + VIDEO_SUFFIXES):
             known = " ".join(IMAGE_SUFFIXES + VIDEO_SUFFIXES)
             raise DimspotError(f"{source}: is not an image or a video. Convert it to one of: {known}")
-        return [_clip(source.name, source)]
+        return [clip_of(source.name, source)]
     files = [file for file in find_files(source) if has_suffix(file, IMAGE_SUFFIXES + VIDEO_SUFFIXES)]
-    clips = [_clip(file.relative_to(source).as_posix(), file) for file in files]
+    clips = [clip_of(file.relative_to(source).as_posix(), file) for file in files]
     return _join_stills(source, clips) if sequences else clips
 
 
-def _clip(name: str, file: Path) -> Clip:
+def clip_of(name: str, file: Path) -> Clip:
     if has_suffix(file, VIDEO_SUFFIXES):
         return Clip(name, (file,), "video")
     return Clip(name, (file,), "sequence" if _count_pages(file) > 1 else "still")

@@ -1,0 +1,21 @@
+"""Labels in the formats that people bring, matched to their footage. See docs/labels.md."""
+
+from dimspot.io.labels.book import Entry
+from dimspot.io.labels.footage import Footage, read_footage
+from dimspot.io.labels.formats import FORMATS, Labels, read_labels
+from dimspot.io.labels.frames import FrameLabel
+from dimspot.io.labels.matching import LabelledClip
+from dimspot.io.labels.names import NameIndex, fold
+
+__all__ = [
+    "FORMATS",
+    "Entry",
+    "Footage",
+    "FrameLabel",
+    "LabelledClip",
+    "Labels",
+    "NameIndex",
+    "fold",
+    "read_footage",
+    "read_labels",
+]

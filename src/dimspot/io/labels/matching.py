@@ -1,0 +1,206 @@
+"""Giving each entry of the labels to its image, video or folder of frames."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from dimspot.io.clips import Clip, clip_of
+from dimspot.io.labels.book import Book, Entry
+from dimspot.io.labels.frames import FrameLabel
+from dimspot.io.labels.names import NameIndex, fold, folder_key, folder_split
+from dimspot.io.labels.scan import Scan
+from dimspot.io.labels.splits import Assignment
+
+
+@dataclass(frozen=True)
+class LabelledClip:
+    clip: Clip
+    labels: Mapping[int, FrameLabel]
+    """By frame number from 0."""
+    complete: bool
+    """True: a frame with no entry is labelled and empty. False: nobody labelled it."""
+    group: str
+    split: str | None
+    label_file: Path | None
+
+
+@dataclass(slots=True)
+class _Known:
+    """What has been said about one file, or one folder of frames."""
+
+    labels: dict[int, FrameLabel] = field(default_factory=dict)
+    entry: Entry | None = None
+    complete: bool = False
+    split: Assignment | None = None
+    group: Assignment | None = None
+
+
+class Matcher:
+    """A folder of frames goes by its path with a final slash."""
+
+    def __init__(self, scan: Scan, sequences: bool | None, classes: Sequence[str], book: Book) -> None:
+        self.scan, self.sequences, self.classes, self.book = scan, sequences, classes, book
+        self.files = {path: clip_of(path, scan.root / path) for path in scan.footage}
+        self.folders: dict[str, list[str]] = {}
+        self.videos: dict[tuple[str, ...], list[str]] = {}
+        for path, clip in self.files.items():
+            folder = path.rpartition("/")[0]
+            if clip.kind == "still":
+                self.folders.setdefault(f"{folder}/", []).append(path)
+            else:
+                self.videos.setdefault(folder_key(folder), []).append(path)
+        self.file_index, self.folder_index = NameIndex(self.files), NameIndex(self.folders)
+        self.joined = set(self.folders) if sequences else set()
+        self.known: dict[str, _Known] = {}
+
+    def label(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            with self.book.at(entry.file, entry.place):
+                path = self._find(entry.name, entry.file, entry.split, entry.moving, entry.or_nearby)
+                if entry.split:
+                    self._set(path, Assignment(entry.name, entry.file, 0, entry.split))
+                if path in self.folders:
+                    self._label_folder(path, entry)
+                else:
+                    self._label_file(path, entry, entry.frames)
+
+    def assign(self, given: Assignment) -> None:
+        with self.book.at(given.file, f"line {given.line}"):
+            self._set(self._find(given.name, given.file, given.split, folders=True), given)
+
+    def clips(self) -> list[LabelledClip]:
+        clips, done = [], set()
+        tables = {known.group.file for known in self.known.values() if known.group}
+        for path, clip in self.files.items():
+            folder = f"{path.rpartition('/')[0]}/"
+            known = self.known.get(path) or _Known()
+            if clip.kind == "still" and folder in self.joined:
+                if folder in done:
+                    continue
+                done.add(folder)
+                clip, known = self._join(folder)
+            group = clip.name
+            if known.group:
+                # Two tables that both count their groups from 0 do not mean the same groups.
+                table = f"{known.group.file.stem}/" if len(tables) > 1 else ""
+                group = f"{table}{known.group.group}"
+            split = known.split.split if known.split else folder_split(folder)
+            file = known.entry.file if known.entry else None
+            clips.append(LabelledClip(clip, known.labels, known.complete, group, split, file))
+        return clips
+
+    def _find(self, name: str, file: Path, split: str | None, folders: bool, nearby: bool = False) -> str:
+        near = self.scan.place_of(file)
+        found = self.file_index.find(name, near, split) if name else []
+        if not found and folders and name:
+            found = self.folder_index.find(f"{name}/", near, split)
+            if not found and "/" in self.folders and fold(name) == fold(self.scan.root.resolve().name):
+                found = ["/"]
+        if not found and (nearby or not name):
+            found = self._nearby(near)
+        if len(found) > 1:
+            raise ValueError(
+                f"'{name or file.name}' could mean {' or '.join(found[:3])}. "
+                "Name the footage with its folder and suffix, or rename one of them"
+            )
+        if not found:
+            raise ValueError(
+                f"there is no footage '{name}' in {self.scan.root}. Add it, or correct the name"
+                if name
+                else "does not say which footage it labels. Give it the name of its video or folder"
+            )
+        return found[0]
+
+    def _nearby(self, near: str) -> list[str]:
+        """The footage in a label file's own folder, or in the folder that has its name."""
+        return (
+            self.videos.get(folder_key(near))
+            or self.file_index.find("", near)
+            or self.folder_index.find("", near)
+            or (
+                list(self.folders) if len(self.folders) == 1 and not (folder_key(near) or self.videos) else []
+            )
+        )
+
+    def _label_folder(self, folder: str, entry: Entry) -> None:
+        paths = dict(enumerate(self.folders[folder]))
+        if not entry.moving and len(paths) > 1:
+            raise ValueError("has no column for the frame or the file. Add one")
+        numbers = [re.search(r"(?:^|/)frame_(\d+)\.\w+$", path) for path in paths.values()]
+        if entry.by_file_number and all(numbers):
+            paths = {
+                int(number[1]): path for number, path in zip(numbers, paths.values(), strict=True) if number
+            }
+        if self.sequences is None and entry.moving:
+            self.joined.add(folder)
+        for number, path in paths.items():
+            if entry.complete or number in entry.frames:
+                self._label_file(path, entry, {0: entry.frames.get(number) or FrameLabel(entry.file)})
+        if beyond := [n for n, label in entry.frames.items() if n not in paths and label.targets]:
+            raise ValueError(
+                f"labels {len(beyond)} frames that are not among the {len(paths)} images in "
+                f"{self.scan.root / folder.strip('/')}, from frame {min(beyond)} on (counting from 0)"
+            )
+
+    def _label_file(self, path: str, entry: Entry, frames: Mapping[int, FrameLabel]) -> None:
+        known, clip = self.known.setdefault(path, _Known()), self.files[path]
+        if clip.kind == "still" and any(frames):
+            if len(frames) > 1 or not entry.place:
+                raise ValueError(f"labels frame {max(frames)}, but {path} is one image: frame 0")
+            # A table may give each image's place in its sequence as well as its name.
+            frames = {0: frames[max(frames)]}
+        if clip.kind != "still" and not entry.moving:
+            raise ValueError(f"labels one image, but {path} has many frames. Give each label's frame number")
+        for number, label in frames.items():
+            known.labels[number] = self._merged(known, number, label, path)
+        if known.entry and known.complete and entry.complete and clip.kind != "still":
+            raise ValueError(f"labels {path}, and so does {known.entry.where()}. Keep one")
+        known.entry, known.complete = known.entry or entry, known.complete or entry.complete
+
+    def _merged(self, known: _Known, number: int, label: FrameLabel, path: str) -> FrameLabel:
+        earlier = known.labels.get(number)
+        if label.mask_file and not (earlier and earlier.mask_file):
+            if earlier:
+                return replace(earlier, mask_file=label.mask_file)
+            if label.mask_class is None and not known.complete:
+                if len(self.classes) != 1:
+                    raise ValueError(f"is a mask for {path}, which has no boxes to give its class. Label it")
+                return replace(label, mask_class=self.classes[0])
+        if not earlier:
+            return label
+        if earlier.file == label.file and (earlier.relative, earlier.size) == (label.relative, label.size):
+            return replace(earlier, targets=earlier.targets + label.targets)
+        raise ValueError(f"labels {path}, and so does {earlier.file}. Keep one")
+
+    def _set(self, path: str, given: Assignment) -> None:
+        for each in self.folders.get(path, [path]):
+            known = self.known.setdefault(each, _Known())
+            for what in ("split", "group"):
+                earlier, value = getattr(known, what), getattr(given, what)
+                if earlier and value and getattr(earlier, what) != value:
+                    raise ValueError(
+                        f"puts {each} in the {what} '{value}', but {earlier.file} "
+                        f"puts it in '{getattr(earlier, what)}'. Keep one"
+                    )
+                if value:
+                    setattr(known, what, given)
+
+    def _join(self, folder: str) -> tuple[Clip, _Known]:
+        paths, whole = self.folders[folder], _Known(complete=True)
+        for number, path in enumerate(paths):
+            known = self.known.get(path) or _Known()
+            if 0 in known.labels:
+                whole.labels[number] = known.labels[0]
+            whole.entry, whole.complete = whole.entry or known.entry, whole.complete and known.complete
+            whole.split, whole.group = whole.split or known.split, whole.group or known.group
+        given = {known.split.split for path in paths if (known := self.known.get(path)) and known.split}
+        if len(given) > 1:
+            self.book.problems.append(
+                f"{self.scan.root / folder.strip('/')}: is one sequence, but its frames are listed in "
+                "more than one split. List whole sequences, or set `sequences: false`."
+            )
+        name = folder.strip("/") or self.scan.root.resolve().name
+        if folder == "/" and (name in self.files or f"{name}/" in self.folders):
+            name = "."
+        return Clip(name, tuple(self.files[path].files[0] for path in paths), "sequence"), whole

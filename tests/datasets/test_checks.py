@@ -1,0 +1,90 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from dimspot import layout
+from dimspot.datasets.checks import validate
+from dimspot.datasets.store import Blob, Dataset, Frame, write_index
+from dimspot.errors import DimspotError
+from dimspot.io.images import write_image
+from dimspot.params import Params
+from dimspot.stages import extract, inject, split
+from dimspot.stages import validate as stage
+
+SPLITS = {"a": "train", "b": "val", "c": "test", "d": "test"}
+
+
+def blob(name, shape=(8, 10)):
+    return Blob(name, 0, 1, shape, "uint8", name)
+
+
+def check(folder, splits=SPLITS, **changes):
+    """Validate four good frames, after changing the last."""
+    labels = {"labelled": True, "boxes": [[0, 0, 10, 8]], "classes": ["dot"], "mask": blob("mask")}
+    frames = [Frame(f"{name}.png", name, 0, name, blob(name), **labels) for name in SPLITS]
+    write_index(folder, [*frames[:-1], replace(frames[-1], **changes)], ["dot"])
+    return validate(Dataset(folder), splits)
+
+
+@pytest.mark.parametrize(
+    ("changes", "name", "others"),
+    [
+        ({"boxes": [[-1, 0, 2, 2]]}, "boxes inside frames", ""),
+        ({"boxes": [[0, 7, 2, 2]]}, "boxes inside frames", ""),
+        ({"boxes": [[1, 1, 0, 2]]}, "boxes inside frames", ""),
+        ({"boxes": [[1, 1, 2, float("nan")]]}, "boxes inside frames", ""),
+        ({"classes": ["cat"]}, "known classes", ""),
+        ({"finite": False}, "finite pixels", ""),
+        ({"mask": blob("mask", (10, 8))}, "masks that fit", ""),
+        ({"group": "new"}, "a split for every frame", ""),
+        ({"clip": "a"}, "no leak by group", "a"),
+        ({"base": blob("b")}, "no leak by group", "b"),
+        ({"pixels": blob("a")._replace(offset=9)}, "no leak by duplicate frame", "a"),
+    ],
+)
+def test_each_fault_fails_its_own_check_and_names_only_its_files(tmp_path, changes, name, others):
+    with pytest.raises(DimspotError) as caught:
+        check(tmp_path, **changes)
+    _, heading, *places = str(caught.value).splitlines()
+    assert heading.startswith(f"  - expected {name}.")
+    assert sorted(place.strip().partition(".png")[0] for place in places) == [*others, "d"]
+
+
+def test_an_empty_split_fails(tmp_path):
+    with pytest.raises(DimspotError, match=r"expected no empty split.*\n +val$"):
+        check(tmp_path, SPLITS | {"b": "train"})
+
+
+def test_an_empty_data_set_fails(tmp_path):
+    write_index(tmp_path, [], [])
+    with pytest.raises(DimspotError, match=r"expected no empty split.*\s+train\s+val\s+test$"):
+        validate(Dataset(tmp_path), {})
+
+
+@pytest.mark.parametrize(("where", "flat", "scored"), [("test", True, 2), ("unused", False, 1)])
+def test_a_flat_or_unused_twin_is_no_leak(tmp_path, where, flat, scored):
+    result = check(tmp_path, SPLITS | {"d": where}, pixels=blob("a")._replace(offset=9), flat=flat)
+    assert result["splits"]["test"] == {"frames": scored, "targets": scored}
+
+
+def test_the_stages_run_from_files_to_a_repeatable_verdict(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for index in range(11):
+        pixels = np.arange(100).reshape(10, 10) == index % 10
+        write_image(tmp_path / "raw" / "images" / f"{index}.png", pixels)
+        write_image(tmp_path / "raw" / "masks" / f"{index}.png", pixels)
+    params = Params(datasets={"x": {"source": "raw"}})
+    for module in (extract, inject, split, stage):
+        module.run(params, "x")
+    verdict = layout.validated("x").read_text()
+    assert sum(size["targets"] for size in json.loads(verdict)["splits"].values()) == 11
+    stage.run(params, "x")
+    assert layout.validated("x").read_text() == verdict
+    rows = layout.splits("x").read_text().splitlines()
+    group, where = rows[-1].split(",")
+    layout.splits("x").write_text("\n".join([*rows[:-1], f"{group},{'val' if where == 'test' else 'test'}"]))
+    with pytest.raises(DimspotError, match=r"(?s)duplicate frame(?=.*images/0\.png)(?=.*images/10\.png)"):
+        stage.run(params, "x")
+    assert not layout.validated("x").exists()

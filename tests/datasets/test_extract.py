@@ -1,0 +1,166 @@
+import json
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from dimspot.datasets import extract as module
+from dimspot.datasets.settings import DatasetSettings
+from dimspot.datasets.store import Dataset
+from dimspot.errors import DimspotError
+from dimspot.io.images import write_image
+from dimspot.io.video import VideoWriter
+
+
+@pytest.fixture
+def raw(tmp_path):
+    (tmp_path / "raw").mkdir()
+    return tmp_path / "raw"
+
+
+def extract(raw, **settings):
+    module.extract(DatasetSettings(source=raw, **settings), raw.parent / "out")
+    return Dataset(raw.parent / "out")
+
+
+def files(dataset):
+    return {file.name: file.read_bytes() for file in dataset.folder.iterdir()}
+
+
+def picture(index, shape=(32, 48)):
+    """A target 200 counts above a background of 7000, in the column of the frame's number."""
+    pixels = np.full(shape, 7000, np.uint16)
+    pixels[5, index % shape[1]] += 200
+    return pixels
+
+
+def film(path, count, rows=None, shape=(32, 48)):
+    with VideoWriter(path, 25, lossless=True) as video:
+        for index in range(count):
+            video.write(picture(index, shape))
+    if rows is not None:
+        path.with_suffix(".csv").write_text("\n".join(["frame,x,y,w,h,class", *rows]))
+
+
+@pytest.mark.parametrize("cores", [1, 4])
+def test_labels_stay_with_their_frames_and_16_bits_survive(raw, monkeypatch, cores):
+    monkeypatch.setattr(module, "cores", lambda: cores)
+    film(raw / "a.mkv", 35, [f"{index},{index},5,1,1,bird" for index in range(25)])
+    dataset = extract(raw)
+    assert dataset.classes == ("bird",)
+    assert [(frame.index, frame.labelled, frame.boxes) for frame in dataset.frames] == [
+        *((index, True, [[index, 5, 1, 1]]) for index in (0, 10, 20)),
+        (30, True, []),
+    ]
+    for frame in dataset.frames:
+        assert_array_equal(dataset.pixels(frame), picture(frame.index), strict=True)
+
+
+def test_neighbours_are_kept_but_not_sampled(raw):
+    film(raw / "a.mkv", 13)
+    frames = extract(raw, step=5, neighbours=1).frames
+    assert [frame.index for frame in frames] == [0, 1, 4, 5, 6, 9, 10, 11]
+    assert [frame.index for frame in frames if frame.sampled] == [0, 5, 10]
+    assert not any(frame.labelled for frame in frames)
+
+
+def test_the_step_counts_among_labelled_frames(raw):
+    for index in range(150):
+        write_image(raw / "images" / f"{index}.png", picture(index))
+    for index in (3, 20, 64, 100, 149):
+        write_image(raw / "masks" / f"{index}.png", picture(index) > 7000)
+    dataset = extract(raw, sequences=True, step=2, neighbours=1)
+    assert [frame.index for frame in dataset.frames] == [2, 3, 4, 63, 64, 65, 148, 149]
+    assert [frame.index for frame in dataset.frames if frame.labelled] == [3, 64, 149]
+    frame = dataset.frames[4]
+    assert (frame.source, frame.boxes) == ("images/64.png", [[16, 5, 1, 1]])
+    assert_array_equal(dataset.mask(frame), dataset.pixels(frame) > 7000)
+
+
+def test_tiles_cover_the_frame_and_share_out_its_boxes(raw):
+    film(raw / "a.mkv", 1, ["0,30,2,4,3,bird", "0,80,35,20,20,bird"], shape=(40, 90))
+    dataset = extract(raw, tile=32)
+    assert [(frame.group, frame.shape, frame.boxes) for frame in dataset.frames] == [
+        ("a.mkv#x0y0", [40, 32], [[30, 2, 2, 3]]),
+        ("a.mkv#x32y0", [40, 32], [[0, 2, 2, 3]]),
+        ("a.mkv#x64y0", [40, 26], [[16, 35, 10, 5]]),
+    ]
+    assert_array_equal(np.hstack([dataset.pixels(frame) for frame in dataset.frames]), picture(0, (40, 90)))
+
+
+def test_given_groups_and_splits_are_stored_and_outlast_tiling(raw):
+    film(raw / "a.mkv", 1, [], shape=(32, 64))
+    (raw / "list.csv").write_text("clip,group,split\na,hill,test\n")
+    frames = extract(raw, clips="list.csv", tile=32).frames
+    assert [(frame.group, frame.split) for frame in frames] == [("hill", "test")] * 2
+
+
+def test_a_new_still_changes_few_shards_and_cores_change_nothing(raw, monkeypatch):
+    for index in range(1, 400):
+        write_image(raw / f"{index}.png", picture(index, (8, 8)))
+    before = files(extract(raw))
+    assert 4 < len(before) < 20
+    monkeypatch.setattr(module, "cores", lambda: 64)
+    assert files(extract(raw)) == before
+    write_image(raw / "0.png", picture(0, (8, 8)))
+    after = files(extract(raw))
+    assert sum(before.get(name) != data for name, data in after.items() if name.endswith(".shard")) == 1
+    assert str(raw).encode() not in after["frames.jsonl"]
+
+
+def test_all_faults_are_reported_together_and_the_old_data_set_stays(raw):
+    film(raw / "good.mkv", 3, ["0,1,1,2,2,bird"])
+    before = files(dataset := extract(raw))
+    film(raw / "cut.mkv", 40, ["39,1,1,2,2,bird"])
+    (raw / "cut.mkv").write_bytes((raw / "cut.mkv").read_bytes()[:-600])
+    film(raw / "short.mkv", 3, ["3,1,1,2,2,bird"])
+    film(raw / "outside.mkv", 3, ["0,48,1,2,2,bird"])
+    film(raw / "typo.mkv", 3, ["0,one,1,2,2,bird"])
+    write_image(raw / "masks" / "good" / "000000.png", np.ones((9, 7), bool))
+    (raw / "broken.png").write_text("not an image")
+    with pytest.raises(DimspotError) as caught:
+        extract(raw)
+    expected = [
+        "cut.mkv: is truncated",
+        "short.csv: labels frame 3, but short.mkv has only frames 0 to 2",
+        "outside.csv: in frame 0 of outside.mkv, the box 48,1,2,2",
+        "typo.csv, line 2",
+        "000000.png: is a mask of 7 x 9",
+        "broken.png: cannot be read",
+    ]
+    assert [text for text in expected if text not in str(caught.value)] == []
+    assert len(str(caught.value).splitlines()) == 1 + len(expected)
+    assert files(dataset) == before
+
+
+def test_faults_are_found_in_the_labels_of_frames_that_the_step_leaves_out(raw):
+    film(raw / "a.mkv", 5, ["3,100,1,2,2,bird"])
+    write_image(raw / "masks" / "a" / "000002.png", np.ones((9, 7), bool))
+    with pytest.raises(DimspotError, match=r"000002\.png: is a mask of 7 x 9.*\n.*in frame 3 of a\.mkv"):
+        extract(raw)
+
+
+def test_a_missing_or_empty_source_is_named(raw):
+    with pytest.raises(DimspotError, match="raw: holds no images or videos"):
+        extract(raw)
+    with pytest.raises(DimspotError, match="nowhere: there is no such folder"):
+        extract(raw / "nowhere")
+
+
+def test_flat_frames_and_gaps_are_noted(raw):
+    for name, pixels in {"a": [[1, 1]], "b": [[1, np.nan]], "c": [[1, 2]]}.items():
+        np.save(raw / f"{name}.npy", np.float32(pixels))
+    lines = map(json.loads, files(extract(raw))["frames.jsonl"].splitlines())
+    assert [(line["flat"], line["finite"]) for line in lines] == [(True, True), (False, False), (False, True)]
+
+
+def test_a_video_is_never_held_in_memory(raw, monkeypatch):
+    monkeypatch.setattr(module, "cores", lambda: 2)
+    film(raw / "a.mkv", 200, shape=(256, 256))
+    tracemalloc.start()
+    try:
+        assert len(extract(raw, step=1).frames) == 200
+        assert tracemalloc.get_traced_memory()[1] < 50 * picture(0, (256, 256)).nbytes
+    finally:
+        tracemalloc.stop()

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis.extra import numpy as arrays
+from hypothesis.strategies import sampled_from
+
+from dimspot.datasets import codec
+from dimspot.datasets.store import Dataset, Frame, Shard, write_index
+from dimspot.datasets.subset import subsets
+from dimspot.errors import DimspotError
+
+TYPES = sampled_from(["bool", "uint8", "uint16", "int16", "int32", "int64", "float16", "float32", "float64"])
+TARGET = {"labelled": True, "boxes": [[1.0, 2.0, 2.0, 1.0]], "classes": ["dot"]}
+
+
+def stored(folder, *frames):
+    """Each frame is (clip, index, fields), and its pixels all equal its index."""
+    with Shard(folder, "all") as shard:
+        lines = []
+        for clip, index, fields in frames:
+            blob = shard.put(np.full((4, 6), index, np.uint8))
+            base = blob if "#" in clip else None
+            lines.append(Frame(clip, clip, index, clip.partition("#")[0], blob, base=base, **fields))
+    write_index(folder, lines, ["dot"])
+    return Dataset(folder)
+
+
+@given(arrays.arrays(TYPES, arrays.array_shapes(min_dims=2, max_dims=3)))
+def test_the_codec_loses_no_bit(array):
+    for view in (array, array[::-1, 1:] if array.shape[1] > 1 else array):
+        back = codec.decode(codec.encode(view), view.shape, view.dtype.name)
+        assert (back.shape, back.dtype, back.tobytes()) == (view.shape, view.dtype, view.tobytes())
+
+
+def test_a_window_is_mirrored_at_the_ends_of_a_clip(tmp_path):
+    dataset = stored(tmp_path, *(("a", index, {}) for index in range(3)), ("b", 7, {}))
+    windows = [[pixels.max() for pixels in dataset.window(frame, 1, 1)] for frame in dataset.frames]
+    assert windows == [[1, 0, 1], [0, 1, 2], [1, 2, 1], [7, 7, 7]]
+
+
+def test_damage_and_newer_formats_are_named(tmp_path):
+    dataset = stored(tmp_path, ("a", 0, {}))
+    (shard,) = tmp_path.glob("*.shard")
+    shard.write_bytes(shard.read_bytes()[:-4] + b"junk")
+    with pytest.raises(DimspotError, match="is damaged"):
+        dataset.pixels(dataset.frames[0])
+    (tmp_path / "dataset.json").write_text('{"format": 2}')
+    with pytest.raises(DimspotError, match="newer dimspot"):
+        Dataset(tmp_path)
+
+
+def test_a_subset_has_only_its_own_sampled_and_labelled_frames(tmp_path):
+    neighbour = TARGET | {"sampled": False}
+    frames = [("a", 0, TARGET), ("a", 1, neighbour), ("a", 5, {}), ("b", 3, TARGET), ("c", 0, TARGET)]
+    parts = subsets(stored(tmp_path, *frames), {"a": "train", "b": "val", "c": "unused"})
+    assert [[frame.index for frame in part.frames] for part in parts.values()] == [[0], [3], []]
+    assert (parts["train"].has_next_frames, parts["val"].has_next_frames) == (True, False)
+    assert parts["train"].hash != parts["val"].hash
+    assert parts["train"].frame_size == (4, 6)
+    assert np.argwhere(parts["train"].sample(0).mask).tolist() == [[2, 1], [2, 2]]
+
+
+def test_planted_targets_are_scored_only_where_there_are_no_real_ones(tmp_path):
+    frames = [(clip, 0, {} if clip == "c" else TARGET) for clip in ("a", "a#1", "b", "b#1", "c", "c#1")]
+    parts = subsets(stored(tmp_path, *frames), {"a": "train", "b": "val", "c": "test"})
+    assert [[frame.clip for frame in part.frames] for part in parts.values()] == [["a", "a#1"], ["b"], ["c#1"]]

@@ -1,0 +1,82 @@
+import csv
+
+import numpy as np
+import pytest
+
+from dimspot.errors import DimspotError
+from dimspot.io import limits
+from dimspot.io.video import VideoWriter, probe, read_video
+from dimspot.pixels import grey
+
+
+def dot(pixels):
+    plane = grey(pixels).astype(float)
+    rows, columns = np.nonzero(plane > (plane.max() + np.median(plane)) / 2)
+    return round(columns.mean()), round(rows.mean())
+
+
+def write(path, frames, lossless=True):
+    with VideoWriter(path, 25, lossless) as video:
+        for frame in frames:
+            video.write(frame)
+    return path
+
+
+def noise(shape, dtype=np.uint8):
+    return np.random.default_rng(0).integers(0, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+
+
+def test_frames_are_numbered_and_turned_as_a_player_shows_them(shared):
+    folder = shared / "formats" / "videos"
+    with (folder / "expected.csv").open(encoding="utf-8") as file:
+        expected = {(r["file"], int(r["frame"])): (int(r["x"]), int(r["y"])) for r in csv.DictReader(file)}
+    found, errors = {}, []
+    for name in {name for name, _ in expected}:
+        try:
+            for index, pixels in read_video(folder / name):
+                found[name, index] = dot(pixels)
+        except DimspotError as error:
+            errors.append(str(error))
+    assert found == expected
+    assert len(errors) == 1
+    assert "truncated.mp4: is truncated or damaged after 10 of 20 frames" in errors[0]
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("frames", [noise((7, 33, 47)), noise((7, 33, 47, 3)), noise((7, 33, 47), np.uint16)])
+def test_lossless_video_gives_back_the_wanted_frames(tmp_path, frames, threads):
+    read = dict(read_video(write(tmp_path / "a.mkv", frames), lambda index: index % 3 == 0, threads))
+    assert list(read) == [0, 3, 6]
+    np.testing.assert_array_equal(np.stack(list(read.values())), frames[::3], strict=True)
+
+
+def test_lossy_video_keeps_colours_and_is_repeatable(tmp_path):
+    frames = np.broadcast_to(np.uint8([200, 100, 30]), (5, 32, 48, 3))
+    first, second = (write(tmp_path / name, frames, lossless=False) for name in ("a.mp4", "b.mp4"))
+    assert first.read_bytes() == second.read_bytes()
+    assert probe(first) == (5, 25)
+    np.testing.assert_allclose([pixels for _, pixels in read_video(first)], frames, atol=3)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("name", ["cut.mkv", "cut.avi", "cut.mp4"])
+def test_a_cut_file_is_never_taken_for_a_short_one(tmp_path, name, threads):
+    path = write(tmp_path / name, noise((40, 32, 48)), lossless=name != "cut.mp4")
+    assert len(list(read_video(path))) == 40
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(DimspotError, match=name):
+        list(read_video(path, threads=threads))
+
+
+def test_a_playlist_opens_no_other_file(tmp_path):
+    write(tmp_path / "other.mkv", noise((2, 32, 32)))
+    (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile other.mkv\n")
+    with pytest.raises(DimspotError, match=r"list\.mp4: cannot be read as a video"):
+        list(read_video(tmp_path / "list.mp4"))
+
+
+def test_frames_past_the_limit_are_refused(tmp_path, monkeypatch):
+    path = write(tmp_path / "a.mkv", noise((1, 32, 48)))
+    monkeypatch.setattr(limits, "MAX_PIXELS", 1000)
+    with pytest.raises(DimspotError, match="48 x 32 is past the limit"):
+        next(read_video(path))
