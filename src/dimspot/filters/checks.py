@@ -1,9 +1,8 @@
 """Checking a filter's settings, which arrive from Python, YAML, JSON and the command line."""
 
-import math
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -15,10 +14,9 @@ LARGEST_WINDOW = 255
 POLARITIES = ("bright", "dark")
 
 
-def number(key: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
-        limits = f" from {low:g} to {high:g}" if math.isfinite(high) else ""
-        raise DimspotError(f"{key} must be a number{limits}, not {value!r}.")
+def number(key: str, value: Any, low: float = -1e30, high: float = 1e30) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= cast(float, value) <= high:
+        raise DimspotError(f"{key} must be a number from {low:g} to {high:g}, not {value!r}.")
     return float(value)
 
 

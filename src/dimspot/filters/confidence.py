@@ -22,6 +22,8 @@ _RANK = 10
 """The block of this rank speaks for its neighbourhood: an edge roughens more blocks, a few targets fewer."""
 _BACKGROUND = 13
 """The side of the mean that clutter is measured from."""
+_MEDIAN_SQUARE = 0.455
+"""Of a Gaussian of unit variance."""
 
 
 def score_and_confidence(
@@ -33,7 +35,7 @@ def score_and_confidence(
     score, contrast, power = _outlined(method, _BACKGROUND * zoom | 1, step).run(image, 3, dark, threads)
     if max(image.shape) < 3 * block:
         # A target could touch every block of so small a frame.
-        power, block = np.median(power, keepdims=True), max(image.shape)
+        power, block = np.median(power, keepdims=True) / _MEDIAN_SQUARE, max(image.shape)
     else:
         power = _nearby(_block_means(power, missing, block))
     # Rounding to whole steps hides noise below about half a step.

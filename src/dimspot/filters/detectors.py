@@ -18,7 +18,9 @@ from dimspot.pixels import as_frame, fill_missing, grey
 class FilterDetector(MapDetector):
     def __init__(self, name: str, method: Filter, polarity: str, min_score: float, threads: int) -> None:
         self.name, self._method, self._dark = name, method, is_dark(polarity)
-        self.min_score, self._threads = number("min_score", min_score), whole("threads", threads, 1, 4096)
+        # The confidence between targets is 0, so a threshold of 0 would join the whole frame into one.
+        self.min_score = max(number("min_score", min_score, 0, 1e30), 1e-6)
+        self._threads = whole("threads", threads, 1, 4096)
 
     def score_map(self, image: ArrayLike) -> Array:
         # The confidence costs as much again, and is not wanted here.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import repeat
 
 import cv2
@@ -36,11 +37,22 @@ def _radius(sigma: float) -> int:
 
 def butterworth_filter(cutoff: float, order: int) -> Filter:
     """The high-pass of gain 1 / (1 + (cutoff / f)^(2 order)), with frequencies in cycles per pixel."""
-    # The low-pass kernel decays as its slowest pole does. It is cut where that has fallen by e^8.
+    # The low-pass kernel decays as its slowest pole does. A tile holds it until that has fallen by e^8.
     reach = math.ceil(8 / (2 * math.pi * cutoff * math.sin(math.pi / (2 * order))))
-    frequency = np.fft.fftfreq(2 * reach + 1)
-    low_pass = 1 / (1 + (np.hypot(frequency, frequency[:, None]) / cutoff) ** (2 * order))
-    kernel = np.fft.fftshift(np.fft.ifft2(low_pass).real)
-    return Filter(
-        lambda tile: repeat(tile - cv2.filter2D(tile, -1, kernel)), reach, extent=math.ceil(0.6 / cutoff)
-    )
+
+    @lru_cache(16)
+    def gain(shape: tuple[int, int], dtype: np.dtype) -> Array:
+        """As OpenCV packs a real spectrum."""
+        ratio = (np.hypot(np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1])) / cutoff) ** (
+            2 * order
+        )
+        return cv2.dft(np.fft.irfft2(ratio / (1 + ratio), shape)).astype(dtype)
+
+    def maps(tile: Array) -> Iterator[Array]:
+        height, width = tile.shape
+        below, beside = (cv2.getOptimalDFTSize(side // 2 + 1) * 2 - side for side in tile.shape)
+        padded = cv2.copyMakeBorder(tile, 0, below, 0, beside, cv2.BORDER_REFLECT)
+        spectrum = cv2.mulSpectrums(cv2.dft(padded), gain(padded.shape, tile.dtype), 0)
+        return repeat(cv2.idft(spectrum, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)[:height, :width])
+
+    return Filter(maps, reach, extent=math.ceil(0.6 / cutoff))

@@ -12,7 +12,7 @@ from dimspot.tiles import Tile, tiles
 
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 """Row, column and both diagonals, as steps (down, right)."""
-_CORE = (128, 704)
+_CORE = (256, 352)
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -78,10 +78,14 @@ def _typical(block: Array) -> float:
 
 
 def _as_float(block: Array, level: float, negate: bool) -> Array:
-    """`block - level` or its negative: float32, unless its squares would leave that type's range."""
-    narrow = block.dtype.kind != "f" and block.dtype.itemsize <= 2
-    usual = narrow or 1e-9 < max(-float(block.min()), float(block.max())) < 1e12
-    values = block.astype(np.result_type(block.dtype, np.float32) if usual else np.float64, order="C")
+    """`block - level` or its negative, as float32 where that type holds its detail and its squares."""
+    values = block.astype(np.result_type(block.dtype, np.float32), order="C")
+    usual = True
+    if block.dtype.itemsize > 2:
+        low, high = float(values.min()) - level, float(values.max()) - level
+        size = max(-low, high)
+        usual = not size or (1e-9 < size < min(1e12, 1e4 * (high - low)))
+    values = values.astype(values.dtype if usual else np.float64, copy=False)
     if negate:
         np.subtract(level, values, out=values)
     elif level:
