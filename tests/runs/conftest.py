@@ -1,13 +1,15 @@
 """A tiny project whose scores are known: `top-hat` at a threshold finds the spots that are that bright."""
 
+import multiprocessing
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -130,10 +132,23 @@ def serve():
                     time.sleep(0.3)
             yield url, process
         finally:
-            try:
-                os.killpg(process.pid, 9)
-            except ProcessLookupError:
-                pass
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
     return started
+
+
+@pytest.fixture
+def forked():
+    """Run functions at once, each in a process that need not import MLflow again, and give the exit codes."""
+
+    def run(functions):
+        processes = [multiprocessing.get_context("fork").Process(target=each) for each in functions]
+        for process in processes:
+            process.start()
+        for process in processes:
+            process.join()
+        return [process.exitcode for process in processes]
+
+    return run

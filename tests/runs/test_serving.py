@@ -1,0 +1,97 @@
+"""The registry as MLflow's own tools see it."""
+
+import base64
+import io
+import os
+import signal
+import socket
+from pathlib import Path
+
+import mlflow.pyfunc
+import numpy as np
+import pandas as pd
+import pytest
+import requests
+from mlflow.exceptions import MlflowException
+
+from dimspot import layout
+from dimspot.catalog import load
+from dimspot.errors import DimspotError
+from dimspot.files import file_hash
+from dimspot.io.images import write_image
+from dimspot.runs.store import open_store
+from dimspot.runs.ui import serve_ui
+
+CHAMPION = "models:/hat@champion"
+
+
+def assert_same(answer, frames):
+    table = pd.DataFrame(answer)
+    for number, frame in enumerate(frames):
+        found, rows = load(CHAMPION).detect(frame), table[table.frame == number]
+        assert len(found) > 0
+        expected = np.column_stack([found.boxes, found.centres, found.scores])
+        np.testing.assert_array_equal(rows[["x", "y", "w", "h", "cx", "cy", "score"]], expected)
+        assert list(rows["class"]) == list(found.classes)
+
+
+def colour():
+    image = np.random.default_rng(1).integers(10, 13, (31, 45, 3), np.uint8)
+    image[9, 20] = 250, 240, 90
+    return image
+
+
+def row(name, image):
+    write_image(Path(name), image)
+    return {"image": base64.b64encode(Path(name).read_bytes()).decode()}
+
+
+def test_pyfunc_gives_the_detections_of_load(project):
+    project.promote(8)
+    with open_store() as store:
+        model = mlflow.pyfunc.load_model(store.client.get_model_version_by_alias("hat", "champion").source)
+    image = project.image()
+    assert_same(model.predict(image), [image])
+    assert_same(model.predict([image, colour()]), [image, colour()])
+    assert_same(model.predict(np.stack([colour()] * 2)), [colour()] * 2)
+    np.save(content := io.BytesIO(), image / 2)
+    assert_same(model.predict(pd.DataFrame({"image": [content.getvalue()], "name": "a.NPY"})), [image / 2])
+    assert model.predict(np.zeros((9, 9))).empty
+    mistakes = {"array of pixels": "a.png", "A frame is": [1, 2], "same length": [[1, 2], [3]]}
+    for words, request in mistakes.items():
+        with pytest.raises(MlflowException, match=words):
+            model.predict(request)
+
+
+def test_mlflow_models_serve_gives_the_detections_of_load(project, serve):
+    project.promote(8)
+    image = project.image()
+    with serve("mlflow", "models", "serve", "-m", CHAMPION, "--env-manager", "local") as (url, _):
+
+        def ask(**body):
+            return requests.post(f"{url}/invocations", json=body).json()
+
+        for frame in (image, colour()):
+            assert_same(ask(inputs=frame.tolist())["predictions"], [frame])
+        files = [row("a.png", image), row("b.bmp", colour()), row("c.tiff", image.astype(np.float32))]
+        assert_same(ask(dataframe_records=files)["predictions"], [image, colour(), image.astype(np.float32)])
+        assert "Row 0" in ask(dataframe_records=[{"image": "AAAA"}])["message"]
+
+
+def test_ui_shows_the_store_leaves_it_unchanged_and_stops(project, serve):
+    project.promote(8)
+    before = file_hash(layout.STORE)
+    with serve("dimspot", "ui") as (url, process):
+        assert "MLflow" in requests.get(url).text
+        file = {"name": "hat", "version": 1, "path": "artifacts/model.json"}
+        assert requests.get(f"{url}/model-versions/get-artifact", file).text == project.model_text(8)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait() == 0
+        with pytest.raises(ProcessLookupError):
+            os.killpg(process.pid, 0)
+    assert file_hash(layout.STORE) == before
+
+
+def test_ui_names_a_port_that_is_taken(project):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(DimspotError, match="another --port"):
+        serve_ui(taken.getsockname()[1])
