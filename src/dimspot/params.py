@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, model_validator
-from ruamel.yaml import YAML, YAMLError
 
 from dimspot import layout
 from dimspot.catalog import BUILT_IN
 from dimspot.datasets.settings import DatasetSettings, PriorSettings, SplitSettings
 from dimspot.errors import DimspotError, raise_together, suggest
+from dimspot.io.text import read_yaml
 from dimspot.nets.table import NETWORKS
 from dimspot.runs.settings import PromotionRule
 from dimspot.settings import Settings
@@ -66,12 +66,7 @@ def load_params(path: Path = layout.PARAMS) -> Params:
     if not path.is_file():
         raise DimspotError(f"There is no {path} here. Run this in a project's folder, or `dimspot init` one.")
     try:
-        # YAML 1.2, as DVC reads it: 1e-4 is a number and `no` is a word.
-        return Params.model_validate(YAML(typ="safe", pure=True).load(path))
-    except YAMLError as error:
-        raise DimspotError(
-            f"{path} is not valid YAML. Indent with spaces and save as UTF-8.\n{error}"
-        ) from error
+        return Params.model_validate(read_yaml(path))
     except ValidationError as error:
         problems = [
             f"{'.'.join(map(str, item['loc'])) or 'top level'}: {item['msg'].removeprefix('Value error, ')}"

@@ -108,7 +108,9 @@ def test_contradictions_are_reported_together():
 
 
 def test_groups_joined_by_identical_frames_go_together():
-    chain = [frame(f"c{at}-{end}", digest=f"d{at + end}", group=f"c{at}") for at in range(9) for end in (0, 1)]
+    chain = [
+        frame(f"c{at}-{end}", digest=f"d{at + end}", group=f"c{at}") for at in range(9) for end in (0, 1)
+    ]
     for seed in range(10):
         assert sorted(counts(split(chain + many(3), seed=seed), "c")) == [0, 0, 9]
     assert counts(split(many(10, digest="black", flat=True))) == (8, 1, 1)

@@ -63,4 +63,8 @@ def test_a_subset_has_only_its_own_sampled_and_labelled_frames(tmp_path):
 def test_planted_targets_are_scored_only_where_there_are_no_real_ones(tmp_path):
     frames = [(clip, 0, {} if clip == "c" else TARGET) for clip in ("a", "a#1", "b", "b#1", "c", "c#1")]
     parts = subsets(stored(tmp_path, *frames), {"a": "train", "b": "val", "c": "test"})
-    assert [[frame.clip for frame in part.frames] for part in parts.values()] == [["a", "a#1"], ["b"], ["c#1"]]
+    assert [[frame.clip for frame in part.frames] for part in parts.values()] == [
+        ["a", "a#1"],
+        ["b"],
+        ["c#1"],
+    ]

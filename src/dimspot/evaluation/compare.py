@@ -53,10 +53,10 @@ def score(
         raise DimspotError("--step must be 1 or more, and --min-score a finite number.")
     known = read_truth(Path(truth).expanduser(), labels)
     chosen = select(known, split and os.fspath(split), Path(splits) if splits else None)
-    predicted = read_predicted(Path(predictions).expanduser(), min_score)
+    predicted = read_predicted(Path(predictions).expanduser(), min_score, known.ids)
     pairs, left_out = pair(predicted, known, chosen, only_predicted)
     renamed = _renamed(predicted, rename or {})
-    classes = pair_classes([] if ignore_classes else sorted(set(renamed.values())), known.classes, {})
+    classes = pair_classes([] if ignore_classes else sorted(set(renamed.values())), known.classes)
     names = classes.names and {old: classes.names[new] for old, new in renamed.items()}
 
     scorer = Scorer(predicted.min_score, probabilities=predicted.probabilities, classes=bool(names))

@@ -150,9 +150,8 @@ class Classes:
     notes: list[str]
 
 
-def pair_classes(predicted: Sequence[str], labelled: Sequence[str], ids: Mapping[str, str]) -> Classes:
-    """`ids` gives the labels' class for each class number."""
-    known = dict(ids) | {fold(name): name for name in labelled}
+def pair_classes(predicted: Sequence[str], labelled: Sequence[str]) -> Classes:
+    known = {fold(name): name for name in labelled}
     names = {name: known.get(fold(name), name) for name in predicted}
     if not labelled or [DEFAULT_CLASS] in (list(labelled), list(predicted) or [DEFAULT_CLASS]):
         nameless = "predictions" if labelled[1:] else "labels" if predicted[1:] else None

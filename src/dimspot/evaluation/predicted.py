@@ -14,7 +14,7 @@ from dimspot.inference.folder import detected_sources
 from dimspot.inference.run import MASKS, TABLE
 from dimspot.io.clips import find_files
 from dimspot.io.images import IMAGE_SUFFIXES, has_suffix, read_image
-from dimspot.io.labels import Entry, FrameLabel, read_labels
+from dimspot.io.labels import Entry, FrameLabel, Ids, read_labels
 from dimspot.pixels import grey
 
 MOST_CLASS_NUMBER = 31
@@ -50,21 +50,21 @@ class Predicted:
         return Prediction(Detections.from_mask(mask, scores), scores, scores, mask)
 
 
-def read_predicted(path: Path, min_score: float | None) -> Predicted:
+def read_predicted(path: Path, min_score: float | None, ids: Ids) -> Predicted:
     if sources := detected_sources(path):
         return _detections(path, sources, min_score)
     files = find_files(path) if path.is_dir() else [path]
     pictures = [file for file in files if has_suffix(file, IMAGE_SUFFIXES)]
     if path.exists() and len(pictures) == len(files) > 0:
         return _pictures(path, pictures, min_score)
-    boxes = _boxes(path, min_score)
+    boxes = _boxes(path, min_score, ids)
     if boxes is None and not pictures:
         raise DimspotError(f"{path}: holds no predictions. Give masks, maps, or boxes as CSV, COCO or YOLO.")
     return boxes or _pictures(path, pictures, min_score)
 
 
-def _boxes(path: Path, min_score: float | None) -> Predicted | None:
-    found = read_labels(path)
+def _boxes(path: Path, min_score: float | None, ids: Ids) -> Predicted | None:
+    found = read_labels(path, truth_ids=ids)
     raise_together(f"The predictions in {path} need correcting", found.problems)
     if found.format in (None, "masks"):
         return None
@@ -82,7 +82,7 @@ def _boxes(path: Path, min_score: float | None) -> Predicted | None:
 
 def _detections(folder: Path, sources: Mapping[str, str], min_score: float | None) -> Predicted:
     """The table has no row for footage in which nothing was found, so the folder's record names it."""
-    table = _boxes(folder / TABLE, min_score) or Predicted(folder, "boxes", [], -np.inf, True)
+    table = _boxes(folder / TABLE, min_score, Ids()) or Predicted(folder, "boxes", [], -np.inf, True)
     rows = {entry.name: entry for entry in table.entries}
     masks = {source: _masks_of(folder / MASKS, name) for source, name in sources.items()}
     # A mask holds the blobs of the run's own threshold.

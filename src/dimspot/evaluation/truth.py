@@ -8,7 +8,7 @@ from dimspot.detections import Array
 from dimspot.errors import DimspotError, raise_together
 from dimspot.io.clips import VIDEO_SUFFIXES, Clip, find_files
 from dimspot.io.images import has_suffix
-from dimspot.io.labels import Entry, FrameLabel, NameIndex, read_footage, read_labels
+from dimspot.io.labels import Entry, FrameLabel, Ids, NameIndex, read_footage, read_labels
 from dimspot.io.labels.scan import scan_files
 
 
@@ -52,8 +52,10 @@ Place = tuple[Subject, int | None]
 
 
 class Truth:
-    def __init__(self, subjects: list[Subject], classes: list[str], notes: list[str], root: Path) -> None:
-        self.subjects, self.classes, self.notes = subjects, classes, notes
+    def __init__(
+        self, subjects: list[Subject], classes: list[str], notes: list[str], root: Path, ids: Ids
+    ) -> None:
+        self.subjects, self.classes, self.notes, self.ids = subjects, classes, notes, ids
         self._places: dict[str, Place] = {subject.name: (subject, None) for subject in subjects}
         for subject in subjects:
             if subject.clip and subject.clip.files[1:]:
@@ -79,7 +81,7 @@ def read_truth(path: Path, labels: str | None) -> Truth:
             Subject(c.clip.name, c.labels, c.complete, c.group, c.split, c.clip.kind != "still", c.clip)
             for c in footage.clips
         ]
-        return Truth(subjects, footage.classes, footage.notes, footage.root)
+        return Truth(subjects, footage.classes, footage.notes, footage.root, footage.ids)
     alone = read_labels(path, labels=labels)
     raise_together(f"The labels in {path} need correcting", alone.problems)
     if not alone.entries:
@@ -87,7 +89,7 @@ def read_truth(path: Path, labels: str | None) -> Truth:
     subjects, notes = _subjects(alone.entries, path), list(alone.notes)
     if any(subject.complete and subject.moving for subject in subjects):
         notes.append("the videos are not with their labels, so each ends at its last label or prediction")
-    return Truth(subjects, alone.classes, notes, path)
+    return Truth(subjects, alone.classes, notes, path, alone.ids)
 
 
 def folder_of(entry: Entry, source: Path) -> str:

@@ -1,6 +1,7 @@
 """Labels in the formats that people bring, matched to their footage. See docs/labels.md."""
 
 from dimspot.io.labels.book import Entry
+from dimspot.io.labels.coco import Ids
 from dimspot.io.labels.footage import Footage, read_footage
 from dimspot.io.labels.formats import FORMATS, Labels, read_labels
 from dimspot.io.labels.frames import FrameLabel
@@ -12,6 +13,7 @@ __all__ = [
     "Entry",
     "Footage",
     "FrameLabel",
+    "Ids",
     "LabelledClip",
     "Labels",
     "NameIndex",

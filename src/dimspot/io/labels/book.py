@@ -35,6 +35,8 @@ class Entry:
     """Whether frame 7 of a folder is `frame_000007.png`, if there are such files, and not its eighth."""
     or_nearby: bool = False
     """Whether it means the one clip in the label file's folder, if none has its name."""
+    rate: float | None = None
+    """The frames a second by which it numbers frames, where that is the labelling tool's own setting."""
 
     def frame(self, number: int) -> FrameLabel:
         if number not in self.frames:

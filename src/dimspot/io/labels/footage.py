@@ -9,6 +9,7 @@ from dimspot.errors import DimspotError, suggest
 from dimspot.io.clips import find_files
 from dimspot.io.labels import splits
 from dimspot.io.labels.book import Book
+from dimspot.io.labels.coco import Ids
 from dimspot.io.labels.formats import read_scan
 from dimspot.io.labels.matching import LabelledClip, Matcher
 from dimspot.io.labels.names import fold
@@ -29,6 +30,7 @@ class Footage:
     """What was merged or left out, and is no fault."""
     clips_tables: list[Path] = field(default_factory=list)
     """The tables that gave groups or splits. One that was found beside the source lies outside it."""
+    ids: Ids = field(default_factory=Ids)
 
     def describe(self) -> str:
         """One line: what was found."""
@@ -82,6 +84,7 @@ def read_footage(
         found.problems + book.problems,
         found.notes + list(book.notes),
         tables,
+        found.ids,
     )
 
 

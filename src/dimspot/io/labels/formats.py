@@ -1,19 +1,17 @@
 """Telling the label format from the files, and reading them."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from dimspot.errors import DimspotError, suggest
 from dimspot.io.clips import find_files, natural_key
-from dimspot.io.labels import splits, spreadsheet
-from dimspot.io.labels.book import Book, Entry
+from dimspot.io.labels.book import Entry
+from dimspot.io.labels.coco import Ids
 from dimspot.io.labels.masks import read_masks
 from dimspot.io.labels.names import fold
+from dimspot.io.labels.reader import Reader
 from dimspot.io.labels.scan import Scan, scan_files
-from dimspot.io.table import NoHeaderError, read_table
 
 FORMATS = {
     "coco": (".json",),
@@ -41,12 +39,20 @@ class Labels:
     """Whether the targets have scores, as a detector's do."""
     problems: list[str]
     notes: list[str]
+    ids: Ids
 
 
-def read_labels(path: Path, *, labels: str | None = None, classes: Sequence[str] | None = None) -> Labels:
+def read_labels(
+    path: Path,
+    *,
+    labels: str | None = None,
+    classes: Sequence[str] | None = None,
+    truth_ids: Ids | None = None,
+) -> Labels:
     """The labels in a file or below a folder, whether or not their footage is there.
 
     Images are taken for masks where there are no other labels. `NameIndex` pairs the entries' names.
+    With `truth_ids`, those of the labels that they will be scored against, the files are read as predictions.
     """
     path = Path(path)
     if not path.exists():
@@ -54,24 +60,23 @@ def read_labels(path: Path, *, labels: str | None = None, classes: Sequence[str]
     if path.suffix.lower() in (".yaml", ".yml", ".data") and path.is_file():
         path = path.parent
     scan = scan_files(path, find_files(path)) if path.is_dir() else scan_files(path.parent, [path])
-    found = read_scan(scan, labels, classes)
+    found = read_scan(scan, labels, classes, truth_ids)
     if found.format in (None, "masks") and not scan.masks and scan.footage and labels in (None, "masks"):
         masks = {file: Path(file).stem for file in scan.footage}
         return read_scan(Scan(scan.root, masks=masks), "masks", classes)
     return found
 
 
-def read_scan(scan: Scan, wanted: str | None, classes: Sequence[str] | None) -> Labels:
+def read_scan(
+    scan: Scan, wanted: str | None, classes: Sequence[str] | None, truth_ids: Ids | None = None
+) -> Labels:
     wanted = wanted and fold(wanted).replace("_", "-").replace(" ", "-")
     if wanted and wanted not in FORMATS:
         raise DimspotError(f"There is no label format '{wanted}'. {suggest(wanted, FORMATS)}")
     if len({fold(name) for name in classes or ()}) < len(classes or ()):
         raise DimspotError(f"`classes` lists a class twice: {', '.join(classes or ())}. Keep one spelling.")
-    reader = _Reader(scan, classes)
-    suffixes = FORMATS[wanted] if wanted else tuple(suffix for each in FORMATS.values() for suffix in each)
-    for path in scan.others:
-        if path.lower().endswith(suffixes):
-            reader.read(path)
+    reader = Reader(scan, classes, truth_ids)
+    reader.read(FORMATS[wanted] if wanted else [suffix for each in FORMATS.values() for suffix in each])
     name = wanted or reader.only_format() or ("masks" if scan.masks else None)
     book = reader.books[name or "none"]
     if name not in (None, "none"):
@@ -90,53 +95,6 @@ def read_scan(scan: Scan, wanted: str | None, classes: Sequence[str] | None) -> 
         any(label.has_mask for entry in book.entries for label in entry.frames.values()),
         book.scored,
         problems,
-        list(book.notes),
+        [*book.notes, *(() if book.entries else reader.unread.notes)],
+        reader.ids,
     )
-
-
-class _Reader:
-    """Reads each file once, into the book of the format that its content shows."""
-
-    def __init__(self, scan: Scan, classes: Sequence[str] | None) -> None:
-        self.scan = scan
-        self.books: dict[str, Book] = defaultdict(partial(Book, classes))
-        self.unread = Book()
-        """Faults of files whose format cannot be told."""
-        self.headless: list[str] = []
-        """Tables that would be at fault if they were meant as labels."""
-
-    def read(self, path: str) -> None:
-        file = self.scan.root / path
-        with self.unread.at(file):
-            if path.lower().endswith(FORMATS["csv"]):
-                self._table(file)
-
-    def only_format(self) -> str | None:
-        found = {name: book for name, book in self.books.items() if book.entries or book.problems}
-        # A stray empty file does not make a second format.
-        found = {name: book for name, book in found.items() if book.used or book.problems} or found
-        if len(found) > 1:
-            examples = (
-                f"{name} ({book.entries[0].file if book.entries else book.problems[0]})"
-                for name, book in found.items()
-            )
-            raise DimspotError(
-                f"{self.scan.root}: holds labels in more than one format: {' and '.join(examples)}. "
-                f"Say which to read, as in `labels: {next(iter(found))}`."
-            )
-        return next(iter(found), None)
-
-    def _table(self, file: Path) -> None:
-        try:
-            table = read_table(file, spreadsheet.COLUMNS, spreadsheet.has_positions)
-        except NoHeaderError:
-            try:
-                read_table(file, splits.COLUMNS, splits.has_assignments)
-            except NoHeaderError:
-                fault = f"{file}: has no header row with positions. Add one, such as frame,x,y,w,h,class."
-                clip = spreadsheet.footage_named(file)
-                meant = not clip or fold(clip) in self.scan.stems
-                (self.books["csv"].problems if meant else self.headless).append(fault)
-        else:
-            with self.books["csv"].at(file):
-                spreadsheet.read_spreadsheet(table, self.books["csv"], self.scan.stems)

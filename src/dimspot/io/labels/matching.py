@@ -152,6 +152,11 @@ class Matcher:
             frames = {0: frames[max(frames)]}
         if clip.kind != "still" and not entry.moving:
             raise ValueError(f"labels one image, but {path} has many frames. Give each label's frame number")
+        if entry.rate and (rate := clip.fps()) and abs(entry.rate / rate - 1) > 0.02:
+            raise ValueError(
+                f"counts {entry.rate:.3g} frames a second, but {path} has {rate:.3g}. "
+                "Set the labelling tool's frame rate to the video's, and export again"
+            )
         for number, label in frames.items():
             known.labels[number] = self._merged(known, number, label, path)
         if known.entry and known.complete and entry.complete and clip.kind != "still":
