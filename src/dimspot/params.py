@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from dimspot import layout
 from dimspot.catalog import BUILT_IN
 from dimspot.datasets.settings import DatasetSettings, PriorSettings, SplitSettings
-from dimspot.errors import DimspotError, raise_together, suggest
-from dimspot.io.text import read_yaml
+from dimspot.errors import DimspotError, suggest
 from dimspot.nets.table import NETWORKS
 from dimspot.runs.settings import PromotionRule
 from dimspot.settings import Settings
@@ -65,15 +64,7 @@ class Params(Settings):
 def load_params(path: Path = layout.PARAMS) -> Params:
     if not path.is_file():
         raise DimspotError(f"There is no {path} here. Run this in a project's folder, or `dimspot init` one.")
-    try:
-        return Params.model_validate(read_yaml(path))
-    except ValidationError as error:
-        problems = [
-            f"{'.'.join(map(str, item['loc'])) or 'top level'}: {item['msg'].removeprefix('Value error, ')}"
-            for item in error.errors()
-        ]
-        raise_together(f"{path} needs correcting", problems)
-        raise
+    return Params.read(path)
 
 
 def entry(block: Mapping[str, T], name: str) -> T:

@@ -1,16 +1,31 @@
 """The base of every block of params.yaml."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from dimspot.errors import suggest
+from dimspot.errors import raise_together, suggest
+from dimspot.io.text import read_yaml
 
 
 class Settings(BaseModel):
     """Frozen, and strict about keys. A key left empty counts as not given."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """From a YAML file. One error lists all that is wrong with it."""
+        try:
+            return cls.model_validate(read_yaml(path))
+        except ValidationError as error:
+            problems = [
+                f"{'.'.join(map(str, item['loc'])) or 'top level'}: {item['msg'].removeprefix('Value error, ')}"
+                for item in error.errors()
+            ]
+            raise_together(f"{path} needs correcting", problems)
+            raise
 
     @model_validator(mode="before")
     @classmethod

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from dimspot.cli import detect, pipeline, project, registry, score, theory
+from dimspot.cli import detect, pipeline, project, registry, score, study, theory
 from dimspot.errors import DimspotError
 from dimspot.machine import reuse_freed_memory
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 for module in (project, detect, score, pipeline, registry):
     app.add_typer(module.app)
 app.add_typer(theory.app, name="theory")
+app.add_typer(study.app, name="study")
 
 
 def main() -> None:

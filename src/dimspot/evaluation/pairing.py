@@ -140,7 +140,7 @@ def _frames(entry: Entry, place: Place) -> Mapping[int, FrameLabel]:
         return entry.frames
     if len(entry.frames) > 1:
         raise ValueError(f"has {len(entry.frames)} frames for '{entry.name}', which is one image")
-    return {number or 0: label for label in entry.frames.values()}
+    return dict(zip([number or 0], entry.frames.values(), strict=False))
 
 
 @dataclass(frozen=True)

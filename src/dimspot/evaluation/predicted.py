@@ -91,7 +91,7 @@ def _detections(folder: Path, sources: Mapping[str, str], min_score: float | Non
     for source, files in masks.items():
         entry = rows.pop(source.strip(), None) or Entry(source, folder / TABLE, moving=True)
         if None in files:  # One image of a sequence has its rows under its number in that sequence.
-            entry = replace(entry, frames={0: label for label in entry.frames.values()}, moving=False)
+            entry = replace(entry, frames=dict(enumerate(entry.frames.values())), moving=False)
         for number, file in files.items() if with_masks else ():
             entry.frame(number or 0).mask_file = file
         entries.append(entry)

@@ -1,4 +1,4 @@
-"""The labels that another tool's predictions are scored against, with their footage where it lies with them."""
+"""The labels that another tool's predictions are scored against, with any footage beside them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

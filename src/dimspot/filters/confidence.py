@@ -46,7 +46,7 @@ def score_and_confidence(
         np.maximum(
             corner, _slope(image[flip][: 3 * block, : 3 * block]) / step * method.extent / 8, out=corner
         )
-    # A calm patch of a cluttered frame still holds specks. The cap keeps the sky above rough ground sensitive.
+    # A calm patch of a cluttered frame still holds specks. The cap keeps sky over rough ground sensitive.
     overall = np.sqrt(np.mean(deviation**2))
     deviation = np.clip((2 * deviation + overall) / 3, deviation, 1.5 * deviation)
     contrast *= cv2.resize(1 / step / deviation, None, fx=block, fy=block)[: image.shape[0], : image.shape[1]]

@@ -19,7 +19,7 @@ def lcm(image: Array, sizes: Sequence[int] = (3, 5, 7, 9)) -> Array:
 def lcm_filter(sizes: Sequence[int]) -> Filter:
     """(Maximum of the centre cell)^2 / largest mean of the eight cells around it.
 
-    A maximum below zero counts as zero, and the ratio of maximum to mean is capped where the mean is not positive.
+    A maximum below zero counts as zero. Where the mean is not positive, their ratio is capped.
     """
     largest = max(sizes)
 
@@ -36,7 +36,7 @@ def lcm_filter(sizes: Sequence[int]) -> Filter:
             np.maximum(around, peak / _GREATEST_RATIO + np.finfo(tile.dtype).tiny, out=around)
             np.maximum(best, peak * peak / around, out=best)
         yield score
-        # The score is a plateau as wide as the cell. Crediting each pixel with its own value outlines the target.
+        # The score is a plateau as wide as the cell. Each pixel's own value outlines the target.
         yield tile - background
 
     return Filter(maps, largest + largest // 2, extent=largest, needs_level=True)

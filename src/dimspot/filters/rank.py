@@ -34,7 +34,7 @@ def max_median_filter(size: int) -> Filter:
 
     def maps(tile: Array) -> Iterator[Array]:
         yield residual(tile, 1)
-        # A target that fills half the window is its own median, so 3x3 scores 0 at size 5. Spread taps see past it.
+        # A target that fills half the window is its own median, and scores 0. Spread taps see past it.
         yield residual(tile, _SPREAD)
 
     return Filter(maps, half * _SPREAD, extent=half * _SPREAD)

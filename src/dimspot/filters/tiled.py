@@ -23,7 +23,7 @@ class Filter:
     maps: Callable[[Array], Iterator[Array]]
     """Given a float tile, yields two maps of its size: the score as the method defines it, then the contrast.
 
-    The contrast is in grey levels, ignores an offset, and is positive on a bright target and not on a dark one.
+    The contrast is in grey levels, ignores an offset, and is positive only on a bright target.
     Neither map is read within `reach` of the tile's edge.
     """
     reach: int

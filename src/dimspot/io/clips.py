@@ -78,7 +78,7 @@ def natural_key(name: str | Path) -> tuple[list[list[str | int]], str]:
 
 
 def find_files(folder: Path) -> list[Path]:
-    """Every file below `folder` that is not hidden, in natural order. Links are followed, but not in loops."""
+    """Every file below `folder` that is not hidden, in natural order. Links are followed, loops are not."""
 
     def walk(here: Path, above: tuple[Path, ...]) -> Iterator[Path]:
         if (real := here.resolve()) in above:

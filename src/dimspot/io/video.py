@@ -20,7 +20,9 @@ from dimspot.pixels import fit
 # FFmpeg goes by content, not by suffix, and its playlist formats would open other files and addresses.
 OPTIONS = {
     "protocol_whitelist": "file",
-    "format_whitelist": "mov,matroska,avi,mpegts,mpeg,mpegvideo,m4v,asf,flv,ogg,mxf,gif,h264,hevc,yuv4mpegpipe",
+    "format_whitelist": (
+        "mov,matroska,avi,mpegts,mpeg,mpegvideo,m4v,asf,flv,ogg,mxf,gif,h264,hevc,yuv4mpegpipe"
+    ),
     "max_pixels": str(MAX_PIXELS),
 }
 

@@ -1,4 +1,4 @@
-"""One MLflow run per trained model, in one experiment per data set."""
+"""One MLflow run per trained model, in one experiment per data set. A study has one of its own."""
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -78,7 +78,7 @@ class Run:
 
 @contextmanager
 def start_run(name: str, origin: Mapping[str, Any], stage: str) -> Iterator[Run]:
-    """A new run for the model `name`. `origin` is `ModelInfo.origin`."""
+    """A new run for the model `name`. `origin` is `ModelInfo.origin`, or a study's settings."""
     with open_store() as store, _running(store, name, origin, stage, None) as run:
         yield run
 
@@ -127,7 +127,7 @@ def _running(
     with alive(store) as owner:
         tags = {OWNER_TAG: owner, STAGE_TAG: stage}
         if earlier is None:
-            experiment = _experiment(store, origin.get("params", {}).get("dataset", "dimspot"))
+            experiment = _experiment(store, origin.get("params", {}).get("dataset", stage))
             run = Run(store, client.create_run(experiment, tags=tags | run_tags(), run_name=name).info.run_id)
         else:
             run = Run(store, earlier.info.run_id)

@@ -87,6 +87,9 @@ class Background:
         total -= self.means[first] * self.means[second] * self.count
         return total
 
+    def correlate(self, band: int, pattern: Array) -> Array:
+        return correlate(self.values[band], pattern)
+
     def floor(self, band: int) -> Array:
         """The least scatter that can be told from rounding, of grey levels or of sums. It is never 0."""
         least = 1e-13 * (self.means[band] ** 2 + self.values[band] ** 2)
@@ -135,6 +138,11 @@ class Background:
             first, last = size // 2, len(view) - size + size // 2
             view[:first], view[last + 1 :] = view[first], view[last]
         return total
+
+
+def correlate(plane: Array, pattern: Array) -> Array:
+    """With zeros beyond the frame."""
+    return cv2.filter2D(plane, -1, pattern, borderType=cv2.BORDER_CONSTANT)
 
 
 Maps = Callable[[Background], Iterator[Array]]

@@ -19,7 +19,7 @@ POLARITIES = {"bright": 1, "dark": -1, "both": 0}
 
 
 class StatisticalDetector(MapDetector):
-    """Confidence is -log10 of the chance that Gaussian noise scores as high, so `min_score` is -log10 `pfa`."""
+    """Confidence is -log10 of the chance that Gaussian noise scores as high, as `min_score` is of `pfa`."""
 
     def __init__(self, pfa: float, min_score: float | None, threads: int) -> None:
         rate = number("pfa, the false-alarm rate per pixel,", pfa, 1e-300, 0.5)

@@ -51,12 +51,12 @@ class Cfar(StatisticalDetector):
         if self.fusion == "and" and cube.shape[2] > 1 and count > 1:
             self.ring.require(cube.shape[2])
             law = AndLaw.of(cube, missing, self.ring.count - 1)
-        maps = scan(partial(self._block, law), cube, missing, self.ring, count, self.threads)
+        maps = scan(partial(self.maps, law=law), cube, missing, self.ring, count, self.threads)
         if self.valley and count > 1:
             maps[1] *= maps[0] >= valley(maps[0] if missing is None else maps[0][~missing])
         return maps
 
-    def _block(self, law: AndLaw | None, around: Background) -> Iterator[Array]:
+    def maps(self, around: Background, law: AndLaw | None = None) -> Iterator[Array]:
         if self.fusion == "sum":
             snrs = [summed_snr(around)]
         else:

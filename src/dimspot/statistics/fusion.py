@@ -55,14 +55,14 @@ class AndLaw:
 
     @classmethod
     def of(cls, cube: Array, missing: Array | None, freedom: int) -> "AndLaw":
-        """For the correlation between the bands of this (H, W, J) frame, and a ring of `freedom + 1` pixels."""
+        """For the correlation of the bands of this (H, W, J) frame, and a ring of `freedom + 1` pixels."""
         if (bands := cube.shape[2]) > MOST_BANDS_FOR_AND:
             raise DimspotError(
                 f"fusion='and' takes up to {MOST_BANDS_FOR_AND} bands, not {bands}. Use fusion='sum', or rx."
             )
         values, vectors = np.linalg.eigh(_noise_correlation(cube, missing))
         root = vectors * np.sqrt(np.maximum(values, 1e-12)) @ vectors.T
-        # The law has no closed form. The lengths of the pixel's noise and of the ring's are integrated exactly,
+        # The law has no closed form. The lengths of the pixel's and the ring's noise are integrated exactly,
         # and only their directions are drawn, mostly near the one in which all bands rise.
         noise, rings = _draws(bands, freedom)
         rising = root.sum(axis=0) / np.linalg.norm(root.sum(axis=0))

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dimspot.detections import Array
 from dimspot.errors import DimspotError
 from dimspot.filters import checks
-from dimspot.statistics.background import Background, Ring, scan
+from dimspot.statistics.background import Background, Ring, correlate, scan
 from dimspot.statistics.base import DEFAULT_PFA, StatisticalDetector, direction
 from dimspot.statistics.spectra import useful_bands
 from dimspot.statistics.tails import confidence
@@ -41,18 +40,19 @@ class Glrt(StatisticalDetector):
     def _test(self, cube: Array, missing: Array | None, count: int) -> list[Array]:
         cube = useful_bands(cube, missing)
         self.ring.require(cube.shape[2])
-        return scan(self._block, cube, missing, self.ring, count, self.threads)
+        return scan(self.maps, cube, missing, self.ring, count, self.threads)
 
-    def match(self, around: Background) -> tuple[list[Array], Array]:
+    def _match(self, around: Background) -> tuple[list[Array], Array]:
         """X S' band by band, and S S'. The pattern is cut where it leaves the frame or meets a gap."""
         known = np.ones_like(around.values[0]) if around.known is None else around.known
-        total, squares = _correlate(known, self.pattern), _correlate(known, self.pattern**2)
-        planes = zip(around.values, around.means, strict=True)
-        matched = [_correlate(plane, self.pattern) - mean * total for plane, mean in planes]
+        total, squares = correlate(known, self.pattern), correlate(known, self.pattern**2)
+        matched = [
+            around.correlate(band, self.pattern) - mean * total for band, mean in enumerate(around.means)
+        ]
         return matched, squares - total * total * around.share
 
-    def _block(self, around: Background) -> Iterator[Array]:
-        matched, energy = self.match(around)
+    def maps(self, around: Background) -> Iterator[Array]:
+        matched, energy = self._match(around)
         freedom = around.count - 1 - len(matched)
         usable = (energy > 1e-9) & (freedom >= 1)
         share = np.divide(around.distance(matched), energy, out=np.zeros_like(energy), where=usable)
@@ -66,10 +66,6 @@ def gaussian_spot(sigma: float, largest: int) -> Array:
     reach = min(int(np.ceil(3 * sigma)), largest // 2)
     line = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
     return np.outer(line, line)
-
-
-def _correlate(plane: Array, pattern: Array) -> Array:
-    return cv2.filter2D(plane, -1, pattern, borderType=cv2.BORDER_CONSTANT)
 
 
 def _checked(given: ArrayLike, window: int) -> Array:

@@ -66,7 +66,7 @@ class Spectra:
 
 
 def typical(pixels: Array) -> Array:
-    """(J,) a middling value of each band of (N, J) pixels. Sums about it lose nothing to a sensor's offset."""
+    """(J,) a middling value of each band of (N, J) pixels. Sums about it lose nothing to an offset."""
     sample = np.sort(pixels[:: len(pixels) // 61 + 1], axis=0)
     return sample[len(sample) // 2].astype(np.float64)
 

@@ -58,7 +58,7 @@ def read_footage(
     sequences: bool | None = None,
     clips: str | None = None,
 ) -> Footage:
-    """The clips below `source` and their labels. No frame is decoded. The keywords are those of `datasets:`."""
+    """The clips below `source` and their labels. No frame is decoded. Keywords are as in `datasets:`."""
     source = Path(source)
     scan = _scan(_inside(source, "include", include) if include else source)
     found = read_scan(scan, labels, classes)
@@ -114,7 +114,7 @@ def _scan(root: Path) -> Scan:
 
 
 def _clips_tables(scan: Scan) -> list[Path]:
-    """Tables that may give groups: those not named after a clip, and `<folder>-clips.csv` beside the folder."""
+    """Tables that may give groups: those not named after a clip, and `<folder>-clips.csv` beside it."""
     inside = [scan.root / path for path in scan.others if path.lower().endswith((".csv", ".tsv"))]
     beside = scan.root.parent / f"{scan.root.name}-clips.csv"
     return [file for file in inside if fold(file.stem) not in scan.stems] + [beside] * beside.is_file()

@@ -48,7 +48,7 @@ def has_positions(columns: Collection[str]) -> bool:
 
 
 def footage_named(file: Path) -> str:
-    """The clip that a label file is named after: `a` for `a.csv` and `a_labels.csv`; none for `labels.csv`."""
+    """The clip that a label file names: `a` for `a.csv` and `a_labels.csv`; none for `labels.csv`."""
     return re.sub(rf"(^|[-_. ]){_KIND}$", "", file.stem, flags=re.IGNORECASE)
 
 
@@ -115,7 +115,7 @@ def _target(
 
 
 def _take_shares(entries: list[Entry], layout: tuple[str, ...]) -> None:
-    """A table whose targets would all be smaller than the first pixel, and in it, holds shares of the sides."""
+    """A table whose targets would all lie within the first pixel holds shares of the sides."""
     shift = 0.5 if "cx" in layout or len(layout) == 2 else 0
     labels = [label for entry in entries for label in entry.frames.values()]
     boxes = [target.box for label in labels for target in label.targets]
