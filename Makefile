@@ -1,12 +1,12 @@
 PYTHON ?= python3
 VENV := .venv
 READY := $(VENV)/.ready
+PEERS := .venv-peers
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
 .PHONY: repro test lint bench install lock
 
-repro: $(READY)
-	test -e .git || dvc config --local core.no_scm true
+repro: install
 	dvc repro
 
 test: $(READY)
@@ -18,10 +18,12 @@ lint: $(READY)
 	mypy
 	lint-imports
 
-bench: $(READY)
-	python benchmarks/run.py
+bench: $(READY) $(PEERS)/.ready
+	python benchmarks/run.py $(TOPICS)
 
+# In a downloaded archive, DVC must be told that there is no git.
 install: $(READY)
+	test -e .git || dvc config --local core.no_scm true
 
 # Run after changing the dependencies in pyproject.toml.
 lock: $(READY)
@@ -33,4 +35,9 @@ $(READY): requirements.lock pyproject.toml
 	test -x $(VENV)/bin/uv || $(VENV)/bin/python -m pip install --quiet $$(grep '^uv==' requirements.lock)
 	$(VENV)/bin/uv pip install --python $(VENV) --compile-bytecode --requirement requirements.lock
 	$(VENV)/bin/uv pip install --python $(VENV) --no-deps --no-build-isolation --editable .
+	touch $@
+
+# The peers stay out of dimspot's own environment, whose libraries they use: Ultralytics is AGPL.
+$(PEERS)/.ready: benchmarks/peers.txt | $(READY)
+	$(VENV)/bin/uv pip install --python $(VENV) --target $(PEERS) --no-deps --requirement benchmarks/peers.txt
 	touch $@

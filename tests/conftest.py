@@ -1,4 +1,7 @@
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,6 +25,29 @@ def shared():
 @pytest.fixture(autouse=True)
 def _own_store(monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+
+
+@pytest.fixture(scope="session")
+def environment():
+    """For a command: this environment's programs first, no store but its own, and a name for git."""
+    own = {key: value for key, value in os.environ.items() if not key.startswith("MLFLOW_TRACKING")}
+    git = {f"GIT_{who}_{key}": "test" for who in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
+    return own | git | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{own['PATH']}"}
+
+
+@pytest.fixture(scope="session")
+def sh(environment):
+    """Run a command, which must succeed or, with `fails`, must fail. Gives all that it printed."""
+
+    def run(*command, cwd=None, env=None, fails=False):
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        done = subprocess.run(
+            list(map(str, command)), cwd=cwd, env=environment | (env or {}), text=True, **streams
+        )
+        assert bool(done.returncode) == fails, done.stdout
+        return done.stdout
+
+    return run
 
 
 TINY = """

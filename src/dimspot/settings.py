@@ -21,7 +21,8 @@ class Settings(BaseModel):
             return cls.model_validate(read_yaml(path))
         except ValidationError as error:
             problems = [
-                f"{'.'.join(map(str, item['loc'])) or 'top level'}: {item['msg'].removeprefix('Value error, ')}"
+                f"{'.'.join(map(str, item['loc'])) or 'top level'}: "
+                + item["msg"].removeprefix("Value error, ")
                 for item in error.errors()
             ]
             raise_together(f"{path} needs correcting", problems)

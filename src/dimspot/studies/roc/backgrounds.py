@@ -49,7 +49,7 @@ def say_what_is_missing(data: Path) -> None:
 def _infrared(folder: Path, frames: int) -> list[Scene]:
     footage = read_footage(folder)
     raise_together(f"The labels in {folder} need correcting", footage.problems)
-    clips, scenes = [each for each in footage.clips if each.labels], []
+    clips, scenes = [each for each in footage.clips if each.labels and each.split != "test"], []
     for each in clips[:: max(len(clips) // frames, 1)][:frames]:
         _, _, pixels = next(each.clip.frames())
         targets = each.labels[0].resolve(pixels.shape)[0].to_mask(pixels.shape)

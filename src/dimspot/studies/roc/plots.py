@@ -24,6 +24,6 @@ def plot_experiment(path: Path, experiment: Experiment, curves: Mapping[str, Map
         panels[0].set(ylabel="Pd", ylim=(0, 1.02))
         drawing.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
         drawing.suptitle(
-            f"{experiment.title}\nSolid: simulated, with a 95% band. Dashed: theory for white Gaussian noise.",
+            f"{experiment.title}\nSolid: simulated, with a 95% band. Dashed: theory for Gaussian noise.",
             fontsize=10,
         )

@@ -1,0 +1,75 @@
+"""`dimspot score`, on files whose right scores can be counted."""
+
+import json
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import dimspot
+from dimspot.cli import app
+from dimspot.io.images import write_image
+
+BOXES = {"1": (10, 10, 4, 4), "2": (30, 20, 4, 4)}
+
+
+def picture(*boxes):
+    pixels = np.zeros((50, 100), np.uint8)
+    for x, y, w, h in boxes:
+        pixels[y : y + h, x : x + w] = 255
+    return pixels
+
+
+@pytest.fixture
+def truth(tmp_path):
+    for name, box in BOXES.items():
+        write_image(tmp_path / f"truth/images/{name}.png", picture(box) // 4 + 50)
+        write_image(tmp_path / f"truth/masks/{name}.png", picture(box))
+    return tmp_path / "truth"
+
+
+def test_masks_through_the_command(truth, tmp_path):
+    write_image(tmp_path / "theirs/1_pred.png", picture((11, 10, 4, 4)))
+    write_image(tmp_path / "theirs/2_pred.png", picture((80, 40, 2, 2)))
+    arguments = ["score", tmp_path / "theirs", "--truth", truth, "--json", tmp_path / "scores.json"]
+    assert CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).exit_code == 0
+    metrics = json.loads((tmp_path / "scores.json").read_text())["metrics"]
+    assert (metrics["iou"], metrics["pd"], metrics["fa"]) == (12 / 40, 0.5, 400)
+
+
+def test_a_missing_mask_is_an_error(truth, tmp_path):
+    write_image(tmp_path / "theirs/1.png", picture())
+    with pytest.raises(dimspot.DimspotError, match="no prediction for 1 of the 2"):
+        dimspot.score(tmp_path / "theirs", truth)
+
+
+def test_maps(truth, tmp_path):
+    (tmp_path / "theirs").mkdir()
+    for name, box in BOXES.items():
+        np.save(tmp_path / f"theirs/{name}.npy", picture(box) / 255 * 0.3 * int(name) + 0.01)
+    metrics = dimspot.score(tmp_path / "theirs", truth).metrics
+    assert (metrics["pd"], metrics["f_max"]) == (0.5, 1)
+
+
+def test_yolo_boxes_with_scores(truth, tmp_path):
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "theirs/1.txt").write_text("0 .12 .24 .04 .08 .9\n0 .8 .8 .04 .08 .2")
+    metrics = dimspot.score(tmp_path / "theirs", truth, min_score=0.5).metrics
+    assert (metrics["target_recall"], metrics["target_precision"]) == (0.5, 1)
+
+
+def test_coco_results_go_by_the_ids_of_the_labels_and_not_by_file_names(tmp_path):
+    images = [{"id": 3 - int(name), "file_name": f"{name}.png"} for name in BOXES]
+    boxes = [{"image_id": 3 - int(n), "category_id": int(n), "bbox": box} for n, box in BOXES.items()]
+    classes = [{"id": 1, "name": "bird"}, {"id": 2, "name": "drone"}]
+    (tmp_path / "gt.json").write_text(
+        json.dumps({"images": images, "annotations": boxes, "categories": classes})
+    )
+    (tmp_path / "results.json").write_text(json.dumps([box | {"score": 0.7} for box in boxes]))
+    assert dimspot.score(tmp_path / "results.json", tmp_path / "gt.json").metrics["ap"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("part", ["", "detections.csv", "coco.json", "masks"])
+def test_each_output_of_detect(truth, tmp_path, part):
+    dimspot.detect_files(truth / "images", dimspot.load("top-hat"), tmp_path / "found", save=["coco"])
+    assert dimspot.score(tmp_path / "found" / part, truth).metrics["target_f1"] == 1

@@ -1,0 +1,205 @@
+"""Each format's way of saying the same thing: a bird at 10,20,4,6 in a frame of 100 x 50."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis.extra.numpy import arrays
+from pycocotools import mask as coco_masks
+
+from dimspot import DimspotError
+from dimspot.io import text
+from dimspot.io.labels import read_footage, read_labels
+from dimspot.io.labels.outlines import Runs
+
+BIRD = ("bird", 10, 20, 4, 6)
+MASK = np.zeros((50, 100), bool)
+MASK[20:26, 10:14] = True
+RING = [10, 20, 14, 20, 14, 26, 10, 26]
+PACKED = coco_masks.encode(np.asfortranarray(MASK, np.uint8))["counts"].decode()
+YOLO = "1 0.12 0.46 0.04 0.12\n"
+VOC = "<annotation><object><name> bird </name><bndbox><xmin>11</xmin><ymin>21</ymin><xmax>14</xmax>\
+<ymax>26</ymax></bndbox></object></annotation>"
+PERCENT = {"x": 10, "y": 40, "width": 4, "height": 12}
+
+
+def coco(**shape):
+    images = [{"id": 0, "file_name": "C:\\shots\\A.PNG"}, {"id": 7, "file_name": "empty.png"}]
+    annotations = [{"id": 0, "image_id": 0, "category_id": 3, **shape}]
+    return {"images": images, "annotations": annotations, "categories": [{"id": 3, "name": "bird"}]}
+
+
+def cvat(shape):
+    return f'<annotations><image name="a.png">{shape}</image><image name="empty.png"/></annotations>'
+
+
+def studio(kind, value):
+    result = {"type": kind, "original_width": 100, "original_height": 50, "value": {kind: ["bird"], **value}}
+    return [
+        {"data": {"image": "/data/upload/1/0a1b2c3d-a.png"}, "annotations": [{"result": [result]}] * 2},
+        {"data": {"image": "/data/local-files/?d=shots%5Cempty.png"}, "annotations": [{"result": []}]},
+        {"data": {"image": "unseen.png"}, "annotations": [{"result": [], "was_cancelled": True}]},
+    ]
+
+
+BOXES = {
+    "coco": {"x.json": coco(bbox=BIRD[1:], segmentation=[])},
+    "coco with a byte order mark": {"x.JSON": b"\xef\xbb\xbf" + json.dumps(coco(bbox=BIRD[1:])).encode()},
+    "darknet": {"a.txt": YOLO, "empty.txt": "", "obj.names": "drone\r\nbird\r\n\r\n", "notes.txt": "Dusk"},
+    "ultralytics": {"labels/a.txt": YOLO, "labels/empty.txt": "\n", "data.yaml": "names: [drone, bird]"},
+    "yolo, commas": {"a.txt": "1\t0,12\t0,46\t0,04\t0,12", "empty.txt": "", "classes.txt": "drone\nbird"},
+    "voc": {"Annotations/a.xml": VOC, "Annotations/empty.xml": "\n<?xml version='1.0'?><annotation/>"},
+    "cvat": {"x.xml": cvat('<box label="bird" xtl="10" ytl="20" xbr="14" ybr="26"/><tag label="dusk"/>')},
+    "cvat, turned": {"x.xml": cvat('<box label="bird" xtl="9" ytl="21" xbr="15" ybr="25" rotation="90"/>')},
+    "studio": {"x.json": studio("rectanglelabels", PERCENT)},
+    "studio, turned": {
+        "x.json": studio("rectanglelabels", {"x": 14, "y": 40, "width": 6, "height": 8, "rotation": 90})
+    },
+    "csv": {"labels.csv": "file,x,y,w,h,class\na.png,10,20,4,6,bird\nempty.png,,,,,\n"},
+    "csv from a spreadsheet": {
+        "Labels.CSV": "\ufeffNight 3;;\r\n\r\nImage name;Label;X min (px);Y min;X max;Y max;\r\n"
+        "A.PNG; bird ;10,0;20;14,0;26;\r\n;;;;;;\r\nempty;;;;;;\r\n"
+    },
+    "csv of centres": {"labels.tsv": "file\tcx\tcy\tw\th\tclass\na\t11.5\t22.5\t4\t6\tbird\nempty\n"},
+}
+OUTLINES = {
+    "coco polygon": {"x.json": coco(segmentation=[RING])},
+    "coco runs": {"x.json": coco(segmentation={"size": [50, 100], "counts": [520, *[6, 44] * 3, 6, 4324]})},
+    "coco packed": {"x.json": coco(bbox=[10, 20, 3, 5], segmentation={"size": [50, 100], "counts": PACKED})},
+    "yolo": {"a.txt": "0 .1 .4 .14 .4 .14 .52 .1 .52", "empty.txt": "", "classes.txt": "bird"},
+    "cvat polygon": {"x.xml": cvat('<polygon label="bird" points="10,20;14,20;14,26;10,26"/>')},
+    "cvat mask": {"x.xml": cvat('<mask label="bird" rle="0, 24" left="10" top="20" width="4" height="6"/>')},
+    "studio": {"x.json": studio("polygonlabels", {"points": [[10, 40], [14, 40], [14, 52], [10, 52]]})},
+    "mask folder": {"masks/a.png": MASK, "masks/empty.png": None},
+    "mask names": {"a_mask.png": MASK.astype(np.uint8), "empty_mask.png": None},
+}
+STILLS = dict.fromkeys(["a.png", "empty.png", "unseen.png"])
+
+
+@pytest.mark.parametrize("name", BOXES)
+def test_boxes_and_which_images_are_labelled(folder, labelled, name):
+    assert labelled(folder(STILLS | BOXES[name])) == {("a.png", 0): [BIRD], ("empty.png", 0): []}
+
+
+@pytest.mark.parametrize("name", OUTLINES)
+def test_outlines(folder, labelled, name):
+    source = folder(STILLS | OUTLINES[name])
+    assert labelled(source, classes=["bird"]) == {("a.png", 0): [BIRD], ("empty.png", 0): []}
+    assert np.array_equal(read_footage(source).clips[0].labels[0].resolve(MASK.shape)[1], MASK)
+
+
+@given(arrays(bool, (7, 9)).filter(np.any))
+def test_packed_runs_decode_as_pycocotools_encodes(mask):
+    encoded, drawn = coco_masks.encode(np.asfortranarray(mask, np.uint8)), np.zeros_like(mask)
+    runs = Runs.from_coco(encoded["counts"].decode(), mask.shape)
+    runs.draw(drawn, (1, 1))
+    assert np.array_equal(drawn, mask)
+    assert list(runs.box()) == coco_masks.toBbox(encoded).tolist()
+
+
+def track(*keys, task=""):
+    boxes = (
+        f'<box frame="{frame}" outside="{out}" keyframe="1" xtl="{x}" ytl="20" xbr="{x + 4}" ybr="26"/>'
+        for frame, x, out in keys
+    )
+    return f'<track id="0" label="bird" task_id="{task}">{"".join(boxes)}</track>'
+
+
+def studio_video(duration):
+    keys = [PERCENT | {"frame": 3, "enabled": True}, PERCENT | {"frame": 5, "x": 14, "enabled": False}]
+    value = {"framesCount": 12, "duration": duration, "sequence": keys, "labels": ["bird"]}
+    return [
+        {
+            "data": {"video": "v.mp4"},
+            "annotations": [{"result": [{"type": "videorectangle", "value": value}]}],
+        }
+    ]
+
+
+MOVING = {
+    "mot": {"gt/gt.txt": "3,1,11,21,4,6,1,1,1\n4,1,13,21,4,6,1,1,1\n5,1,15,21,4,6,1,1,1\n6,2,1,1,4,6,0,1,1"}
+    | {"gt/labels.txt": "bird", "det/det.txt": "1,-1,5,5,5,5,0.9,-1,-1,-1"},
+    "cvat": {
+        "x.xml": "<annotations><meta><job><stop_frame>11</stop_frame></job></meta>"
+        f"{track((2, 10, 0), (5, 16, 1))}</annotations>"
+    },
+    "studio": {"x.json": studio_video(1.2)},
+    "csv": {"v_labels.csv": "frame,x,y,w,h,class\n2,10,20,4,6,bird\n3,12,20,4,6,bird\n4,14,20,4,6,bird"},
+}
+
+
+@pytest.mark.parametrize("name", MOVING)
+def test_a_video(folder, labelled, name):
+    moving = {("v.mp4", frame): [("bird", 6 + 2 * frame, 20, 4, 6)] for frame in (2, 3, 4)}
+    assert labelled(folder({"v.mp4": None} | MOVING[name])) == {("v.mp4", n): [] for n in range(12)} | moving
+
+
+def test_a_cvat_project_numbers_its_tasks_end_to_end_and_labels_only_their_frames(folder, labelled):
+    tasks = "".join(
+        f"<task><id>{name}</id><start_frame>2</start_frame><stop_frame>8</stop_frame>"
+        f"<frame_filter>step=3</frame_filter><source>{name}.mp4</source></task>"
+        for name in "ab"
+    )
+    xml = f"<annotations><meta><project><tasks>{tasks}</tasks></project></meta>{track((16, 10, 0), task='b')}"
+    found = labelled(folder({"a.mp4": None, "b.mp4": None, "x.xml": f"{xml}</annotations>"}))
+    empty = [("a.mp4", 2), ("a.mp4", 5), ("a.mp4", 8), ("b.mp4", 2)]
+    assert found == dict.fromkeys(empty, []) | {("b.mp4", 5): [BIRD], ("b.mp4", 8): [BIRD]}  # noqa: RUF024
+
+
+def test_a_point_is_three_pixels_around_its_pixel(folder, labelled):
+    assert labelled(folder({"a.png": None, "a.csv": "x,y\n11,21"})) == {
+        ("a.png", 0): [("target", 10, 20, 3, 3)]
+    }
+
+
+def test_yolo_splits_follow_its_yaml(folder):
+    names = ["day", "night"]
+    files = {f"{name}/images/a.png": None for name in names} | {
+        f"{name}/labels/a.txt": YOLO for name in names
+    }
+    source = folder(files | {"data.yaml": "train: ../day/images\nval: [night/images]\nnames: {1: bird}"})
+    assert [each.split for each in read_footage(source).clips] == ["train", "val"]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"a.txt": "0 12 23 4 6"}, "a.txt, line 1: holds pixels"),
+        ({"a.txt": YOLO, "classes.txt": "bird"}, "has the class 1"),
+        ({"a.txt": YOLO, "empty.txt": "bird .1 .1 .1 .1"}, "empty.txt, line 1: 'bird' is not a number"),
+        ({"b.txt": YOLO}, "there is no footage 'b'"),
+        ({"x.json": '{"images": ['}, "x.json: is not valid JSON"),
+        ({"x.json": "[" * 100_000}, "x.json: is not valid JSON"),
+        ({"x.json": coco(bbox=[1, 2, 3])}, "annotation 0: its bbox"),
+        ({"x.json": coco(bbox=[1, 2, -3, 4])}, "both must be above 0"),
+        ({"x.json": coco(segmentation={"size": [50, 100], "counts": [1, 2]})}, "does not fill"),
+        ({"x.json": studio("brushlabels", {})}, "Export them as PNG"),
+        ({"v.mp4": None, "x.json": studio_video(0.5)}, "counts 24 frames a second"),
+        ({"a.xml": '<!DOCTYPE a [<!ENTITY b "c">]><annotation>&b;</annotation>'}, "is not valid XML"),
+        ({"a.xml": VOC.replace("<xmin>11</xmin>", "")}, "a.xml, object 1: a number is missing"),
+        ({"a.mat": "MATLAB"}, "cannot be read as a MATLAB file"),
+        ({"a.csv": 'x,y\n"1,234",5'}, "could be a fraction or thousands"),
+        ({"a.csv": "x,y,class\n1,2,Möwe".encode("cp1252")}, "line 2: is not UTF-8"),
+    ],
+)
+def test_a_fault_is_named(folder, files, message):
+    (problem,) = read_footage(folder(STILLS | files)).problems
+    assert message in problem
+
+
+def test_two_formats_need_a_choice(folder, labelled):
+    source = folder(STILLS | BOXES["coco"] | BOXES["voc"])
+    with pytest.raises(DimspotError, match="more than one format"):
+        read_footage(source)
+    assert labelled(source, labels="VOC")["a.png", 0] == [BIRD]
+
+
+def test_limits_are_checked_before_reading(tmp_path):
+    with (tmp_path / "x.json").open("wb") as file:
+        file.truncate(text.MAX_BYTES + 1)
+    meta = "<meta><job><stop_frame>9000000</stop_frame></job></meta>"
+    (tmp_path / "y.xml").write_text(f"<annotations>{meta}{track((0, 1, 0)) * 2}</annotations>")
+    too_large, too_long = read_labels(tmp_path).problems
+    assert "limit of 512 MiB" in too_large
+    assert "more than 10,000,000 shapes" in too_long

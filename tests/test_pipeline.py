@@ -1,0 +1,135 @@
+"""A project from `init` to `detect`, under the real DVC. The tests of the class run in order, on one project."""
+
+import csv
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from mlflow import MlflowClient
+from nbclient import NotebookClient
+
+ROOT = Path(__file__).parents[1]
+PARAMS = """
+seed: 0
+simulate:
+  spots: {scene: infrared, clips: 10, frames: 3, width: 64, height: 64, targets: [1, 2], scr: [8, 12]}
+datasets:
+  spots: {source: data/simulated/spots, step: 1}
+inject:
+  spots: {kind: points}
+split: {}
+priors: {}
+models:
+  fcnn: {detector: fcnn, dataset: spots, width: 0.125, crop: 24, epochs: 2, steps: 40, learning_rate: 0.004}
+  mpcm: {detector: mpcm, dataset: spots}
+promote:
+  fcnn: {metric: iou, floor: 0.02}
+"""
+
+
+def stages(output):
+    return re.findall(r"Running stage '(.+)'", output)
+
+
+@pytest.fixture(scope="class")
+def project(tmp_path_factory, sh):
+    folder = tmp_path_factory.mktemp("pipeline") / "my project"
+    sh("dimspot", "init", folder)
+    (folder / "params.yaml").write_text(PARAMS)
+    sh("dvc", "repro", cwd=folder)
+    return folder
+
+
+def champion(project, name):
+    client = MlflowClient(uri := f"sqlite:///{project}/mlflow.db", uri)
+    return int(client.get_model_version_by_alias(name, "champion").version)
+
+
+class TestProject:
+    def test_it_ends_in_champions_and_a_report(self, project):
+        assert json.loads((project / "reports/metrics/fcnn.json").read_text())["iou"] > 0.3
+        assert champion(project, "fcnn") == champion(project, "mpcm") == 1
+        assert "mpcm" in (project / "reports/index.html").read_text()
+
+    def test_a_second_run_does_nothing(self, project, sh):
+        assert stages(sh("dvc", "repro", cwd=project)) == []
+
+    def test_dvc_shows_metrics_and_plots(self, project, sh):
+        assert "reports/metrics/mpcm.json" in sh("dvc", "metrics", "show", cwd=project)
+        assert "WARNING" not in sh("dvc", "plots", "show", cwd=project)
+        assert "Target-level ROC" in (project / "dvc_plots/index.html").read_text()
+
+    def test_a_learning_rate_reruns_only_its_model_and_a_worse_model_is_refused(self, project, sh):
+        (project / "params.yaml").write_text(PARAMS.replace("0.004", "1.0e-7"))
+        assert stages(sh("dvc", "repro", cwd=project)) == ["train@fcnn", "evaluate@fcnn", "promote", "report"]
+        assert not json.loads((project / "reports/promotion.json").read_text())["fcnn"]["promoted"]
+        assert champion(project, "fcnn") == 1
+
+    def test_an_experiment_logs_to_the_one_store_and_moves_no_champion(self, project, sh):
+        sh("git", "add", "--all", cwd=project)
+        sh("git", "commit", "--message", "Start", cwd=project)
+        better = ("-S", "models.fcnn.learning_rate=0.004", "-S", "models.fcnn.steps=120")
+        assert "`dvc repro` would" in sh(
+            "dvc", "exp", "run", "--temp", "--name", "longer", *better, cwd=project
+        )
+        client = MlflowClient(f"sqlite:///{project}/mlflow.db")
+        (run,) = client.search_runs(["1"], "tags.`dvc.experiment` = 'longer'")
+        assert (run.info.status, run.data.params["steps"]) == ("FINISHED", "120")
+        assert champion(project, "fcnn") == 1
+
+    @pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb")))
+    def test_notebook(self, project, name):
+        (project / "notebooks").mkdir(exist_ok=True)
+        notebook = nbformat.read(ROOT / "notebooks" / name, as_version=4)
+        NotebookClient(notebook, resources={"metadata": {"path": project / "notebooks"}}).execute()
+        assert any(
+            "image/png" in out.get("data", {}) for cell in notebook.cells for out in cell.get("outputs", ())
+        )
+
+    def test_it_still_works_after_a_move(self, project, sh):
+        moved = Path(shutil.move(project, project.with_name("elsewhere")))
+        assert set(stages(sh("dvc", "repro", cwd=moved))) <= {"promote", "report"}
+        sh(
+            "dimspot",
+            "detect",
+            "data/simulated/spots",
+            "--model",
+            "models:/fcnn@champion",
+            "--out",
+            "found",
+            cwd=moved,
+        )
+        assert "track" in next(csv.DictReader((moved / "found/detections.csv").read_text().splitlines()))
+
+
+def test_the_wheel_carries_the_project(tmp_path, sh):
+    sh(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT)
+    shutil.unpack_archive(next(tmp_path.glob("*.whl")), tmp_path / "site", "zip")
+    program = "import dimspot.cli as cli; print(cli.__file__); cli.main()"
+    environment = {"PYTHONPATH": str(tmp_path / "site")}
+    output = sh(
+        sys.executable, "-c", program, "init", "new", "--preset", "paper", cwd=tmp_path, env=environment
+    )
+    assert str(tmp_path / "site") in output
+    assert "train@sti" in sh("dvc", "stage", "list", "--name-only", cwd=tmp_path / "new")
+
+
+def test_the_repository_is_a_project_also_without_git(tmp_path, sh):
+    for name in (
+        "dvc.yaml",
+        "params.yaml",
+        "Makefile",
+        ".dvc/config",
+        "pipelines/roc-study/dvc.yaml",
+        "pipelines/roc-study/params.yaml",
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, tmp_path / name)
+    sh("make", "--old-file=.venv/.ready", "install", cwd=tmp_path)
+    names = sh("dvc", "stage", "list", "--all", "--name-only", cwd=tmp_path).split()
+    assert "pipelines/roc-study/dvc.yaml:roc@snr" in names
+    assert len([name for name in names if ":" not in name]) < 30
