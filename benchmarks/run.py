@@ -4,6 +4,7 @@ import importlib
 import sys
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parents[1] / ".venv-peers"))  # `make bench` fills it.
 TOPICS = sorted(path.stem for path in Path(__file__).parent.glob("*.py") if "\ndef rows(" in path.read_text())
 
 for topic in sys.argv[1:] or TOPICS:

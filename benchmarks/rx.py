@@ -1,7 +1,4 @@
-"""RX beside Spectral Python, which must give the same scores, and the cost of a window against its size.
-
-Spectral Python is listed in peers.txt, and must be on PYTHONPATH.
-"""
+"""RX beside Spectral Python, which must give the same scores, and the cost of a window against its size."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -9,6 +9,9 @@ from hypothesis import settings
 
 import dimspot  # noqa: F401  Switches the libraries' telemetry off before any test imports them.
 
+# Tests run side by side, and OpenMP threads that wait for a busy core slow training tenfold.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
 

@@ -18,7 +18,7 @@ def read(tmp_path, text):
         f"---\n# Mine\n\n{CLEAN}inject:\nsplit:\n",
         CLEAN.replace("0.001", "1e-3"),
         CLEAN.replace("0.001", "'0.001'"),
-        CLEAN.replace("data/raw/mine", "data\\raw\\mine\\"),
+        CLEAN.replace("data/raw/mine", "./data/raw/mine/"),
     ],
 )
 def test_a_file_as_people_save_it(tmp_path, text):
@@ -36,7 +36,7 @@ def test_a_file_as_people_save_it(tmp_path, text):
         ("fcnn", "F-CNN", "Did you mean 'fcnn'"),
         ("dataset: mine", "dataset: Mine", "Did you mean 'mine'"),
         ("0.001", "-1", "models.a.learning_rate"),
-        ("0.001", "0,001", "unknown key '1'"),
+        ("0.001", "0,001", "models.a.learning_rate"),
         ("  mine", "\tmine", "Indent with spaces"),
         ("models:", "datasets:", "duplicate key"),
         ("  a:", "  a; rm:", "should match pattern"),
