@@ -63,6 +63,7 @@ stages:
       deps:
         - data/datasets/${item.dataset}
         - data/splits/${item.dataset}.csv
+        - data/validated/${item.dataset}.json
         - data/priors/${item.dataset}/priors.json
         - .dimspot/code/train
         - .dimspot/code/detectors/${item.detector}

@@ -1,5 +1,5 @@
-# The default project: three simulated data sets, the papers' three networks, narrowed for a laptop, and three
-# filters to beat. Every key is explained in dimspot's docs/params.md.
+# The default project: three simulated data sets, the papers' three networks, narrowed for a laptop, our own
+# spotter, and three filters to beat. Every key is explained in dimspot's docs/params.md.
 seed: 0
 
 # Scenes written to data/simulated/<name>.
@@ -31,6 +31,7 @@ models:
     epochs: 4
     steps: 200
     learning_rate: 0.002
+  spotter: {detector: spotter, dataset: infrared, epochs: 2, steps: 350}
   aagd: {detector: aagd, dataset: infrared}
   log: {detector: log, dataset: infrared}
   mpcm: {detector: mpcm, dataset: infrared}
@@ -52,5 +53,6 @@ models:
 # A model becomes champion if, on validation data, it reaches the floor and beats the champion by the margin.
 promote:
   fcnn: {metric: iou, margin: 0.002, floor: 0.02}
+  spotter: {metric: iou, margin: 0.002, floor: 0.02}
   sti: {metric: ap50, margin: 0.002, floor: 0.02}
   debris-fcn: {metric: f_max, margin: 0.002, floor: 0.05}

@@ -1,10 +1,4 @@
-"""IoU, Pd and Fa beside PyIRSTDMetrics, which must give the same figures.
-
-It pins NumPy below 2 but runs on ours, so install it apart and without its dependencies:
-
-    uv pip install --no-deps --target /tmp/peers pyirstdmetrics scikit-image lazy-loader
-    PYTHONPATH=/tmp/peers python benchmarks/run.py metrics
-"""
+"""IoU, Pd and Fa beside PyIRSTDMetrics, which must give the same figures."""
 
 from collections.abc import Iterator
 from functools import partial

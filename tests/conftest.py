@@ -1,7 +1,13 @@
 import os
 import shutil
+import signal
+import socket
 import subprocess
 import sys
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+from functools import reduce
 from pathlib import Path
 
 import pytest
@@ -53,6 +59,70 @@ def sh(environment):
     return run
 
 
+def _free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="session")
+def serve():
+    """Start a command that takes --port, wait until /health answers, and yield its address and process."""
+
+    @contextmanager
+    def started(*command, **options):
+        port = _free_port()
+        url = f"http://127.0.0.1:{port}"
+        process = subprocess.Popen([*command, "--port", str(port)], start_new_session=True, **options)
+        try:
+            for _ in range(600):
+                assert process.poll() is None
+                try:
+                    urllib.request.urlopen(f"{url}/health").close()
+                    break
+                except OSError:
+                    time.sleep(0.3)
+            yield url, process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+    return started
+
+
+SMALL = """
+seed: 0
+simulate:
+  spots: {scene: infrared, clips: 10, frames: 3, width: 64, height: 64, targets: [1, 2], scr: [8, 12]}
+datasets:
+  spots: {source: data/simulated/spots, step: 1}
+inject:
+  spots: {kind: points}
+split: {}
+priors: {}
+models:
+  fcnn: {detector: fcnn, dataset: spots, width: 0.125, crop: 24, epochs: 2, steps: 40, learning_rate: 0.004}
+  mpcm: {detector: mpcm, dataset: spots}
+promote:
+  fcnn: {metric: iou, floor: 0.02}
+"""
+
+
+@pytest.fixture(scope="session")
+def small(sh):
+    """Make a project of one tiny data set, a network and a filter, with `changes` to its params."""
+
+    def create(folder, *changes):
+        sh("dimspot", "init", folder)
+        (folder / "params.yaml").write_text(
+            reduce(lambda text, change: text.replace(*change), changes, SMALL)
+        )
+        return folder
+
+    return create
+
+
 TINY = """
 seed: 0
 simulate:
@@ -71,6 +141,7 @@ models:
   sti: {detector: sti, dataset: aerial, width: 0.06, size: 96, crop: 64, batch_size: 4, epochs: 2, steps: 30}
   debris-fcn:
     {detector: debris-fcn, dataset: space, width: 0.06, crop: 32, batch_size: 8, epochs: 2, steps: 40}
+  spotter: {detector: spotter, dataset: infrared, width: 0.5, crop: 48, batch_size: 6, epochs: 2, steps: 60}
 promote: {}
 """
 
@@ -87,7 +158,7 @@ def tiny_original(tmp_path_factory):
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         for command in ("simulate", "extract", "inject", "split", "priors"):
             app([command], standalone_mode=False)
-        for name in ("fcnn", "sti", "debris-fcn"):
+        for name in ("fcnn", "sti", "debris-fcn", "spotter"):
             app(["train", name], standalone_mode=False)
     return folder
 

@@ -55,8 +55,8 @@ def test_what_is_no_image_is_refused(detector, image):
         detector.detect(image)
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
-class TestBuiltIn:
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if not name.startswith("spotter")])
+class TestUntrained:
     @pytest.mark.parametrize("level", [0, 7000, -3.5, np.nan])
     def test_a_flat_frame_is_empty(self, name, level):
         frame = np.full((40, 50), level)

@@ -3,7 +3,11 @@ import pytest
 from dimspot import DimspotError
 from dimspot.params import load_params
 
-CLEAN = "datasets:\n  mine: {source: data/raw/mine}\nmodels:\n  a: {detector: fcnn, dataset: mine, learning_rate: 0.001}\n"
+CLEAN = """datasets:
+  mine: {source: data/raw/mine}
+models:
+  a: {detector: fcnn, dataset: mine, learning_rate: 0.001}
+"""
 
 
 def read(tmp_path, text):

@@ -1,4 +1,4 @@
-"""A project from `init` to `detect`, under the real DVC. The tests of the class run in order, on one project."""
+"""A project from `init` to `detect`, under the real DVC. The class's tests run in order, on one project."""
 
 import csv
 import json
@@ -13,21 +13,16 @@ from mlflow import MlflowClient
 from nbclient import NotebookClient
 
 ROOT = Path(__file__).parents[1]
-PARAMS = """
-seed: 0
-simulate:
-  spots: {scene: infrared, clips: 10, frames: 3, width: 64, height: 64, targets: [1, 2], scr: [8, 12]}
-datasets:
-  spots: {source: data/simulated/spots, step: 1}
-inject:
-  spots: {kind: points}
-split: {}
-priors: {}
-models:
-  fcnn: {detector: fcnn, dataset: spots, width: 0.125, crop: 24, epochs: 2, steps: 40, learning_rate: 0.004}
-  mpcm: {detector: mpcm, dataset: spots}
-promote:
-  fcnn: {metric: iou, floor: 0.02}
+WATCHDOG = """
+import sys
+
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"):
+        with open(__file__ + ".log", "a") as log:
+            print(event, arguments, file=log)
+        raise OSError("No connections here.")
+
+sys.addaudithook(watch)
 """
 
 
@@ -36,11 +31,10 @@ def stages(output):
 
 
 @pytest.fixture(scope="class")
-def project(tmp_path_factory, sh):
-    folder = tmp_path_factory.mktemp("pipeline") / "my project"
-    sh("dimspot", "init", folder)
-    (folder / "params.yaml").write_text(PARAMS)
-    sh("dvc", "repro", cwd=folder)
+def project(tmp_path_factory, sh, small):
+    folder = small(tmp_path_factory.mktemp("pipeline") / "my project")
+    (folder.parent / "sitecustomize.py").write_text(WATCHDOG)
+    sh("dvc", "repro", cwd=folder, env={"PYTHONPATH": str(folder.parent)})
     return folder
 
 
@@ -55,6 +49,13 @@ class TestProject:
         assert champion(project, "fcnn") == champion(project, "mpcm") == 1
         assert "mpcm" in (project / "reports/index.html").read_text()
 
+    def test_it_opened_no_connection(self, project, sh):
+        log = project.parent / "sitecustomize.py.log"
+        assert not log.exists(), log.read_text()
+        probe = "import socket; socket.getaddrinfo('127.0.0.1', 1)"
+        sh(sys.executable, "-c", probe, env={"PYTHONPATH": str(project.parent)}, fails=True)
+        assert log.exists()
+
     def test_a_second_run_does_nothing(self, project, sh):
         assert stages(sh("dvc", "repro", cwd=project)) == []
 
@@ -64,7 +65,8 @@ class TestProject:
         assert "Target-level ROC" in (project / "dvc_plots/index.html").read_text()
 
     def test_a_learning_rate_reruns_only_its_model_and_a_worse_model_is_refused(self, project, sh):
-        (project / "params.yaml").write_text(PARAMS.replace("0.004", "1.0e-7"))
+        params = project / "params.yaml"
+        params.write_text(params.read_text().replace("0.004", "1.0e-7"))
         assert stages(sh("dvc", "repro", cwd=project)) == ["train@fcnn", "evaluate@fcnn", "promote", "report"]
         assert not json.loads((project / "reports/promotion.json").read_text())["fcnn"]["promoted"]
         assert champion(project, "fcnn") == 1
@@ -77,9 +79,18 @@ class TestProject:
             "dvc", "exp", "run", "--temp", "--name", "longer", *better, cwd=project
         )
         client = MlflowClient(f"sqlite:///{project}/mlflow.db")
-        (run,) = client.search_runs(["1"], "tags.`dvc.experiment` = 'longer'")
+        (run,) = client.search_runs(
+            [client.get_experiment_by_name("spots").experiment_id], "tags.`dvc.experiment` = 'longer'"
+        )
         assert (run.info.status, run.data.params["steps"]) == ("FINISHED", "120")
         assert champion(project, "fcnn") == 1
+
+    def test_a_deleted_store_is_filled_again_without_training(self, project, sh):
+        (project / "mlflow.db").unlink()
+        shutil.rmtree(project / "models")
+        sh("dvc", "checkout", cwd=project)
+        assert stages(sh("dvc", "repro", cwd=project)) == ["promote", "report"]
+        assert champion(project, "mpcm") == 1
 
     @pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb")))
     def test_notebook(self, project, name):
@@ -98,7 +109,7 @@ class TestProject:
             "detect",
             "data/simulated/spots",
             "--model",
-            "models:/fcnn@champion",
+            "models:/mpcm@champion",
             "--out",
             "found",
             cwd=moved,

@@ -23,6 +23,10 @@ BUILT_IN = {
     "cfar": "dimspot.statistics.cfar:Cfar",
     "glrt": "dimspot.statistics.glrt:Glrt",
     "rx": "dimspot.statistics.rx:Rx",
+    "spotter-infrared": "dimspot.shipped:infrared",
+    "spotter-aerial": "dimspot.shipped:aerial",
+    "spotter-thermal-video": "dimspot.shipped:thermal_video",
+    "spotter-space": "dimspot.shipped:space",
 }
 
 
@@ -30,7 +34,7 @@ def load(model: str | os.PathLike[str], *, threads: int | None = None, **setting
     """A built-in detector ("mpcm"), a model file, or a registered model ("models:/sti@champion").
 
     Every detector takes `min_score`; the built-in ones have more settings, such as `pfa` for "cfar".
-    `threads` defaults to the cores that this process may use.
+    Networks take `device="cuda"`. `threads` defaults to the cores that this process may use.
     """
     settings = {**settings, "threads": threads or cores()}
     if isinstance(model, str) and model.lower() in BUILT_IN:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike
 from dimspot.detections import DEFAULT_CLASS, Array, Detections
 from dimspot.errors import DimspotError
 from dimspot.pixels import as_frame, fill_missing, fit
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +28,24 @@ class Prediction:
     """(H, W) the pixels whose confidence reaches `min_score`."""
 
 
-def window_indices(index: int, last: int, before: int, after: int) -> list[int]:
-    """The frames that a temporal detector sees around `index`, mirrored at the ends of frames 0 to `last`."""
-    wanted = range(index - before, index + after + 1)
-    return [last - abs(last - abs(at) % (2 * last)) if last else 0 for at in wanted]
+def windows(frames: Iterable[T], before: int, after: int) -> Iterator[list[T]]:
+    """For each frame, those that a temporal detector sees. Only one window is held in memory.
+
+    A neighbour past an end of the sequence is replaced by the one as far off on the other side.
+    """
+    held: dict[int, T] = {}
+    reach, last = max(before, after), -1
+
+    def around(index: int) -> list[T]:
+        steps = range(-before, after + 1)
+        return [held.get(index + step, held.get(index - step, held[index])) for step in steps]
+
+    for last, frame in enumerate(frames):
+        held[last] = frame
+        held.pop(last - 2 * reach - 1, None)
+        if last >= reach:
+            yield around(last - reach)
+    yield from map(around, range(max(last + 1 - reach, 0), last + 1))
 
 
 class Detector(ABC):
@@ -53,22 +70,10 @@ class Detector(ABC):
         return self._predict([fit(frame, shape) for frame in frames], gaps[self.before])
 
     def predict_sequence(self, frames: Iterable[ArrayLike]) -> Iterator[Prediction]:
-        """One prediction per frame, the first and last included. Holds only one window in memory."""
-        held: dict[int, Array] = {}
-        reach = max(self.before, self.after)
-
-        def at(index: int, last: int) -> Prediction:
-            return self.predict([held[i] for i in window_indices(index, last, self.before, self.after)])
-
-        last = -1
-        for last, frame in enumerate(frames):
-            # A camera's reader may refill one buffer, so frames that wait are copied.
-            held[last] = np.array(frame) if reach else np.asarray(frame)
-            held.pop(last - 2 * reach - 1, None)
-            if last >= reach:
-                yield at(last - reach, last)
-        for index in range(max(last + 1 - reach, 0), last + 1):
-            yield at(index, last)
+        """One prediction per frame, the first and last included."""
+        # A camera's reader may refill one buffer, so frames that wait are copied.
+        kept = map(np.array if self.before or self.after else np.asarray, frames)
+        return map(self.predict, windows(kept, self.before, self.after))
 
     def detect_sequence(self, frames: Iterable[ArrayLike]) -> Iterator[Detections]:
         """One `Detections` per frame, the first and last included."""

@@ -24,15 +24,17 @@ def sources(module: str, skip: Sequence[str] = ()) -> list[Path]:
 def fingerprint(module: str, skip: Sequence[str] = ()) -> str:
     digest = hashlib.sha256()
     for file in sources(module, skip):
-        # As text, so that a checkout with other line endings gives the same hash.
-        digest.update(file.read_text(encoding="utf-8").encode())
+        # A checkout with other line endings gives the same hash.
+        digest.update(file.read_bytes().replace(b"\r\n", b"\n"))
     return digest.hexdigest()
 
 
 def _files(module: str) -> list[Path]:
-    """A module's file and the templates named after it, or all of a package's modules."""
+    """A module's file and the templates named after it, or all of a package's modules and models."""
     path = PACKAGE.joinpath(*module.split(".")[1:])
-    return list(path.rglob("*.py") if path.is_dir() else path.parent.glob(f"{path.name}.*"))
+    return list(
+        [*path.rglob("*.py"), *path.rglob("*.onnx")] if path.is_dir() else path.parent.glob(f"{path.name}.*")
+    )
 
 
 @cache

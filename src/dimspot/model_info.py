@@ -19,7 +19,7 @@ METADATA_KEY = "dimspot"
 class ModelInfo:
     detector: str
     """The network's or the built-in detector's name."""
-    task: Literal["masks", "boxes", "built-in"]
+    task: Literal["masks", "boxes", "spots", "built-in"]
     classes: list[str]
     min_score: float
     settings: dict[str, Any] = field(default_factory=dict)

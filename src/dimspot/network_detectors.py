@@ -10,20 +10,24 @@ import onnxruntime
 
 from dimspot.detections import Array, Detections
 from dimspot.detector import Detector, MapDetector, Prediction
-from dimspot.errors import DimspotError
+from dimspot.errors import DimspotError, suggest
 from dimspot.model_info import METADATA_KEY, ModelInfo
 from dimspot.network_inputs import CONTRAST_REACH, Inputs, levels
 from dimspot.pixels import fit
+from dimspot.spotter.detector import SpotterDetector
 from dimspot.tiles import tiles
 
 TILE = 768
+PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 NMS_IOU = 0.45
 CANDIDATES, DOUBTFUL = 1000, 0.3
 """Of the priors that score under DOUBTFUL, only those among the best CANDIDATES of a tile are decoded."""
-INPUT = "frames"
 
-Graph = Callable[[Array], Sequence[Array]]
-"""(1, channels, H, W) in. Out come (1, H, W) probabilities, or (1, P, 4) boxes and (1, P, classes) scores."""
+Graph = Callable[..., Sequence[Array]]
+"""(1, channels, H, W) in. Out come (1, H, W) probabilities, or (1, P, 4) boxes and (1, P, classes) scores.
+
+Spotter's is `nets.spotter.Spotter.forward`.
+"""
 
 
 class _Network(Detector):
@@ -114,13 +118,15 @@ def pad_to_stride(image: Array, stride: int) -> Array:
 
 def as_detector(graph: Graph, info: ModelInfo) -> Detector:
     """Training validates through this too, so it scores exactly what `detect` will run."""
-    return (BoxNetwork if info.task == "boxes" else MaskNetwork)(graph, info)
+    return {"boxes": BoxNetwork, "masks": MaskNetwork, "spots": SpotterDetector}[info.task](graph, info)
 
 
-def open_network(path: Path, *, min_score: float | None = None, threads: int = 1) -> Detector:
+def open_network(
+    path: Path, *, min_score: float | None = None, threads: int = 1, device: str = "cpu"
+) -> Detector:
     if min_score is not None and not 0 < min_score <= 1:
         raise DimspotError(f"{path} scores by probability: give a min_score above 0 and at most 1.")
-    graph, info = open_graph(path, threads)
+    graph, info = open_graph(path, threads, device)
     return as_detector(graph, replace(info, min_score=min_score or info.min_score))
 
 
@@ -129,17 +135,27 @@ def read_info(path: Path) -> ModelInfo:
     return ModelInfo.from_json(path.read_bytes(), path) if path.suffix == ".json" else open_graph(path)[1]
 
 
-def open_graph(path: Path, threads: int = 1) -> tuple[Graph, ModelInfo]:
+def open_graph(path: Path, threads: int = 1, device: str = "cpu") -> tuple[Graph, ModelInfo]:
+    if (provider := PROVIDERS.get(device.lower())) is None:
+        raise DimspotError(f"There is no device '{device}'. {suggest(device, PROVIDERS)}")
+    no_gpu = DimspotError(
+        "ONNX Runtime finds no CUDA here. With a GPU, install onnxruntime-gpu in place of onnxruntime."
+    )
+    if provider not in onnxruntime.get_available_providers():
+        raise no_gpu
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     # Waiting threads would otherwise spin on cores that decoding needs.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         # From bytes, so that the file cannot name other files to be read as its weights.
-        session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(path.read_bytes(), options, [provider])
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
         raise DimspotError(
             f"{path} is damaged or is not ONNX. Give the model.onnx that `dimspot train` wrote. ({error})"
         ) from error
     info = ModelInfo.from_json(session.get_modelmeta().custom_metadata_map.get(METADATA_KEY, ""), path)
-    return lambda batch: session.run(None, {INPUT: np.ascontiguousarray(batch)}), info
+    if provider not in session.get_providers():  # It falls back to the processor by itself.
+        raise no_gpu
+    names = [each.name for each in session.get_inputs()]
+    return lambda *inputs: session.run(None, dict(zip(names, inputs, strict=True))), info

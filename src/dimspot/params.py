@@ -50,6 +50,11 @@ class Params(Settings):
         references = [
             *((f"inject.{name}", name, "datasets") for name in self.inject),
             *((f"priors.{name}", name, "datasets") for name in self.priors),
+            *(
+                (f"datasets.{name}.train_with", other, "datasets")
+                for name, each in self.datasets.items()
+                for other in each.train_with
+            ),
             *((f"promote.{name}", name, "models") for name in self.promote),
             *((f"models.{name}.dataset", model.dataset, "datasets") for name, model in self.models.items()),
         ]

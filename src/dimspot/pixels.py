@@ -62,4 +62,4 @@ def fit(frame: Array, shape: Sequence[int]) -> Array:
     """Crop or extend a frame at its bottom and right to (H, W, ...): sensors do drop a row now and then."""
     frame = frame[: shape[0], : shape[1]]
     short = [(0, shape[0] - frame.shape[0]), (0, shape[1] - frame.shape[1]), (0, 0)][: frame.ndim]
-    return np.pad(frame, short, mode="edge") if np.any(short) else frame
+    return np.pad(frame, short, mode="edge") if short[0][1] or short[1][1] else frame

@@ -3,13 +3,7 @@
 import multiprocessing
 import os
 import shutil
-import signal
-import socket
-import subprocess
 import sys
-import time
-import urllib.request
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -105,38 +99,6 @@ def project(tmp_path, monkeypatch, empty_database):
     yield Project()
     os.environ.clear()
     os.environ.update(before)
-
-
-def _free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-@pytest.fixture(scope="session")
-def serve():
-    """Start a command that takes --port, wait until /health answers, and yield its address and process."""
-
-    @contextmanager
-    def started(*command, **options):
-        port = _free_port()
-        url = f"http://127.0.0.1:{port}"
-        process = subprocess.Popen([*command, "--port", str(port)], start_new_session=True, **options)
-        try:
-            for _ in range(600):
-                assert process.poll() is None
-                try:
-                    urllib.request.urlopen(f"{url}/health").close()
-                    break
-                except OSError:
-                    time.sleep(0.3)
-            yield url, process
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-
-    return started
 
 
 @pytest.fixture

@@ -71,7 +71,7 @@ def test_flops_count_every_convolution_over_a_whole_frame(tiny):
     assert read_info(layout.model_file("fcnn")).flops == 2 * multiply_adds * 64 * 64
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [*MODELS, "spotter"])
 def test_an_interrupted_training_resumes_to_the_same_bytes(tiny, name, monkeypatch, capsys):
     unbroken = layout.model_file(name).read_bytes()
     interrupt(name, load_params(), monkeypatch)

@@ -34,6 +34,7 @@ def detect(
             "--set", metavar="KEY=VALUE", help="A detector's setting, such as pfa=1e-4. Repeatable."
         ),
     ] = None,
+    device: Annotated[str, typer.Option(help="Where a network runs: cpu, or cuda.")] = "cpu",
     threads: Annotated[int | None, typer.Option(min=1, help="Default: all cores.")] = None,
     min_track: Annotated[int, typer.Option(min=1, help="Drop tracks seen in fewer frames than this.")] = 1,
     sequence: Annotated[
@@ -50,6 +51,8 @@ def detect(
     keywords = dict(map(_setting, settings or ()))
     for key in keywords.keys() & {"model", "threads"}:
         raise DimspotError(f"Give {key} as --{key}, not with --set.")
+    if device.lower() != "cpu":
+        keywords["device"] = device
     if min_score is not None:
         if math.isnan(min_score):
             raise DimspotError("--min-score must be a number, not nan.")

@@ -13,8 +13,8 @@ app = typer.Typer()
 def init(
     folder: Annotated[Path, typer.Argument(help="Made if it is missing. No file in it is overwritten.")],
     preset: Annotated[
-        Literal["default", "paper", "real"],
-        typer.Option(help="Sized for a laptop, the papers' full sizes, or the public data sets."),
+        Literal["default", "paper", "real", "spotter"],
+        typer.Option(help="Sized for a laptop, the papers' sizes, public data, or the shipped models."),
     ] = "default",
     data: Annotated[Path | None, typer.Option(help="A folder of your footage, with any labels.")] = None,
     labels: Annotated[str | None, typer.Option(help="Their format, where the folder holds several.")] = None,

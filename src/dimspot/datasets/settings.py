@@ -1,8 +1,9 @@
 """The `datasets:`, `split:` and `priors:` blocks of params.yaml."""
 
 from pathlib import Path
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from dimspot.settings import Settings
 
@@ -26,6 +27,14 @@ class DatasetSettings(Settings):
     """Frames kept on each side of a kept frame, for temporal models."""
     tile: int | None = Field(None, ge=32)
     """Cut frames into squares of this side, each a clip and a group of its own."""
+    train_with: dict[str, Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=dict)
+    """Other data sets whose training frames a network also sees, each with its share of the patches."""
+
+    @model_validator(mode="after")
+    def _keeps_a_share(self) -> Self:
+        if sum(self.train_with.values()) >= 1:
+            raise ValueError("the shares under `train_with` must add up to less than 1")
+        return self
 
 
 class SplitSettings(Settings):

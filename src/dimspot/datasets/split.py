@@ -39,8 +39,7 @@ def update_splits(dataset: Dataset, path: Path, settings: SplitSettings, seed: i
     recorded = read_splits(path) if path.exists() else {}
     splits = assign(dataset.frames, recorded, settings.model_dump(), seed, path)
     if new := {group: split for group, split in splits.items() if group not in recorded}:
-        empty = Table(path, {"group": 0, "split": 1}, list(COLUMNS), "group,split", ",", 1)
-        _append(read_table(path, COLUMNS) if path.exists() else empty, new)
+        _append(path, new)
     counts = Counter(splits.values())
     shares = ", ".join(f"{counts[split]} {split}" for split in SPLITS)
     console.print(f"{path}: {shares} groups; {len(new)} new.")
@@ -48,9 +47,17 @@ def update_splits(dataset: Dataset, path: Path, settings: SplitSettings, seed: i
         console.print(f"Marked {UNUSED}, for holding a frame that another split has too: {', '.join(unused)}")
 
 
-def _append(table: Table, splits: Mapping[str, str]) -> None:
+def adopt_splits(theirs: Path, path: Path) -> None:
+    """Append to `path` the groups that only another copy of it records."""
+    recorded = read_splits(path) if path.exists() else {}
+    if new := {group: split for group, split in read_splits(theirs).items() if group not in recorded}:
+        _append(path, new)
+
+
+def _append(path: Path, splits: Mapping[str, str]) -> None:
     """In the file's own separator and order of columns, so that whatever a user added stays."""
-    text = io.StringIO()
+    empty = Table(path, {"group": 0, "split": 1}, list(COLUMNS), "group,split", ",", 1)
+    table, text = read_table(path, COLUMNS) if path.exists() else empty, io.StringIO()
     writer = csv.writer(text, delimiter=table.separator, lineterminator="\n")
     for group, split in splits.items():
         cells = {table.columns["group"]: spreadsheet_text(group), table.columns["split"]: split}

@@ -4,7 +4,7 @@ import copy
 import statistics
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dimspot.datasets.subset import Sample, Subset
 from dimspot.detector import Detector, MapDetector, Prediction
@@ -33,13 +33,17 @@ def predictions(detector: Detector, subset: Subset, title: str) -> Iterator[tupl
             f"{subset.dataset.folder} has no labelled frame in this split, so {detector.name} cannot be "
             "scored. Add labelled clips, or plant targets with `inject:`."
         )
-    if not isinstance(detector, MapDetector):
+    threshold, listed = detector.min_score, not isinstance(detector, MapDetector)
+    if listed:
         detector = copy.copy(detector)
         detector.min_score = min(detector.min_score, LEAST_BOX_SCORE)
     for sample in track(subset.samples(detector.before, detector.after), title, len(subset)):
         start = time.perf_counter()
         prediction = detector.predict(sample.window)
-        yield sample, prediction, time.perf_counter() - start
+        seconds = time.perf_counter() - start
+        if listed and prediction.score_map is not None:
+            prediction = replace(prediction, mask=prediction.score_map >= threshold)
+        yield sample, prediction, seconds
 
 
 def evaluate(detector: Detector, subset: Subset, title: str) -> Evaluation:

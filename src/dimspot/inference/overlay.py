@@ -103,6 +103,7 @@ def _colour(number: int) -> tuple[int, int, int]:
 
 
 def _write(picture: Array, text: str, corner: tuple[int, int], scale: float, colour: tuple[int, ...]) -> None:
-    for shift, ink in ((1, _BLACK), (-1, _BLACK), (0, colour)):
-        place = (corner[0] + shift, corner[1] + shift)
-        cv2.putText(picture, text, place, cv2.FONT_HERSHEY_SIMPLEX, scale, ink, 1, cv2.LINE_AA)
+    (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
+    x, y = corner
+    picture[max(y - height, 0) : max(y + 3, 0), max(x - 1, 0) : max(x + width + 1, 0)] //= 4
+    cv2.putText(picture, text, corner, cv2.FONT_HERSHEY_SIMPLEX, scale, colour, 1, cv2.LINE_AA)

@@ -1,12 +1,12 @@
 """Running a detector over footage, frame by frame."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from itertools import groupby
 from pathlib import Path
 
 from dimspot.detections import Array
-from dimspot.detector import Detector, window_indices
+from dimspot.detector import Detector, windows
 from dimspot.errors import DimspotError, raise_together
 from dimspot.inference.overlap import overlapped
 from dimspot.inference.results import FrameResult, tracked
@@ -86,7 +86,9 @@ def run_clips(
         _, _, image = job[1][detector.before]
         return image.shape[0] * image.shape[1]
 
-    jobs = ((clip, window) for clip in clips for window in _windows(frames(clip), detector))
+    jobs = (
+        (clip, window) for clip in clips for window in windows(frames(clip), detector.before, detector.after)
+    )
     with closing(overlapped(predict, jobs, threads, pixels)) as results:
         for clip, group in groupby(filter(None, results), lambda result: result.clip):
             if clip.kind == "still":
@@ -96,21 +98,3 @@ def run_clips(
     for file, reasons in rejected.items():
         more = f" and {len(reasons) - 1} more" if len(reasons) > 1 else ""
         failures.append(f"{file}, frame {min(reasons)}{more}: {reasons[min(reasons)]}")
-
-
-def _windows(frames: Iterable[Frame], detector: Detector) -> Iterator[list[Frame]]:
-    """For each frame, the frames that `Detector.predict_sequence` would show the detector."""
-    held: dict[int, Frame] = {}
-    reach = max(detector.before, detector.after)
-
-    def at(index: int, last: int) -> list[Frame]:
-        return [held[i] for i in window_indices(index, last, detector.before, detector.after)]
-
-    last = -1
-    for last, frame in enumerate(frames):
-        held[last] = frame
-        held.pop(last - 2 * reach - 1, None)
-        if last >= reach:
-            yield at(last - reach, last)
-    for index in range(max(last + 1 - reach, 0), last + 1):
-        yield at(index, last)

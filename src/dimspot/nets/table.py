@@ -10,7 +10,7 @@ from dimspot.network_inputs import Inputs
 class Network:
     path: str
     """`module:class`."""
-    task: Literal["masks", "boxes"]
+    task: Literal["masks", "boxes", "spots"]
     inputs: Inputs
     defaults: dict[str, Any]
     """The training settings that suit a laptop."""
@@ -19,6 +19,20 @@ class Network:
 
 
 NETWORKS = {
+    "spotter": Network(
+        "dimspot.nets.spotter:Spotter",
+        "spots",
+        Inputs(),
+        {
+            "width": 1,
+            "crop": 96,
+            "batch_size": 12,
+            "learning_rate": 4e-3,
+            "optimizer": "adamw",
+            "weight_decay": 0.05,
+        },
+        vgg=False,
+    ),
     "fcnn": Network(
         "dimspot.nets.fcnn:FCNN",
         "masks",

@@ -1,8 +1,10 @@
 """Writing a project's files. They are the ones at the root of dimspot's own repository."""
 
 import io
+import json
 import shutil
 import subprocess
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,20 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel carries copies (see pyproject.toml); a checkout has the originals.
 TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
 COPIED = (".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", ".dvc/plots/by-model.json")
+_INSTALL = "python -m venv .venv && .venv/bin/python -m pip install --requirement requirements.txt"
+ADAPTED = {
+    "dvc.yaml": ("    deps: [src/dimspot]\n", ""),
+    ".github/workflows/retrain.yml": ("make install", _INSTALL),
+    ".github/workflows/ci.yml": (
+        ".ci/run",
+        f"{_INSTALL}\n      - name: Check params.yaml and dvc.yaml\n"
+        "        run: .venv/bin/dimspot fingerprint && .venv/bin/dvc stage list",
+    ),
+}
+"""What differs outside the repository, where the code is an installed package."""
 RAW = Path("data/raw")
+PUBLIC_DATA = ("real", "spotter")
+"""The presets whose `data` is a folder of public data sets."""
 
 
 def create(folder: Path, preset: str, data: Path | None, labels: str | None = None) -> None:
@@ -36,7 +51,7 @@ def create(folder: Path, preset: str, data: Path | None, labels: str | None = No
         TEMPLATE / (layout.PARAMS if preset == "default" else f"pipelines/presets/{preset}.yaml")
     )
     catalogues = []
-    if preset == "real":
+    if preset in PUBLIC_DATA:
         catalogues = _point_at(params, data or folder / RAW, folder)
     elif data:
         from dimspot.project.discover import params_for
@@ -45,10 +60,9 @@ def create(folder: Path, preset: str, data: Path | None, labels: str | None = No
     text = io.StringIO()
     yaml.dump(params, text)
 
-    files = {name: (TEMPLATE / name).read_text(encoding="utf-8") for name in (*COPIED, "dvc.yaml")}
-    # Outside the repository, the code is the installed package, which DVC cannot watch.
-    files["dvc.yaml"] = files["dvc.yaml"].replace("    deps: [src/dimspot]\n", "")
-    files |= {str(layout.PARAMS): text.getvalue()}
+    files = {name: (TEMPLATE / name).read_text(encoding="utf-8") for name in (*COPIED, *ADAPTED)}
+    files |= {name: files[name].replace(*change) for name, change in ADAPTED.items()}
+    files |= {str(layout.PARAMS): text.getvalue(), "requirements.txt": _requirements()}
     files |= {str(empty / ".gitkeep"): "" for empty in (RAW, layout.CATALOGUES)}
     for name, content in files.items():
         if not (folder / name).exists():
@@ -59,6 +73,15 @@ def create(folder: Path, preset: str, data: Path | None, labels: str | None = No
         shutil.copyfile(catalogue, folder / layout.CATALOGUES / catalogue.name)
     shutil.rmtree(folder / layout.FINGERPRINTS, ignore_errors=True)
     _start_git(folder)
+
+
+def _requirements() -> str:
+    """Where this dimspot came from. By its name alone, pip might install somebody else's package."""
+    origin = json.loads(distribution("dimspot").read_text("direct_url.json") or "{}")
+    if "vcs_info" in origin:
+        return f"dimspot @ git+{origin['url']}@{origin['vcs_info']['commit_id']}\n"
+    advice = "# For GitHub Actions, give an address that a runner can reach: dimspot @ git+https://HOST/PATH@COMMIT"
+    return f"{advice}\ndimspot @ {origin.get('url', 'ADDRESS')}\n"
 
 
 def _as_source(path: Path, folder: Path) -> str:
@@ -76,7 +99,9 @@ def _as_source(path: Path, folder: Path) -> str:
 
 def _point_at(params: Any, data: Path, folder: Path) -> list[Path]:
     """Move the preset's sources from data/raw to `data`. Returns the star catalogues that it needs."""
-    catalogues = [data / "space" / scene["catalogue"] for scene in params["simulate"].values()]
+    catalogues = [
+        data / "space" / scene["catalogue"] for scene in params["simulate"].values() if "catalogue" in scene
+    ]
     wanted = list(catalogues)
     for dataset in params["datasets"].values():
         if Path(dataset["source"]).is_relative_to(RAW):
@@ -84,7 +109,7 @@ def _point_at(params: Any, data: Path, folder: Path) -> list[Path]:
             dataset["source"] = _as_source(wanted[-1], folder)
     if missing := [path.relative_to(data).as_posix() for path in wanted if not path.exists()]:
         raise DimspotError(
-            f"The real preset needs {', '.join(missing)} in {data}. Give --data a folder that holds them."
+            f"This preset needs {', '.join(missing)} in {data}. Give --data a folder that holds them."
         )
     return catalogues
 

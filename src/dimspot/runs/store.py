@@ -28,7 +28,6 @@ FORMAT = "1"
 """Of the tags that dimspot keeps on experiments, runs and versions."""
 STORE_ERRORS = (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error)
 
-_ARTIFACTS = "mlruns"
 _SQLITE = "sqlite:///"
 _PATH_COLUMNS = [
     ("experiments", "artifact_location"),
@@ -77,7 +76,7 @@ def open_store(*, create: bool = True) -> Iterator[Store]:
         if database:
             _prepare(database, create)
         uri = _sqlite_uri(database) if database else _server_uri(given)
-        artifacts = (database.parent if database else project_root()) / _ARTIFACTS
+        artifacts = (database.parent if database else project_root()) / layout.ARTIFACTS
         yield Store(MlflowClient(uri, uri), uri, database, artifacts)
     except STORE_ERRORS as error:
         fix = (
@@ -138,7 +137,7 @@ def _lock_file(artifacts: Path, name: str) -> Path:
 
 
 def _prepare(database: Path, create: bool) -> None:
-    artifacts = database.parent / _ARTIFACTS
+    artifacts = database.parent / layout.ARTIFACTS
     if not _exists(database):
         if not create:
             raise DimspotError(

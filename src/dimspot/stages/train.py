@@ -27,7 +27,10 @@ def run(params: Params, name: str) -> None:
         "data_hash": f"{splits['train'].hash}-{splits['val'].hash}",
     }
     if isinstance(settings, NetworkSettings):
-        _network(name, settings, splits, origin)
+        shares = params.datasets[settings.dataset].train_with
+        companions = [(open_subsets(other)["train"], share) for other, share in shares.items()]
+        origin["data_hash"] += "".join(f"+{share:g}x{subset.hash}" for subset, share in companions)
+        _network(name, settings, splits, companions, origin)
     else:
         _built_in(name, settings, splits["val"], origin)
 
@@ -35,7 +38,7 @@ def run(params: Params, name: str) -> None:
 def _built_in(name: str, settings: ModelSettings, val: Subset, origin: dict[str, Any]) -> None:
     with start_run(name, origin, "train") as tracked, _outputs(name, tracked, []) as folder:
         detector = load(settings.detector, **settings.settings)
-        if len(val.dataset.classes) == 1:
+        if len(val.dataset.classes) == len(detector.classes) == 1:
             detector.classes = val.dataset.classes
         given = settings.settings.keys() & {"min_score", "pfa"}
         threshold = detector.min_score if given else choose_threshold(detector, val)
@@ -47,7 +50,11 @@ def _built_in(name: str, settings: ModelSettings, val: Subset, origin: dict[str,
 
 
 def _network(
-    name: str, settings: NetworkSettings, splits: Mapping[str, Subset], origin: dict[str, Any]
+    name: str,
+    settings: NetworkSettings,
+    splits: Mapping[str, Subset],
+    companions: Sequence[tuple[Subset, float]],
+    origin: dict[str, Any],
 ) -> None:
     # Torch and Lightning take ten seconds to import, which a built-in detector is spared.
     from dimspot.training.export import export
@@ -56,11 +63,11 @@ def _network(
 
     trainer, title = make_trainer(settings), f"train {name}"
     if not trainer.is_global_zero:
-        task = make_task(settings, splits, origin["seed"])
+        task = make_task(settings, splits, origin["seed"], companions)
         fit(trainer, task, title, state_file(name, task, origin), lambda row: None)
         return
     with start_run(name, origin, "train") as tracked:
-        task = make_task(settings, splits, origin["seed"])
+        task = make_task(settings, splits, origin["seed"], companions)
         state = state_file(name, task, origin)
         fit(trainer, task, title, state, lambda row: tracked.log_metrics(row, int(row["epoch"])))
         with _outputs(name, tracked, task.history) as folder:

@@ -23,6 +23,7 @@ from dimspot.training.task import Task
 class BoxTask(Task):
     metric = "val_ap50"
     min_score = LEAST_BOX_SCORE
+    outputs = ("boxes", "scores")
 
     def __init__(
         self, settings: NetworkSettings, train: Subset, val: Subset, seed: int, priors: Priors

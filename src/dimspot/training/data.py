@@ -1,22 +1,21 @@
 """What training reads: seeded, augmented patches."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor
 from torch.utils.data import Dataset, Sampler
 
 from dimspot.datasets.augment import Augment
 from dimspot.datasets.subset import Subset
 from dimspot.detections import Array, Detections
-from dimspot.network_detectors import round_up
 from dimspot.network_inputs import Inputs, Levels, levels
 from dimspot.pixels import fit, grey
 
-CACHE_BYTES = 2**30
 ON_TARGET, ON_CLUTTER = 0.6, 0.25
 """The shares of patches cut around a target and around target-like clutter. The rest fall anywhere."""
 
@@ -44,10 +43,6 @@ def _tensor(image: Array) -> Tensor:
     return torch.from_numpy(np.ascontiguousarray(image)).permute(2, 0, 1)
 
 
-def _table(truth: Detections, classes: tuple[str, ...]) -> Array:
-    return np.column_stack([truth.boxes, [classes.index(name) for name in truth.classes]]).astype(np.float32)
-
-
 class Patches(Dataset[tuple[Tensor, Tensor]]):
     """An endless stream of (input, mask or boxes). Patch n depends on the seed and on n alone.
 
@@ -55,34 +50,49 @@ class Patches(Dataset[tuple[Tensor, Tensor]]):
     """
 
     def __init__(
-        self, subset: Subset, inputs: Inputs, crop: int, stride: int, seed: int, readers: int
+        self,
+        subset: Subset,
+        *,
+        classes: Sequence[str],
+        inputs: Inputs,
+        shape: Sequence[int],
+        seed: int,
+        room: int,
+        upright: bool,
     ) -> None:
-        self._subset, self._inputs, self._seed = subset, inputs, seed
-        whole = (inputs.size,) * 2 if inputs.size else subset.frame_size
-        self._shape = [round_up(crop or side, stride) for side in whole]
-        self._augment = Augment(upright=inputs.size is not None, square=self._shape[0] == self._shape[1])
+        """`room` is the bytes of frames that it may keep. `upright` targets are not turned over."""
+        self._subset, self._classes, self._inputs, self._seed = subset, classes, inputs, seed
+        self._shape, self._room = shape, room
+        self._augment = Augment(upright=upright, square=shape[0] == shape[1])
         self._cache: dict[int, tuple[Loaded, Array]] = {}
-        self._room = CACHE_BYTES // readers
         self._order = (-1, np.empty(0, int))
 
     def __getitem__(self, number: int) -> tuple[Tensor, Tensor]:
         rng = np.random.default_rng([self._seed, 1, number])
-        item, clutter = self._load(self._frame_for(number))
-        top, left = self._corner(item, clutter, rng)
+        image, truth = self._cut(*self._load(self._frame_for(number)), rng)
+        return _tensor(image), torch.from_numpy(truth.astype(np.float32))
+
+    def _read(self, index: int) -> Loaded:
+        return load(self._subset, index, self._inputs)
+
+    def _cut(self, item: Loaded, clutter: Array, rng: Generator) -> tuple[Array, Array]:
+        top, left = self._corner(item, clutter, rng, np.array(self._shape))
         region = np.s_[top : top + self._shape[0], left : left + self._shape[1]]
         # One change of brightness and contrast for all frames, lest the change itself look like motion.
         shift, gain = rng.normal(0, 0.3), np.exp(rng.uniform(-0.5, 0.5))
         jittered = [Levels(centre + shift * spread, spread * gain) for centre, spread in item.levels]
         image = fit(self._inputs.stack([frame[region] for frame in item.frames], jittered), self._shape)
         seed = int(rng.integers(2**31))
-        if item.mask is None:
-            moved = item.truth.shifted(-left, -top)
-            mostly_inside = ((moved.centres >= 0) & (moved.centres < self._shape[::-1])).all(axis=1)
-            boxes = _table(moved[mostly_inside].clipped(self._shape), self._subset.dataset.classes)
-            image, truth = self._augment.with_boxes(image, boxes, seed)
-        else:
-            image, truth = self._augment.with_mask(image, fit(item.mask[region], self._shape), seed)
-        return _tensor(image), torch.from_numpy(truth.astype(np.float32))
+        if item.mask is not None:
+            return self._augment.with_mask(image, fit(item.mask[region], self._shape), seed)
+        moved = item.truth.shifted(-left, -top)
+        mostly_inside = ((moved.centres >= 0) & (moved.centres < self._shape[::-1])).all(axis=1)
+        return self._augment.with_boxes(image, self._table(moved[mostly_inside].clipped(self._shape)), seed)
+
+    def _table(self, truth: Detections) -> Array:
+        """(N, 5) boxes and the index of their class. A network of one class takes every target for it."""
+        kinds = [self._classes.index(name) if self._classes[1:] else 0 for name in truth.classes]
+        return np.column_stack([truth.boxes, kinds]).astype(np.float32)
 
     def _frame_for(self, number: int) -> int:
         """Every frame once, shuffled, before any comes again."""
@@ -94,7 +104,7 @@ class Patches(Dataset[tuple[Tensor, Tensor]]):
     def _load(self, index: int) -> tuple[Loaded, Array]:
         if index in self._cache:
             return self._cache[index]
-        item = load(self._subset, index, self._inputs)
+        item = self._read(index)
         result = item, _clutter(item.frames[0])
         size = sum(array.nbytes for array in [*item.frames, item.mask] if array is not None)
         # Filled once and never evicted: with shuffled passes, no other policy hits more often.
@@ -102,8 +112,8 @@ class Patches(Dataset[tuple[Tensor, Tensor]]):
             self._cache[index], self._room = result, self._room - size
         return result
 
-    def _corner(self, item: Loaded, clutter: Array, rng: np.random.Generator) -> tuple[int, int]:
-        size, frame = np.array(self._shape), np.array(item.frames[0].shape[:2])
+    def _corner(self, item: Loaded, clutter: Array, rng: Generator, size: Array) -> tuple[int, int]:
+        frame = np.array(item.frames[0].shape[:2])
         draw = rng.random()
         if draw < ON_TARGET and len(item.truth):
             centre = item.truth.centres[rng.integers(len(item.truth)), ::-1]
@@ -122,6 +132,17 @@ def _clutter(frame: Array, count: int = 16, cell: int = 16) -> Array:
     peaks = cv2.dilate(spots, np.ones((cell, cell), np.uint8), anchor=(0, 0))[::cell, ::cell]
     strongest = np.argsort(-peaks, axis=None, kind="stable")[:count]
     return np.column_stack(np.unravel_index(strongest, peaks.shape)) * cell + cell // 2
+
+
+class Mixture(Dataset[tuple[Tensor, Tensor]]):
+    """Patches of several data sets, each in its share."""
+
+    def __init__(self, streams: Sequence[Patches], shares: Sequence[float]) -> None:
+        self._streams, self._ends = streams, np.cumsum(shares)[:-1]
+
+    def __getitem__(self, number: int) -> tuple[Tensor, Tensor]:
+        # Multiples of the golden ratio spread evenly, so every batch has about the same shares.
+        return self._streams[np.searchsorted(self._ends, number * 0.6180339887 % 1)][number]
 
 
 class EpochNumbers(Sampler[int]):

@@ -58,7 +58,7 @@ def make_trainer(settings: NetworkSettings) -> Trainer:
         deterministic="warn" if gpu else None,
         max_epochs=settings.epochs,
         # Adam rescales gradients anyway; under SGD a limit would change the paper's rate.
-        gradient_clip_val=GRADIENT_NORM if settings.optimizer == "adam" else None,
+        gradient_clip_val=None if settings.optimizer == "sgd" else GRADIENT_NORM,
         num_sanity_val_steps=0,
         inference_mode=False,
         use_distributed_sampler=False,

@@ -23,6 +23,7 @@ class MaskTask(Task):
 
     metric = "val_iou"
     min_score = 0.5
+    outputs = ("scores",)
     offset: Tensor
 
     def __init__(self, settings: NetworkSettings, train: Subset, val: Subset, seed: int) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +17,18 @@ from dimspot.nets.table import NETWORKS
 from dimspot.training.boxes import BoxTask
 from dimspot.training.masks import MaskTask
 from dimspot.training.settings import NetworkSettings
+from dimspot.training.spots import SpotTask
 from dimspot.training.task import Task
 
 WEIGHTS_FORMAT = 1
 
 
-def make_task(settings: NetworkSettings, splits: Mapping[str, Subset], seed: int) -> Task:
+def make_task(
+    settings: NetworkSettings,
+    splits: Mapping[str, Subset],
+    seed: int,
+    companions: Sequence[tuple[Subset, float]] = (),
+) -> Task:
     train, val = splits["train"], splits["val"]
     for name in ("train", "val"):
         if not any(frame.boxes for frame in splits[name].frames):
@@ -32,13 +38,23 @@ def make_task(settings: NetworkSettings, splits: Mapping[str, Subset], seed: int
             )
     if settings.inputs.after and not train.has_next_frames:
         raise DimspotError(
-            f"{settings.detector} compares each frame with the next, which {settings.dataset} does not hold. "
+            f"{settings.detector} compares each frame with its neighbours, which {settings.dataset} lacks. "
             f"In params.yaml, give datasets.{settings.dataset} `neighbours: {settings.inputs.after}`, and "
             "`sequences: true` if its folders of images are clips."
         )
-    if NETWORKS[settings.detector].task == "masks":
-        return MaskTask(settings, train, val, seed)
-    return BoxTask(settings, train, val, seed, Priors.read(layout.priors(settings.dataset)))
+    task: Task
+    if (kind := NETWORKS[settings.detector].task) == "boxes":
+        task = BoxTask(settings, train, val, seed, Priors.read(layout.priors(settings.dataset)))
+    else:
+        task = (MaskTask if kind == "masks" else SpotTask)(settings, train, val, seed)
+    for subset, _ in companions:
+        if task.info.classes[1:] and (strange := set(subset.dataset.classes) - set(task.info.classes)):
+            raise DimspotError(
+                f"{subset.dataset.folder.name} has the class '{min(strange)}', which "
+                f"{settings.dataset} lacks. Take it out of datasets.{settings.dataset}.train_with."
+            )
+    task.companions = companions
+    return task
 
 
 def state_file(name: str, task: Task, origin: Mapping[str, Any]) -> Path:

@@ -6,8 +6,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from dimspot.nets.table import NETWORKS
+from dimspot.network_detectors import read_info
 from dimspot.network_inputs import Inputs
 from dimspot.settings import Settings
+from dimspot.shipped import model_file
 
 
 class ModelSettings(Settings):
@@ -28,6 +30,12 @@ class NetworkSettings(ModelSettings):
     """Start from VGG16's ImageNet weights."""
     size: int | None = Field(None, ge=64)
     """For a box network, the side that frames are resized to."""
+    neighbours: int = Field(0, ge=0, le=4)
+    """For spotter, the frames on each side that it compares a frame with."""
+    start_from: (
+        Literal["spotter-infrared", "spotter-aerial", "spotter-thermal-video", "spotter-space"] | None
+    ) = None
+    """For spotter, the shipped model to fine-tune."""
     crop: int = Field(ge=0)
     """The side of the training patches; 0 trains on whole frames."""
     epochs: int = Field(10, ge=1)
@@ -35,17 +43,27 @@ class NetworkSettings(ModelSettings):
     """Batches per epoch; 0 makes an epoch one pass over the training frames."""
     batch_size: int = Field(ge=1)
     """Over all devices together."""
-    optimizer: Literal["adam", "sgd"] = "adam"
+    optimizer: Literal["adam", "adamw", "sgd"] = "adam"
     learning_rate: float = Field(gt=0)
     schedule: Literal["cosine", "polynomial", "constant"] = "cosine"
     weight_decay: float = Field(0, ge=0)
+    cache: float = Field(1.5, ge=0)
+    """Gigabytes of training frames kept in memory, on each machine."""
     devices: int | None = Field(None, ge=1)
     """Processes per node. By default one per GPU, or one where there is none."""
 
     @model_validator(mode="before")
     @classmethod
     def _network_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return NETWORKS[given["detector"]].defaults | {k: v for k, v in given.items() if v is not None}
+        given = {key: value for key, value in given.items() if value is not None}
+        shape: dict[str, Any] = {}
+        if (start := model_file(str(given.get("start_from")))).is_file():
+            made = read_info(start).origin["params"]
+            shape = {key: made[key] for key in ("width", "neighbours", "settings")}
+            if others := [key for key, value in shape.items() if given.get(key, value) != value]:
+                raise ValueError(f"`start_from` brings its own `{others[0]}`: remove it")
+            shape |= {"crop": made["crop"], "learning_rate": made["learning_rate"] / 4}
+        return NETWORKS[given["detector"]].defaults | shape | given
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -55,6 +73,8 @@ class NetworkSettings(ModelSettings):
             raise ValueError("the pretrained weights fit only `width: 1`")
         if self.size and not NETWORKS[self.detector].inputs.size:
             raise ValueError(f"{self.detector} works at the frames' own size: remove `size`")
+        if (self.neighbours or self.start_from) and NETWORKS[self.detector].task != "spots":
+            raise ValueError("only spotter takes `neighbours` and `start_from`")
         if 0 < self.crop < 16:
             raise ValueError("`crop` is 0, for whole frames, or at least 16")
         return self
@@ -62,4 +82,4 @@ class NetworkSettings(ModelSettings):
     @property
     def inputs(self) -> Inputs:
         inputs = NETWORKS[self.detector].inputs
-        return replace(inputs, size=self.size or inputs.size)
+        return replace(inputs, size=self.size or inputs.size, after=self.neighbours or inputs.after)

@@ -5,6 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import torch
@@ -19,12 +20,18 @@ from dimspot.errors import DimspotError, call_with
 from dimspot.machine import cores
 from dimspot.model_info import ModelInfo
 from dimspot.nets.table import NETWORKS
-from dimspot.network_detectors import as_detector
-from dimspot.training.data import EpochNumbers, Patches, collate
+from dimspot.network_detectors import as_detector, pad_to_stride, round_up
+from dimspot.pixels import fit
+from dimspot.training.data import EpochNumbers, Mixture, Patches, collate, load
 from dimspot.training.settings import NetworkSettings
 
 WARM_UP = 0.05
 """The share of all steps over which the cosine schedule rises from zero."""
+OPTIMIZERS = {
+    "adam": partial(torch.optim.Adam, fused=True),
+    "adamw": partial(torch.optim.AdamW, fused=True),
+    "sgd": partial(torch.optim.SGD, momentum=0.9),
+}
 SCHEDULES = {
     "constant": lambda done: 1.0,
     "polynomial": lambda done: (1 - done) ** 0.9,
@@ -40,6 +47,10 @@ class Task(LightningModule, ABC):
     min_score: float
     net: Any
     stride: int = 1
+    outputs: tuple[str, ...]
+    """The names of the graph's."""
+    companions: Sequence[tuple[Subset, float]] = ()
+    """More training frames, and their share of the patches."""
 
     def __init__(self, settings: NetworkSettings, train: Subset, val: Subset, seed: int) -> None:
         super().__init__()
@@ -90,9 +101,20 @@ class Task(LightningModule, ABC):
     def steps(self) -> int:
         return self.settings.steps or math.ceil(len(self.train_set) / self.settings.batch_size)
 
-    def graph(self, batch: Array) -> list[Array]:
+    def graph(self, *inputs: Array) -> list[Array]:
         with torch.no_grad():
-            return [output.float().cpu().numpy() for output in self(torch.from_numpy(batch).to(self.device))]
+            outputs = self(*(torch.from_numpy(each).to(self.device) for each in inputs))
+        return [output.float().cpu().numpy() for output in outputs]
+
+    def example(self) -> tuple[Array, ...]:
+        """The graph's inputs for a frame of the usual size."""
+        inputs = self.settings.inputs
+        item = load(self.val_set, 0, inputs)
+        frames = [frame if inputs.size else fit(frame, self.train_set.frame_size) for frame in item.frames]
+        return (pad_to_stride(inputs.stack(frames, item.levels), self.stride)[None].transpose(0, 3, 1, 2),)
+
+    def patches(self) -> partial[Patches]:
+        return partial(Patches, upright=self.settings.inputs.size is not None)
 
     def train_dataloader(self) -> DataLoader[tuple[Tensor, Tensor]]:
         ranks, devices = self.trainer.world_size, self.trainer.num_devices
@@ -100,9 +122,20 @@ class Task(LightningModule, ABC):
         # On a CPU, workers would only take cores from the network.
         workers = 0 if self.device.type == "cpu" else min(8, cores() // devices)
         readers = max(workers, 1) * devices
-        patches = Patches(
-            self.train_set, self.settings.inputs, self.settings.crop, self.stride, self.seed, readers
+        whole = (self.settings.inputs.size,) * 2 if self.settings.inputs.size else self.train_set.frame_size
+        shape = [round_up(self.settings.crop or side, self.stride) for side in whole]
+        stream = partial(
+            self.patches(),
+            classes=self.info.classes,
+            inputs=self.settings.inputs,
+            shape=shape,
+            seed=self.seed,
         )
+        parts = [(self.train_set, 1 - sum(share for _, share in self.companions)), *self.companions]
+        streams = [
+            stream(subset, room=int(self.settings.cache * 2**30 * share / readers)) for subset, share in parts
+        ]
+        patches = Mixture(streams, [share for _, share in parts])
         numbers = EpochNumbers(batch * self.steps, self.global_rank, ranks)
         # Lightning starts reading before it names the first epoch, which matters on resuming.
         numbers.set_epoch(len(self.history))
@@ -123,11 +156,7 @@ class Task(LightningModule, ABC):
     def configure_optimizers(self) -> Any:
         settings, total = self.settings, self.settings.epochs * self.steps
         options: dict[str, Any] = {"lr": settings.learning_rate, "weight_decay": settings.weight_decay}
-        optimizer = (
-            torch.optim.Adam(self.parameters(), foreach=True, **options)
-            if settings.optimizer == "adam"
-            else torch.optim.SGD(self.parameters(), momentum=0.9, **options)
-        )
+        optimizer = OPTIMIZERS[settings.optimizer](self.parameters(), **options)
         shape = SCHEDULES[settings.schedule]
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: shape(step / total))
         return [optimizer], [{"scheduler": schedule, "interval": "step"}]

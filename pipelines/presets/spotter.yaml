@@ -1,0 +1,42 @@
+# The four spotter models that come with dimspot. dimspot's docs/spotter.md says how to build and ship them.
+seed: 0
+
+simulate:
+  clutter: {scene: infrared, clips: 200, frames: 1, targets: [0, 2], scr: [5, 12]}
+  debris: {scene: space, clips: 60, frames: 5, catalogue: tycho2.csv.gz}
+  glare: {scene: space, clips: 60, frames: 5, catalogue: tycho2.csv.gz, glare: [0.05, 0.3], noise: [0, 0.004]}
+  stars: {scene: space, clips: 40, frames: 5, catalogue: tycho2.csv.gz, targets: 0}
+
+datasets:
+  infrared: {source: data/raw/infrared, train_with: {thermal: 0.08, clutter: 0.07}}
+  clutter: {source: data/simulated/clutter}
+  visible: {source: data/raw/aerial, include: visible, clips: visible-clips.csv, neighbours: 1}
+  thermal: {source: data/raw/aerial, include: infrared, clips: infrared-clips.csv, neighbours: 1}
+  neossat:
+    source: data/raw/space/neossat
+    sequences: true
+    tile: 256
+    train_with: {debris: 0.15, glare: 0.2, stars: 0.15}
+  debris: {source: data/simulated/debris, step: 1}
+  glare: {source: data/simulated/glare, step: 1}
+  stars: {source: data/simulated/stars, step: 1}
+
+inject:
+  neossat: {kind: movers, copies: 12}
+  stars: {kind: movers, targets: [6, 12]}
+
+split: {train: 8, val: 1, test: 1}
+
+priors: {}
+
+models:
+  spotter-infrared: {detector: spotter, dataset: infrared, epochs: 4, steps: 750}
+  spotter-aerial: {detector: spotter, dataset: visible, crop: 128, epochs: 4, steps: 500, settings: {glimpse: 48}}
+  spotter-thermal-video: {detector: spotter, dataset: thermal, epochs: 4, steps: 500}
+  spotter-space: {detector: spotter, dataset: neossat, neighbours: 2, epochs: 4, steps: 500}
+
+promote:
+  spotter-infrared: {metric: iou, margin: 0.002, floor: 0.02}
+  spotter-aerial: {metric: ap50, margin: 0.002, floor: 0.02}
+  spotter-thermal-video: {metric: ap50, margin: 0.002, floor: 0.02}
+  spotter-space: {metric: target_f1, margin: 0.002, floor: 0.05}

@@ -1,0 +1,1 @@
+"""Retraining on a machine that remembers nothing. See docs/retraining.md."""

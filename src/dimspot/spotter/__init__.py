@@ -1,0 +1,1 @@
+"""Running spotter, and the trained models that come with the package."""

@@ -1,0 +1,91 @@
+"""What spotter sees."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from dimspot.detections import Array
+from dimspot.pixels import grey
+
+_SHRINK, _SMOOTH = 8, 5
+"""The local mean is that of `_SMOOTH` by `_SMOOTH` blocks of `_SHRINK` pixels."""
+_MATCHED = 240
+"""The side of the middle part by which frames are aligned."""
+_BLOCKS = 3
+_LIMIT = 5000
+_FAINT = 0.012
+"""The least unit, as a share of the span. Without it, a smooth scene's ripples pass for targets."""
+
+
+def detail(window: Sequence[Array]) -> Array:
+    """(C, H, W) float32: the middle frame less its local mean, then that less each neighbour's.
+
+    The unit is the first channel's mean absolute value. Neighbours are moved to undo the camera's motion.
+    """
+    middle = len(window) // 2
+    own, span = _high_pass(window[middle])
+    unit = math.hypot(cv2.norm(own, cv2.NORM_L1) / own.size, _FAINT * span)
+    if window[middle].dtype != np.uint8:
+        unit = max(unit, cv2.norm(own, cv2.NORM_INF) / _LIMIT) or 1.0
+    planes, align = np.zeros((len(window), *own.shape), np.float32), None
+    np.multiply(own, 1 / unit, out=planes[0])
+    for plane, frame in zip(planes[1:], [*window[:middle], *window[middle + 1 :]], strict=True):
+        # A still image is its own neighbour.
+        if frame.__array_interface__ != window[middle].__array_interface__:
+            align = align or _Aligner(own, unit)
+            change = np.subtract(own, align(_high_pass(frame)[0]))
+            np.clip(np.multiply(change, 1 / unit, out=change), -_LIMIT, _LIMIT, out=plane)
+    return planes
+
+
+def _high_pass(frame: Array) -> tuple[Array, float]:
+    """The frame less its local mean, and the span of grey levels that the scene was given."""
+    plane, span = grey(frame), 255.0
+    values = plane.astype(np.result_type(plane.dtype, np.float32), order="C")
+    if plane.dtype != np.uint8:  # So that a large offset costs no precision, and a flat frame is exactly 0.
+        sample = np.sort(values[:: len(values) // 7 + 1, :: values.shape[1] // 7 + 1], axis=None)
+        values -= sample[len(sample) // 2]
+        span = float(sample[-1 - len(sample) // 16] - sample[len(sample) // 16])
+    height, width = values.shape
+    # Whole blocks take OpenCV's fast way, and the few pixels left over change the mean but little.
+    rows, columns = max(height // _SHRINK, 1), max(width // _SHRINK, 1)
+    blocks = values[: rows * _SHRINK, : columns * _SHRINK]
+    mean = cv2.blur(cv2.resize(blocks, (columns, rows), interpolation=cv2.INTER_AREA), (_SMOOTH, _SMOOTH))
+    return np.subtract(values, cv2.resize(mean, (width, height)), out=values), span
+
+
+class _Aligner:
+    """Moves a frame by the whole pixels that make it most like `own`, which fills the strip left bare."""
+
+    def __init__(self, own: Array, unit: float) -> None:
+        self._own, self._unit = own, unit
+        self._part = self._middle(own)
+        self._spectrum = cv2.dft(self._part)
+
+    def _middle(self, plane: Array) -> Array:
+        rows, columns = (
+            slice(max((side - _MATCHED) // 2, 0), (side + _MATCHED) // 2) for side in plane.shape
+        )
+        # Clipped, so that many faint stars outvote one bright target.
+        return np.clip(plane[rows, columns] / self._unit, -4, 4).astype(np.float32, copy=False)
+
+    def __call__(self, other: Array) -> Array:
+        part = self._middle(other)
+        product = cv2.mulSpectrums(self._spectrum, cv2.dft(part), 0, conjB=True)
+        peak = divmod(int(cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT).argmax()), part.shape[1])
+        down, right = ((at + side // 2) % side - side // 2 for at, side in zip(peak, part.shape, strict=True))
+        if not (down or right) or min(part.shape) < 8 * _BLOCKS:
+            return other
+        still, moved = (
+            cv2.resize((self._part - each) ** 2, (_BLOCKS, _BLOCKS), interpolation=cv2.INTER_AREA)
+            for each in (part, np.roll(part, (down, right), (0, 1)))
+        )
+        # The camera moves the whole scene. Following one target would make it vanish.
+        if np.mean(moved < 0.97 * still) < 0.5:
+            return other
+        result, (height, width) = self._own.copy(), other.shape
+        source = other[max(-down, 0) : height - max(down, 0), max(-right, 0) : width - max(right, 0)]
+        result[max(down, 0) :, max(right, 0) :][: len(source), : source.shape[1]] = source
+        return result

@@ -1,0 +1,69 @@
+import re
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+from ruamel.yaml import YAML
+
+from dimspot import DimspotError
+from dimspot.datasets.split import adopt_splits, read_splits
+from dimspot.params import load_params
+from dimspot.project.create import create
+from dimspot.retraining.overrides import override
+from dimspot.retraining.summary import summary
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    create(tmp_path, "default", None)
+    monkeypatch.chdir(tmp_path)
+
+
+def test_overrides_keep_the_comments(project):
+    override("seed=3  models.sti.learning_rate=1e-4\n'models.mpcm.settings.sizes=[3, 5]'")
+    params = load_params()
+    assert (params.seed, params.models["sti"].learning_rate) == (3, 1e-4)
+    assert params.models["mpcm"].settings == {"sizes": [3, 5]}
+    assert "# The default project" in Path("params.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    "changes", ["seed=1 models.sti.epoch=2", "seed", "seed.x=1", "seed=[", "seed='", "seed=$(id)"]
+)
+def test_a_wrong_override_changes_nothing(project, changes):
+    before = Path("params.yaml").read_bytes()
+    with pytest.raises(DimspotError, match="overrides"):
+        override(changes)
+    assert Path("params.yaml").read_bytes() == before
+
+
+def test_class_names_stay_text_in_the_summary():
+    reason = "<img src=x> | [a](b) **c** `d`\n# e"
+    decision = {"version": 2, "metric": "ap50", "value": None, "champion_value": 0.5, "reason": reason}
+    page = (
+        MarkdownIt()
+        .enable("table")
+        .render(summary({"sti": decision | {"promoted": False, "champion": False}}))
+    )
+    assert re.findall("<td.*?>(.*)</td>", page)[2:] == [
+        "0.5",
+        "none",
+        "version 2 refused",
+        "&lt;img src=x&gt; | [a](b) **c** `d` # e",
+    ]
+
+
+def test_splits_of_an_unmerged_run_are_adopted_and_move_nothing(tmp_path):
+    (tmp_path / "theirs.csv").write_text("group,split\na,val\nb,train\n")
+    (tmp_path / "ours.csv").write_text("split;group\ntest;a\n")
+    adopt_splits(tmp_path / "theirs.csv", tmp_path / "ours.csv")
+    assert read_splits(tmp_path / "ours.csv") == {"a": "test", "b": "train"}
+
+
+@pytest.mark.parametrize("name", ["ci", "retrain"])
+def test_a_projects_workflows_install_the_package_and_paste_nothing_into_a_shell(project, name):
+    jobs = YAML(typ="safe").load(Path(f".github/workflows/{name}.yml"))["jobs"].values()
+    scripts = "\n".join(step.get("run", "") for job in jobs for step in job["steps"])
+    assert "requirements.txt" in scripts
+    assert not re.search(r"\$\{\{|make |\.ci/", scripts)
+    assert "dimspot @ " in Path("requirements.txt").read_text()
