@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from typing import Any
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a path of the same name, to be made into a file or a folder. On success it replaces `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=path.parent))
+    scratch = Path(tempfile.mkdtemp(prefix=f".partial-{os.getpid()}-", dir=path.parent))
     try:
         draft = scratch / path.name
         yield draft
@@ -23,6 +24,15 @@ def atomic(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def remove_abandoned(folders: Iterable[Path]) -> None:
+    """Delete what `atomic` left in these folders when its process was killed."""
+    for scratch in (path for folder in folders for path in folder.glob(".partial-[0-9]*-*")):
+        import psutil
+
+        if not psutil.pid_exists(int(scratch.name.split("-")[1])):
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:

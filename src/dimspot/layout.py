@@ -17,6 +17,12 @@ PLOTS = Path("reports/plots")
 REPORT = Path("reports/index.html")
 
 
+def output_folders() -> list[Path]:
+    """Those in which stages make their outputs."""
+    patterns = ("data/", "data/*/", "models/", "reports/", "reports/*/", ".dimspot/", ".dimspot/training/*/")
+    return [Path(), *(folder for pattern in patterns for folder in Path().glob(pattern))]
+
+
 def extracted(dataset: str) -> Path:
     return Path("data/extracted", dataset)
 

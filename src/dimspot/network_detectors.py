@@ -118,7 +118,9 @@ def pad_to_stride(image: Array, stride: int) -> Array:
 
 def as_detector(graph: Graph, info: ModelInfo) -> Detector:
     """Training validates through this too, so it scores exactly what `detect` will run."""
-    return {"boxes": BoxNetwork, "masks": MaskNetwork, "spots": SpotterDetector}[info.task](graph, info)
+    if info.task == "spots":
+        return SpotterDetector(graph, info)
+    return (BoxNetwork if info.task == "boxes" else MaskNetwork)(graph, info)
 
 
 def open_network(

@@ -25,7 +25,7 @@ Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
 def _model(given: Any) -> ModelSettings:
     detector = str(given.get("detector") or "") if isinstance(given, dict) else ""
     if not detector:
-        return ModelSettings.model_validate(given)
+        raise ValueError("needs a detector and a data set, as in {detector: mpcm, dataset: mine}")
     if detector not in NETWORKS | BUILT_IN:
         raise ValueError(f"there is no detector '{detector}'. {suggest(detector, NETWORKS | BUILT_IN)}")
     kind = NetworkSettings if detector in NETWORKS else ModelSettings

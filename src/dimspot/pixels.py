@@ -42,7 +42,7 @@ def fill_missing(frame: Array) -> tuple[Array, Array | None]:
         return frame, None
     planes, known = np.atleast_3d(frame), np.atleast_3d(known)
     filled = np.dstack([_fill(planes[..., b], known[..., b]) for b in range(planes.shape[2])])
-    return filled.reshape(frame.shape), ~known.all(axis=2)
+    return filled.reshape(frame.shape), ~np.asarray(known.all(axis=2))
 
 
 def _fill(plane: Array, known: Array) -> Array:

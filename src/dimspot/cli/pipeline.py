@@ -27,9 +27,12 @@ STAGES = {
 
 def _add(stage: str, block: str | None, summary: str) -> None:
     def run(names: list[str] | None) -> None:
+        from dimspot import layout
+        from dimspot.files import remove_abandoned
         from dimspot.params import entry, load_params
 
         params = load_params()
+        remove_abandoned(layout.output_folders())
         entries = getattr(params, block) if block else {}
         names = [name for name in names or entries if entry(entries, name)]
         if stage == "train" and len(names) > 1:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import zstandard
@@ -193,7 +193,7 @@ def _parse(line: str) -> Frame:
     return Frame(**fields | blobs)
 
 
-def pixel_facts(pixels: Array) -> dict[str, bool]:
+def pixel_facts(pixels: Array) -> dict[str, Any]:
     """The `finite` and `flat` fields of a frame."""
     low, high = pixels.min(), pixels.max()
     return {"finite": bool(np.isfinite(low) and np.isfinite(high)), "flat": bool(low == high)}

@@ -52,7 +52,7 @@ def score(
     if step < 1 or (min_score is not None and not math.isfinite(min_score)):
         raise DimspotError("--step must be 1 or more, and --min-score a finite number.")
     known = read_truth(Path(truth).expanduser(), labels)
-    chosen = select(known, split and os.fspath(split), Path(splits) if splits else None)
+    chosen = select(known, os.fspath(split) if split else None, Path(splits) if splits else None)
     predicted = read_predicted(Path(predictions).expanduser(), min_score, known.ids)
     pairs, left_out = pair(predicted, known, chosen, only_predicted)
     renamed = _renamed(predicted, rename or {})
@@ -103,7 +103,8 @@ def _add(
     names: Mapping[str, str] | None,
 ) -> bool:
     """Score one frame. Returns whether filled boxes stood in for its true mask in the pixel metrics."""
-    shape = pixels.shape[:2] if pixels is not None else (label and label.size) or (given and given.size)
+    stated = next((each.size for each in (label, given) if each and each.size), None)
+    shape = stated if pixels is None else pixels.shape[:2]
     truth, mask = label.resolve(shape) if label else (Detections.empty(), None)
     prediction = predicted.prediction(given, shape if mask is None else mask.shape)
     if pixels is not None:  # As `extract` does.

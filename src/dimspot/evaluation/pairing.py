@@ -46,14 +46,14 @@ def select(truth: Truth, split: str | Path | None, splits: Path | None) -> list[
 def _listed(truth: Truth, path: Path) -> list[Subject]:
     if not path.is_file():
         raise DimspotError(f"--split {path}: is not train, val, test or a file with one name a line.")
-    book, chosen = Book(), {}
+    book, chosen = Book(), set()
     for line in read_list(path, "test"):
         with book.at(path, f"line {line.line}"):
             if not (place := truth.find(line.name)):
                 raise ValueError(f"'{line.name}' is not among the labels")
             if place[1] is not None:
                 raise ValueError(f"'{line.name}' is one frame of {place[0].name}. List whole sequences")
-            chosen[place[0]] = None
+            chosen.add(place[0])
     raise_together(f"{path} needs correcting", book.problems)
     return [subject for subject in truth.subjects if subject in chosen]
 

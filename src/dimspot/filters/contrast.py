@@ -1,6 +1,6 @@
 """Filters that compare a cell with the cells around it, at several sizes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -42,6 +42,13 @@ def lcm_filter(sizes: Sequence[int]) -> Filter:
     return Filter(maps, largest + largest // 2, extent=largest, needs_level=True)
 
 
+def _products(at: Callable[[int, int], Array], size: int) -> Iterator[Array]:
+    for down, right in DIRECTIONS:
+        product = at(0, 0) - at(down * size, right * size)
+        product *= at(0, 0) - at(-down * size, -right * size)
+        yield product
+
+
 def mpcm_filter(sizes: Sequence[int]) -> Filter:
     """The least of the four products of opposite (centre mean - neighbour mean), not below 0."""
     largest = max(sizes)
@@ -51,11 +58,10 @@ def mpcm_filter(sizes: Sequence[int]) -> Filter:
         best, scales = shifts(score, largest)(0, 0), []
         for size in sizes:
             means = box_mean(tile, size)
-            at, least = shifts(means, largest), None
-            for down, right in DIRECTIONS:
-                product = at(0, 0) - at(down * size, right * size)
-                product *= at(0, 0) - at(-down * size, -right * size)
-                least = product if least is None else np.minimum(least, product, out=least)
+            products = _products(shifts(means, largest), size)
+            least = next(products)
+            for product in products:
+                np.minimum(least, product, out=least)
             np.maximum(best, least, out=best)
             scales.append((size, means, least))
         yield score

@@ -43,7 +43,8 @@ def _tiff_pages(path: Path) -> list[int]:
     """The numbers of the pages that are not thumbnails, from the headers alone."""
     from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
-    numbers, seen = [], set()
+    numbers = []
+    seen: set[int] = set()
     with path.open("rb") as file:
         header = file.read(16)
         tags = ImageFileDirectory_v2(header if header[2] == 43 else header[:8])  # 43 marks a BigTIFF.

@@ -62,7 +62,7 @@ class PdByBin:
         labels = [f"{low} to {high}" for low, high in pairwise(self._edges)] + [f"{self._edges[-1]} and up"]
         rows = np.flatnonzero(self._targets)
         return {
-            self._name: [self._edges[row] for row in rows],
+            self._name: [self._edges[row] for row in rows.tolist()],
             "range": [labels[row] for row in rows],
             "targets": self._targets[rows].tolist(),
             "pd": (self._found[rows] / self._targets[rows]).tolist(),

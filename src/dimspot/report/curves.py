@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -52,7 +53,7 @@ def _draw(axes: Axes, plot: Plot, curves: Mapping[str, Table]) -> None:
     reach = max(1, *(max(curve[plot.x], default=0) for curve in curves.values()))
     for (name, curve), colour in zip(curves.items(), cycle(COLOURS)):
         for (label, x, y), dashes in zip(_lines(name, curve, plot), cycle(("-", "--", ":", "-."))):
-            style = {"label": label, "color": colour, "linestyle": dashes}
+            style: dict[str, Any] = {"label": label, "color": colour, "linestyle": dashes}
             if plot.curve == "roc":
                 axes.step([x[0], *x, 2 * reach], [0, *y, y[-1]], where="post", **style)
             elif "targets" in curve:

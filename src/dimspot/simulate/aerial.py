@@ -15,17 +15,18 @@ HORIZON = (0.82, 0.96)
 """Where the ground begins, as a share of the frame's height."""
 
 # RGB of the zenith, the horizon and sunlit cloud: clear, pale, hazy, overcast and evening.
-SKIES = np.float32(
+SKIES = np.array(
     [
         [[58, 118, 200], [165, 205, 235], [250, 250, 252]],
         [[88, 135, 195], [175, 195, 218], [240, 242, 246]],
         [[112, 142, 182], [180, 185, 200], [226, 228, 234]],
         [[150, 160, 176], [200, 204, 210], [214, 216, 222]],
         [[78, 108, 165], [228, 196, 168], [240, 214, 198]],
-    ]
+    ],
+    np.float32,
 )
-FOLIAGE = np.float32([[44, 62, 36], [84, 70, 58], [34, 46, 38]])
-FIELDS = np.float32([[74, 98, 48], [122, 112, 76], [84, 88, 62]])
+FOLIAGE = np.array([[44, 62, 36], [84, 70, 58], [34, 46, 38]], np.float32)
+FIELDS = np.array([[74, 98, 48], [122, 112, 76], [84, 88, 62]], np.float32)
 
 
 def backgrounds(rng: Generator, shape: Shape) -> Iterator[Array]:
@@ -69,10 +70,12 @@ def _land(rng: Generator, scene: Array, level: float, air: Array) -> Array:
     wood = textures.trees(rng, shape, level, rng.uniform(10, 32), int(rng.uniform(0.02, 0.4) * shape[1]))
     scene = over(scene, 0.14 * air + 0.8 * foliage, wood)
     if rng.random() < 0.5:
-        opacity, tone = textures.buildings(rng, shape, level, rng.uniform(12, 42), rng.integers(1, 7))
-        scene = over(scene, 0.15 * air + tone[..., None] * np.float32([165, 148, 132]), opacity)
-    near = textures.trees(rng, shape, level, rng.uniform(30, 85), rng.integers(0, 5))
+        opacity, tone = textures.buildings(rng, shape, level, rng.uniform(12, 42), int(rng.integers(1, 7)))
+        scene = over(scene, 0.15 * air + tone[..., None] * np.array([165, 148, 132], np.float32), opacity)
+    near = textures.trees(rng, shape, level, rng.uniform(30, 85), int(rng.integers(0, 5)))
     scene = over(scene, foliage, near)
-    scene = over(scene, 0.25 * air, textures.poles(rng, shape, level, rng.uniform(45, 110), rng.integers(4)))
+    scene = over(
+        scene, 0.25 * air, textures.poles(rng, shape, level, rng.uniform(45, 110), int(rng.integers(4)))
+    )
     grass = 1 + 0.13 * textures.receding(fractal(rng, shape, 40, 0.85, 2), level)
     return over(scene, _mix(rng, FIELDS) * grass[..., None], textures.ridge(rng, shape, level, 1, 60, 0.6))

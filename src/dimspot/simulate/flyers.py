@@ -87,7 +87,8 @@ def flyer(rng: Generator, settings: TargetSettings, name: str, model: Model) -> 
     haze, tint = rng.uniform(0.05, 0.4), rng.normal(0, 0.02) * np.array([1, 0, -1])
 
     def outline(time: float, facing: float) -> Parts:
-        view = _view(*(attitude + 0.3 * np.sin(phases + sway * time)), elevation) * [facing, 1]
+        angles = [*(attitude + 0.3 * np.sin(phases + sway * time)), elevation]
+        view = _view(*angles) * [facing, 1]
         return [(corners @ view, opacity) for corners, opacity in model(time)]
 
     def draw(spot: Spot) -> Drawing:

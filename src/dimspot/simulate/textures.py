@@ -74,7 +74,9 @@ def trees(rng: Generator, shape: Shape, level: float, height: float, count: int)
         top, half = level - tall, slim * tall
         cv2.line(trunks, (int(x), int(level) + 2), (int(x), int(top + tall / 4)), 255, 1 + int(tall / 45))
         if conifer > 0.7:
-            cv2.fillConvexPoly(crowns, np.int32([[x, top], [x - half, level - 2], [x + half, level - 2]]), 1)
+            cv2.fillConvexPoly(
+                crowns, np.array([[x, top], [x - half, level - 2], [x + half, level - 2]], np.int32), 1
+            )
             continue
         for dx, dy, size in rng.uniform([-0.7, 0.2, 0.4], [0.7, 0.65, 0.8], (6, 3)):
             cv2.circle(crowns, (int(x + dx * half), int(top + dy * tall)), int(size * half) + 1, 1, -1)
@@ -100,7 +102,7 @@ def buildings(rng: Generator, shape: Shape, level: float, height: float, count: 
         if tall < 0.6:
             peak = top - 0.2 * height
             roof = [[x0 - 2, top], [x0 + 4, peak], [side - 4, peak], [side + 2, top]]
-            cv2.fillConvexPoly(tone, np.int32(roof), rng.uniform(0.15, 0.4))
+            cv2.fillConvexPoly(tone, np.array(roof, np.int32), rng.uniform(0.15, 0.4))
     return (tone > 0).astype(np.float32), tone
 
 

@@ -21,7 +21,7 @@ from dimspot.training.settings import ModelSettings, NetworkSettings
 def run(params: Params, name: str) -> None:
     settings = params.models[name]
     splits = open_subsets(settings.dataset)
-    origin = {
+    origin: dict[str, Any] = {
         "params": settings.model_dump(exclude_none=True),
         "seed": params.seed,
         "data_hash": f"{splits['train'].hash}-{splits['val'].hash}",

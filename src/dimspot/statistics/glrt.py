@@ -57,7 +57,7 @@ class Glrt(StatisticalDetector):
         usable = (energy > 1e-9) & (freedom >= 1)
         share = np.divide(around.distance(matched), energy, out=np.zeros_like(energy), where=usable)
         yield np.minimum(share, 1 - 1e-13, out=share)
-        sign = self.direction * sum(matched) if self.direction else None
+        sign = self.direction * np.sum(matched, axis=0) if self.direction else None
         yield confidence(share / (1 - share), len(matched), freedom, sign)
 
 

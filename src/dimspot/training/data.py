@@ -1,7 +1,9 @@
 """What training reads: seeded, augmented patches."""
 
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import cv2
 import numpy as np
@@ -138,11 +140,11 @@ class Mixture(Dataset[tuple[Tensor, Tensor]]):
     """Patches of several data sets, each in its share."""
 
     def __init__(self, streams: Sequence[Patches], shares: Sequence[float]) -> None:
-        self._streams, self._ends = streams, np.cumsum(shares)[:-1]
+        self._streams, self._ends = streams, list(accumulate(shares))[:-1]
 
     def __getitem__(self, number: int) -> tuple[Tensor, Tensor]:
         # Multiples of the golden ratio spread evenly, so every batch has about the same shares.
-        return self._streams[np.searchsorted(self._ends, number * 0.6180339887 % 1)][number]
+        return self._streams[bisect(self._ends, number * 0.6180339887 % 1)][number]
 
 
 class EpochNumbers(Sampler[int]):

@@ -108,10 +108,12 @@ def _part(item: Loaded, top: int, left: int, size: Array, shape: Any) -> tuple[A
     inside[..., :-1] = _VALUES[known] if item.mask is None else known
     truth = item.truth.shifted(-left, -top)
     if item.mask is None:
-        image[..., -1] = UNKNOWN * truth.to_mask(size)
+        image[..., -1] = UNKNOWN * truth.to_mask(image.shape)
     else:
         inside[..., -1] = item.mask[rows, columns]
-    truth = truth[((truth.centres > -0.5) & (truth.centres < size[::-1] - 0.5)).all(axis=1)].clipped(size)
+    truth = truth[((truth.centres > -0.5) & (truth.centres < size[::-1] - 0.5)).all(axis=1)].clipped(
+        image.shape
+    )
     if tuple(size) != tuple(shape):
         image = cv2.resize(image, (int(shape[1]), int(shape[0])))
     return image, Detections.from_boxes(truth.boxes * np.tile(np.divide(shape, size)[::-1], 2), truth.classes)

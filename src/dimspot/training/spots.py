@@ -1,6 +1,6 @@
 """Training spotter."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -59,7 +59,7 @@ class SpotTask(Task):
         generator = torch.Generator().manual_seed(self.seed * 2**32 + self.global_step)
         return spotter_loss(self.net, images, truths, generator)
 
-    def patches(self) -> partial[Patches]:
+    def patches(self) -> Callable[..., Patches]:
         return partial(SpotPatches, neighbours=self.settings.neighbours, upright=not self.outlines)
 
     def example(self) -> tuple[Array, ...]:

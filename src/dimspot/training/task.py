@@ -3,7 +3,7 @@
 import importlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -27,7 +27,7 @@ from dimspot.training.settings import NetworkSettings
 
 WARM_UP = 0.05
 """The share of all steps over which the cosine schedule rises from zero."""
-OPTIMIZERS = {
+OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adam": partial(torch.optim.Adam, fused=True),
     "adamw": partial(torch.optim.AdamW, fused=True),
     "sgd": partial(torch.optim.SGD, momentum=0.9),
@@ -113,7 +113,7 @@ class Task(LightningModule, ABC):
         frames = [frame if inputs.size else fit(frame, self.train_set.frame_size) for frame in item.frames]
         return (pad_to_stride(inputs.stack(frames, item.levels), self.stride)[None].transpose(0, 3, 1, 2),)
 
-    def patches(self) -> partial[Patches]:
+    def patches(self) -> Callable[..., Patches]:
         return partial(Patches, upright=self.settings.inputs.size is not None)
 
     def train_dataloader(self) -> DataLoader[tuple[Tensor, Tensor]]:

@@ -79,7 +79,7 @@ def _target(kind: str, value: Json, size: tuple[int, int] | None, name: str | No
         """About x, y, and in pixels, since shares of unequal sides would skew the shape."""
         sides = np.array(size[::-1] if size else (1, 1))
         pixels = (np.reshape(points, (-1, 2)) * sides).ravel().tolist()
-        spun = turned(pixels, value.get("rotation") or 0, (shares("x", "y") * sides).tolist())
+        spun = turned(pixels, value.get("rotation") or 0, (sides * shares("x", "y")).tolist())
         return (np.reshape(spun, (-1, 2)) / sides).ravel().tolist()
 
     if kind == "keypoint":

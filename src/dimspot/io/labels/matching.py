@@ -199,7 +199,7 @@ class Matcher:
                 whole.labels[number] = known.labels[0]
             whole.entry, whole.complete = whole.entry or known.entry, whole.complete and known.complete
             whole.split, whole.group = whole.split or known.split, whole.group or known.group
-        given = {known.split.split for path in paths if (known := self.known.get(path)) and known.split}
+        given = {each.split.split for path in paths if (each := self.known.get(path)) and each.split}
         if len(given) > 1:
             self.book.problems.append(
                 f"{self.scan.root / folder.strip('/')}: is one sequence, but its frames are listed in "

@@ -39,7 +39,7 @@ def run_experiment(name: str) -> None:
             for background, frames in scenes(case.bands).items():
                 curve = curves[background][label] = simulate(case, frames, study.seed)
                 columns = vars(curve) | {"theory": case.theory(curve.pfa)}
-                own = [
+                own: list[dict[str, Any]] = [
                     {"background": background, "case": label} | dict(zip(columns, values, strict=True))
                     for values in zip(*columns.values(), strict=True)
                 ]
@@ -59,7 +59,8 @@ def run_false_alarms() -> None:
         for bands in (1, 5):
             for background, scenes in backgrounds(study.data, bands, study.frames, study.seed).items():
                 for name, window in track(_DETECTORS, f"{background}, J = {bands}"):
-                    detector = load(name, window=window, **({"fusion": "sum"} if name == "cfar" else {}))
+                    fusion: dict[str, Any] = {"fusion": "sum"} if name == "cfar" else {}
+                    detector = load(name, window=window, **fusion)
                     maps = [(detector.predict([scene.pixels]).confidence, scene.counted) for scene in scenes]
                     values = np.concatenate([np.asarray(confidence)[counted] for confidence, counted in maps])
                     rates = {f"{rate:g}": np.mean(values >= -np.log10(rate)) for rate in ASKED_RATES}
