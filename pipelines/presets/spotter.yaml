@@ -3,14 +3,19 @@ seed: 0
 
 simulate:
   clutter: {scene: infrared, clips: 200, frames: 1, targets: [0, 2], scr: [5, 12]}
+  flyers: {scene: aerial, clips: 150, frames: 5, size: [10, 48], speed: [0.3, 5], margin: 8}
   debris: {scene: space, clips: 60, frames: 5, catalogue: tycho2.csv.gz}
   glare: {scene: space, clips: 60, frames: 5, catalogue: tycho2.csv.gz, glare: [0.05, 0.3], noise: [0, 0.004]}
+  # Never trained on: the same scenes with and without glare.
+  clear-test: {scene: space, clips: 20, frames: 5, catalogue: tycho2.csv.gz}
+  glare-test: {scene: space, clips: 20, frames: 5, catalogue: tycho2.csv.gz, like: clear-test, glare: [0.1, 0.3]}
   stars: {scene: space, clips: 40, frames: 5, catalogue: tycho2.csv.gz, targets: 0}
 
 datasets:
-  infrared: {source: data/raw/infrared, train_with: {thermal: 0.08, clutter: 0.07}}
+  infrared: {source: data/raw/infrared, train_with: {thermal: 0.08, visible: 0.1, clutter: 0.04}}
   clutter: {source: data/simulated/clutter}
-  visible: {source: data/raw/aerial, include: visible, clips: visible-clips.csv, neighbours: 1}
+  visible: {source: data/raw/aerial, include: visible, clips: visible-clips.csv, neighbours: 1, train_with: {flyers: 0.1}}
+  flyers: {source: data/simulated/flyers, step: 2, neighbours: 1}
   thermal: {source: data/raw/aerial, include: infrared, clips: infrared-clips.csv, neighbours: 1}
   neossat:
     source: data/raw/space/neossat
@@ -30,10 +35,10 @@ split: {train: 8, val: 1, test: 1}
 priors: {}
 
 models:
-  spotter-infrared: {detector: spotter, dataset: infrared, epochs: 4, steps: 750}
-  spotter-aerial: {detector: spotter, dataset: visible, crop: 128, epochs: 4, steps: 500, settings: {glimpse: 48}}
-  spotter-thermal-video: {detector: spotter, dataset: thermal, epochs: 4, steps: 500}
-  spotter-space: {detector: spotter, dataset: neossat, neighbours: 2, epochs: 4, steps: 500}
+  spotter-infrared: {detector: spotter, dataset: infrared, crop: 128, epochs: 2, steps: 5500}
+  spotter-aerial: {detector: spotter, dataset: visible, neighbours: 1, epochs: 3, steps: 2800, cache: 4}
+  spotter-thermal-video: {detector: spotter, dataset: thermal, neighbours: 1, epochs: 3, steps: 2000}
+  spotter-space: {detector: spotter, dataset: neossat, neighbours: 2, epochs: 3, steps: 2000, cache: 3}
 
 promote:
   spotter-infrared: {metric: iou, margin: 0.002, floor: 0.02}

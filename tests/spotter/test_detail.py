@@ -6,11 +6,11 @@ from dimspot.detector import windows
 from dimspot.spotter.detail import detail
 
 RNG = np.random.default_rng(0)
-STARS = ndimage.gaussian_filter(900.0 * (RNG.random((140, 160)) < 0.01), 1.2)
+STARS = ndimage.gaussian_filter(900.0 * (RNG.random((260, 280)) < 0.01), 1.2)
 
 
 def spot(x, y):
-    rows, columns = np.ogrid[:120, :140]
+    rows, columns = np.ogrid[:240, :260]
     return 200 * np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / 6)
 
 
@@ -25,7 +25,7 @@ def test_a_flat_frame_is_zero(level):
 
 
 def test_the_cameras_motion_is_undone_and_a_targets_is_not():
-    frames = [STARS[10 + 3 * t :, 10 - 5 * t :][:120, :140] + spot(70 + 9 * t, 60) for t in (-1, 0, 1)]
+    frames = [STARS[10 + 3 * t :, 10 - 5 * t :][:240, :260] + spot(70 + 9 * t, 60) for t in (-1, 0, 1)]
     own, *differences = detail(frames)
     for plane in differences:
         assert plane[60, 70] == pytest.approx(own[60, 70], rel=0.2)

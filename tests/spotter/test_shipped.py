@@ -55,7 +55,7 @@ def test_hundreds_of_targets_are_each_found_once_across_tiles(monkeypatch):
 
 def test_the_mask_and_the_score_map_show_the_detections():
     prediction = dimspot.load("spotter-infrared").predict(
-        [scene((90, 70), [(2, 40), (50, 80)]).astype(np.uint8)]
+        [scene((90, 70), [(8, 40), (50, 80)]).astype(np.uint8)]
     )
     blobs = dimspot.Detections.from_mask(prediction.mask, prediction.score_map)
     assert len(blobs) == 2

@@ -37,6 +37,7 @@ def torchrun_nodes(name):
 def slurm_nodes(name):
     job = {"MASTER_PORT": free_port(), "SLURM_NODELIST": "127.0.0.1", "SLURM_JOB_NAME": "train"}
     job |= {"SLURM_NTASKS": 2, "SLURM_STEP_NUM_TASKS": 2, "SLURM_STEP_NUM_NODES": 2, "SLURM_LOCALID": 0}
+    job |= {"SLURM_NTASKS_PER_NODE": 1}
     tasks = [job | {"SLURM_PROCID": node, "SLURM_NODEID": node} for node in (0, 1)]
     environments = [os.environ | {key: str(value) for key, value in task.items()} for task in tasks]
     return [subprocess.Popen([sys.executable, *TRAIN, name], env=env) for env in environments]

@@ -129,8 +129,10 @@ class Spotter(nn.Module):
         cells = ((strength > least) | strongest).nonzero()[:, 0]
         squares = self.squares(proposals(maps, cells))
         verdict = self.inspector(self.glimpses(x, squares))
-        scores = (strength[cells] * verdict.target.sigmoid()).sqrt()
-        return self.refined(squares, verdict), scores, verdict.classes.softmax(dim=1), squares, verdict.masks
+        classes = verdict.classes.softmax(dim=1)
+        # Doubt about the class lowers a score a little: enough to rank it lower, and not to hide a target.
+        scores = (strength[cells] * verdict.target.sigmoid() * classes.amax(dim=1).sqrt()).sqrt()
+        return self.refined(squares, verdict), scores, classes, squares, verdict.masks
 
     def squares(self, boxes: Tensor) -> Tensor:
         """(N, 3) centre and side of each box's glimpse. A small target's keeps the frame's own pixels."""

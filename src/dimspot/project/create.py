@@ -45,6 +45,8 @@ def create(folder: Path, preset: str, data: Path | None, labels: str | None = No
         raise DimspotError(
             f"{folder / layout.PARAMS} exists, and would be lost. Give a new folder, or move it away."
         )
+    if data and preset == "paper":
+        raise DimspotError("The paper preset simulates its data. Leave out --data.")
     yaml = YAML()
     yaml.width = 120
     params = yaml.load(
@@ -56,7 +58,7 @@ def create(folder: Path, preset: str, data: Path | None, labels: str | None = No
     elif data:
         from dimspot.project.discover import params_for
 
-        params = params_for(data, _as_source(data, folder), labels, params, fit_length=preset == "default")
+        params = params_for(data, _as_source(data, folder), labels)
     text = io.StringIO()
     yaml.dump(params, text)
 

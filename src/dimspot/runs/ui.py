@@ -10,6 +10,8 @@ from dimspot.runs.store import open_store
 from dimspot.runs.tracking import close_abandoned_runs
 
 HOST = "127.0.0.1"
+_MODEL_TRAINING = "#/experiments?workflowType=machine_learning"
+"""The UI otherwise opens on its pages for language models."""
 
 
 def serve_ui(port: int) -> None:
@@ -28,6 +30,6 @@ def serve_ui(port: int) -> None:
     artifacts = ["--no-serve-artifacts", "--default-artifact-root", store.artifacts.as_uri()]
     # The address of a database may hold a password, and every user can read a command line.
     settings = {"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    console.print(f"Starting MLflow at http://{HOST}:{port} (Ctrl-C stops it)")
+    console.print(f"Starting MLflow at http://{HOST}:{port}/{_MODEL_TRAINING} (Ctrl-C stops it)")
     command = [sys.executable, "-m", "mlflow", "server", *options, *artifacts]
     os.execve(sys.executable, command, os.environ | settings)

@@ -33,7 +33,11 @@ def write_clip(
         table.writerow(["frame", "x", "y", "w", "h", "class"])
         for index, (frame, truth, mask) in enumerate(shots):
             video.write(frame)
-            rows = zip(truth.boxes.astype(int), truth.classes, strict=True)
+            rows = zip(
+                truth.boxes.astype(int) + settings.margin * np.array([-1, -1, 2, 2]),
+                truth.classes,
+                strict=True,
+            )
             table.writerows([index, *box, name] for box, name in rows)
             if dim:
                 write_image(masks / f"{index:06d}.png", mask * np.uint8(255))

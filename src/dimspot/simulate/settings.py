@@ -86,6 +86,8 @@ class SceneSettings(TargetSettings):
     frames: int = Field(1, ge=1, le=100_000)
     width: int = Field(64, ge=64, le=4096)
     height: int = Field(64, ge=64, le=4096)
+    margin: int = Field(0, ge=0, le=100)
+    """Pixels added on each side of the boxes, to match those that people drew for another data set."""
     like: str | None = None
     """Draw the random numbers of the entry of this name, to get its scenes under other noise or glare."""
     catalogue: str | None = None

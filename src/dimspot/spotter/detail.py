@@ -13,6 +13,8 @@ _SHRINK, _SMOOTH = 8, 5
 """The local mean is that of `_SMOOTH` by `_SMOOTH` blocks of `_SHRINK` pixels."""
 _MATCHED = 240
 """The side of the middle part by which frames are aligned."""
+_LEAST_MATCHED = 160
+"""In a smaller frame, one bright target and its dip in the local mean could pass for the scene."""
 _BLOCKS = 3
 _LIMIT = 5000
 _FAINT = 0.012
@@ -76,14 +78,14 @@ class _Aligner:
         product = cv2.mulSpectrums(self._spectrum, cv2.dft(part), 0, conjB=True)
         peak = divmod(int(cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT).argmax()), part.shape[1])
         down, right = ((at + side // 2) % side - side // 2 for at, side in zip(peak, part.shape, strict=True))
-        if not (down or right) or min(part.shape) < 8 * _BLOCKS:
+        if not (down or right) or min(part.shape) < _LEAST_MATCHED:
             return other
         still, moved = (
             cv2.resize((self._part - each) ** 2, (_BLOCKS, _BLOCKS), interpolation=cv2.INTER_AREA)
             for each in (part, np.roll(part, (down, right), (0, 1)))
         )
         # The camera moves the whole scene. Following one target would make it vanish.
-        if np.mean(moved < 0.97 * still) < 0.5:
+        if np.mean(moved + 1e-3 < 0.97 * still) < 0.5:
             return other
         result, (height, width) = self._own.copy(), other.shape
         source = other[max(-down, 0) : height - max(down, 0), max(-right, 0) : width - max(right, 0)]

@@ -56,7 +56,7 @@ class SpotterDetector(Detector):
         return Prediction(found, score_map, mask=mask)
 
     def _candidates(self, planes: Array) -> list[Array]:
-        # A score is the geometric mean of the peak and the inspector's verdict, so this loses none.
+        # A score is at most the root of its peak, so this loses none.
         least = np.array(max(self.min_score**2, LEAST_PEAK), np.float32)
         parts = []
         for tile in tiles(planes.shape[1:], (TILE, TILE), HALO):

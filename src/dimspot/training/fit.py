@@ -113,9 +113,11 @@ class _Watcher(Callback):
     def __init__(self, title: str, log: Callable[[dict[str, float]], None]) -> None:
         self._title, self._log, self._logged, self._bar = title, log, 0, bar()
 
-    def on_train_start(self, trainer: Trainer, task: Any) -> None:
+    def on_fit_start(self, trainer: Trainer, task: Any) -> None:
         if task.history:
             console.print(f"Resuming after epoch {len(task.history)}.")
+
+    def on_train_start(self, trainer: Trainer, task: Any) -> None:
         total = task.settings.epochs * task.steps
         self._row = self._bar.add_task(self._title, total=total, completed=trainer.global_step)
         self._bar.start()

@@ -60,7 +60,7 @@ class SpotTask(Task):
         return spotter_loss(self.net, images, truths, generator)
 
     def patches(self) -> Callable[..., Patches]:
-        return partial(SpotPatches, neighbours=self.settings.neighbours, upright=not self.outlines)
+        return partial(SpotPatches, neighbours=self.settings.neighbours, outlines=self.outlines)
 
     def example(self) -> tuple[Array, ...]:
         sample = self.val_set.sample(0, self.settings.neighbours, self.settings.neighbours)
