@@ -141,7 +141,7 @@ models:
   sti: {detector: sti, dataset: aerial, width: 0.06, size: 96, crop: 64, batch_size: 4, epochs: 2, steps: 30}
   debris-fcn:
     {detector: debris-fcn, dataset: space, width: 0.06, crop: 32, batch_size: 8, epochs: 2, steps: 40}
-  spotter: {detector: spotter, dataset: infrared, width: 0.5, crop: 48, batch_size: 6, epochs: 2, steps: 60}
+  spotter: {detector: spotter, dataset: infrared, crop: 32, batch_size: 8, epochs: 2, steps: 70}
 promote: {}
 """
 

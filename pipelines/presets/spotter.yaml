@@ -36,9 +36,9 @@ priors: {}
 
 models:
   spotter-infrared: {detector: spotter, dataset: infrared, crop: 128, epochs: 2, steps: 5500}
-  spotter-aerial: {detector: spotter, dataset: visible, neighbours: 1, epochs: 3, steps: 2800, cache: 4}
+  spotter-aerial: {detector: spotter, dataset: visible, neighbours: 1, epochs: 2, steps: 3000, cache: 4}
   spotter-thermal-video: {detector: spotter, dataset: thermal, neighbours: 1, epochs: 3, steps: 2000}
-  spotter-space: {detector: spotter, dataset: neossat, neighbours: 2, epochs: 3, steps: 2000, cache: 3}
+  spotter-space: {detector: spotter, dataset: neossat, neighbours: 2, epochs: 3, steps: 1500, cache: 3}
 
 promote:
   spotter-infrared: {metric: iou, margin: 0.002, floor: 0.02}

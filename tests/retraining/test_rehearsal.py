@@ -19,7 +19,7 @@ def origin(tmp_path, sh, small, tiny_original):
     sh("dvc", "remote", "add", "--default", "shelf", tmp_path / "remote", cwd=folder)
     for command in (
         "dvc add data/raw/spots",
-        "dvc push data/raw/spots.dvc",
+        "dvc push",
         "git add --all",
         "git commit -m Start",
     ):

@@ -19,7 +19,8 @@ def retrain(changes: str) -> str:
     """Returns the summary. Under GitHub Actions it is also the job's, and the output `changed` is set."""
     before = _results()
     override(changes)
-    if not (snapshots.pull() or snapshots.uses_server() or layout.STORE.exists()) and _decisions():
+    snapshots.pull()
+    if _decisions() and not snapshots.has_registry():
         raise DimspotError(
             f"{layout.PROMOTION} names champions, but the DVC remote holds no store, so a worse model "
             "could become champion. Run `dimspot store push` where they were trained. To start a new "
@@ -30,7 +31,8 @@ def retrain(changes: str) -> str:
         _dvc("repro")
     finally:
         # Also after a failure, which so costs no model that was finished.
-        snapshots.push()
+        if snapshots.has_registry():
+            snapshots.push()
         _dvc("push", "--run-cache")
     decisions = _decisions()
     write_text(layout.SUMMARY, text := summary(decisions))

@@ -42,8 +42,9 @@ class _Shelf:
         return self.fs.join(self.folder, f"{number:06}.zip")
 
 
-def uses_server() -> bool:
-    return bool(os.environ.get("MLFLOW_TRACKING_URI", "").strip())
+def has_registry() -> bool:
+    """In this folder, or on a server."""
+    return _has_store() or bool(os.environ.get("MLFLOW_TRACKING_URI", "").strip())
 
 
 def pull() -> bool:
@@ -69,10 +70,12 @@ def pull() -> bool:
 
 def push() -> None:
     """Add an archive, unless another machine has added one since this folder's `pull`."""
+    if not has_registry():
+        raise DimspotError(f"There is no {layout.STORE} here to push. Run `dvc repro` first.")
     with _shelf() as shelf, tempfile.TemporaryDirectory(dir=_BASE.parent) as name:
         _pack(file := Path(name, "store.zip"))
         numbers = shelf.numbers()
-        if numbers and (numbers[-1] != _base() or not (_has_store() or uses_server())):
+        if numbers and numbers[-1] != _base():
             raise DimspotError(
                 f"The DVC remote has snapshot {numbers[-1]} of the store, which this folder does not carry "
                 "on from, so pushing would lose its champions. Run `dimspot store pull`, and try again."
