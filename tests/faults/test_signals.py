@@ -43,7 +43,11 @@ class Repro:
 
     def finish(self):
         """Reading to the end also proves that no rank is left, since each holds the pipe."""
-        self.output += self.process.communicate(timeout=120)[0]
+        try:
+            self.output += self.process.communicate(timeout=90)[0]
+        except subprocess.TimeoutExpired:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            raise
         return self.process.returncode
 
 
@@ -85,6 +89,7 @@ def test_thirty_signals(tmp_path, small, environment):
             break
         output += run.output
 
+    print(f"{delivered} signals were delivered.")
     assert delivered >= KILLS // 2, "the stages ended before most signals"
     assert "Resuming after epoch" in output + run.output
     assert results(broken) == results(unbroken)

@@ -3,12 +3,15 @@
 import logging
 import os
 import pickle
+import threading
+import time
 import warnings
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
@@ -48,6 +51,8 @@ def make_trainer(settings: NetworkSettings) -> Trainer:
     # Gradients that decay into denormal numbers slow a processor several times over.
     torch.set_flush_denormal(True)
     gpu, several = torch.cuda.is_available(), devices * nodes > 1
+    if several and not started:
+        _end_with_first_rank()
     return Trainer(
         accelerator="cuda" if gpu else "cpu",
         devices=devices,
@@ -67,6 +72,20 @@ def make_trainer(settings: NetworkSettings) -> Trainer:
         enable_progress_bar=False,
         enable_model_summary=False,
     )
+
+
+def _end_with_first_rank() -> None:
+    """The ranks that it starts would otherwise wait half an hour for it, if it is killed before they meet."""
+    if os.environ.get("LOCAL_RANK", "0") == "0":
+        os.environ["DIMSPOT_FIRST_RANK"] = str(os.getpid())
+        return
+
+    def watch() -> None:
+        while psutil.pid_exists(int(os.environ["DIMSPOT_FIRST_RANK"])):
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def fit(
