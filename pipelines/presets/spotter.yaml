@@ -35,9 +35,9 @@ split: {train: 8, val: 1, test: 1}
 priors: {}
 
 models:
-  spotter-infrared: {detector: spotter, dataset: infrared, crop: 128, epochs: 2, steps: 5500}
+  spotter-infrared: {detector: spotter, dataset: infrared, crop: 128, epochs: 3, steps: 8000, learning_rate: 0.005, weight_decay: 0.03}
   spotter-aerial: {detector: spotter, dataset: visible, neighbours: 1, epochs: 2, steps: 3000, cache: 4}
-  spotter-thermal-video: {detector: spotter, dataset: thermal, neighbours: 1, epochs: 3, steps: 2000}
+  spotter-thermal-video: {detector: spotter, dataset: thermal, neighbours: 1, epochs: 2, steps: 1500}
   spotter-space: {detector: spotter, dataset: neossat, neighbours: 2, epochs: 3, steps: 1500, cache: 3}
 
 promote:

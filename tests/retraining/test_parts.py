@@ -38,7 +38,7 @@ def test_a_wrong_override_changes_nothing(project, changes):
 
 
 def test_class_names_stay_text_in_the_summary():
-    reason = "<img src=x> | [a](b) **c** `d`\n# e"
+    reason = "<img src=x> | [a](b) **c** __f__ `d`\n# e"
     decision = {"version": 2, "metric": "ap50", "value": None, "champion_value": 0.5, "reason": reason}
     page = (
         MarkdownIt()
@@ -49,7 +49,7 @@ def test_class_names_stay_text_in_the_summary():
         "0.5",
         "none",
         "version 2 refused",
-        "&lt;img src=x&gt; | [a](b) **c** `d` # e",
+        "&lt;img src=x&gt; | [a](b) **c** __f__ `d` # e",
     ]
 
 

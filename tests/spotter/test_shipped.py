@@ -45,6 +45,11 @@ def test_infrared_at_any_depth(convert):
     ]
 
 
+def test_two_targets_that_share_a_peak_are_both_found():
+    frame = scene((200, 300), [(51, 130), (57, 130)], 90, sigma=0.9).astype(np.uint8)
+    assert places(dimspot.load("spotter-infrared").detect(frame)) == [[51, 130], [57, 130]]
+
+
 def test_hundreds_of_targets_are_each_found_once_across_tiles(monkeypatch):
     monkeypatch.setattr(spotter, "TILE", 256)
     grid = [[x, y] for x in range(16, 690, 30) for y in range(16, 590, 30)]

@@ -42,10 +42,14 @@ def detect(
     ] = False,
 ) -> None:
     """Find targets in images and video."""
+    import cv2
+
     from dimspot.catalog import load
     from dimspot.filters.detectors import FilterDetector
     from dimspot.inference.run import chosen_outputs, detect_files
     from dimspot.inference.stream import FAILED
+    from dimspot.io.images import IMAGE_SUFFIXES, has_suffix
+    from dimspot.machine import cores
 
     outputs = chosen_outputs(save or ())
     keywords = dict(map(_setting, settings or ()))
@@ -57,8 +61,12 @@ def detect(
         if math.isnan(min_score):
             raise DimspotError("--min-score must be a number, not nan.")
         keywords["min_score"] = min_score
+    # Several frames are worked on at once, and threads within each would only get in each other's way.
+    alone = len(sources) == 1 and has_suffix(Path(sources[0]), IMAGE_SUFFIXES) and Path(sources[0]).is_file()
+    within = (threads or cores()) if alone else 1
+    cv2.setNumThreads(within)
     try:
-        detector = load(model, threads=threads, **keywords)
+        detector = load(model, threads=within, **keywords)
     except (TypeError, ValueError) as error:
         if not settings:
             raise

@@ -21,6 +21,7 @@ _PUSH = np.array([[0.25, 0.5], [0.5, 1.0]])  # What one frame of unit accelerati
 _GATE = 15.0  # The highest cost of a link. A steady 3-pixel target may stray about 7 pixels from its course.
 _CANDIDATES = 8
 _STRIP = 250
+_FEW = 1000
 
 
 class Tracker:
@@ -96,6 +97,11 @@ def _jitter(sizes: Array) -> Array:
 
 def _link(expected: Array, spread: Array, vagueness: Array, centres: Array) -> tuple[Array, Array]:
     """The rows of `expected` (T, 2) and of `centres` (N, 2) that are paired, one to one."""
+    if len(expected) * len(centres) <= _FEW:
+        squares = ((expected[:, None] - centres) ** 2).sum(axis=2)
+        old, new = np.nonzero(squares / spread[:, None] + vagueness[:, None] <= _GATE)
+        if len(old) == len(set(old.tolist())) == len(set(new.tolist())):  # No rivals, as in most frames.
+            return old, new
     pairs = np.full(len(expected), -1)
     if len(expected) and len(centres):
         from scipy.spatial import KDTree  # Still images do not wait for SciPy.

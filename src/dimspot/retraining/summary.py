@@ -1,13 +1,11 @@
 """Champion against challenger, as Markdown for a job summary and a pull request."""
 
-import string
+import re
 from collections.abc import Mapping
 from typing import Any
 
-_ENTITIES = {ord(mark): f"&#{ord(mark)};" for mark in set(string.punctuation) - set(",.'-")} | {
-    10: " ",
-    13: " ",
-}
+# Every mark but those of plain sentences and of names such as target_f1.
+_MARKUP = re.compile(r"[^\w\s,.':-]|:(?! )|(?<![^\W_])_|_(?![^\W_])")
 
 
 def summary(decisions: Mapping[str, Mapping[str, Any]]) -> str:
@@ -24,6 +22,10 @@ def summary(decisions: Mapping[str, Mapping[str, Any]]) -> str:
         verdict = "promoted" if each["promoted"] else "unchanged" if each["champion"] else "refused"
         values = ("none" if each[key] is None else f"{each[key]:g}" for key in ("champion_value", "value"))
         cells = [name, each["metric"], *values, f"version {each['version']} {verdict}", each["reason"]]
-        # A reason can quote class names, which must not become markup, links or mentions.
-        lines.append(f"| {' | '.join(cell.translate(_ENTITIES) for cell in cells)} |")
+        lines.append(f"| {' | '.join(map(_as_text, cells))} |")
     return "\n".join(lines) + "\n"
+
+
+def _as_text(cell: str) -> str:
+    """A reason can quote class names, which must not become markup."""
+    return _MARKUP.sub(lambda mark: f"&#{ord(mark[0])};", " ".join(cell.split()))

@@ -26,27 +26,33 @@ def detail(window: Sequence[Array]) -> Array:
 
     The unit is the first channel's mean absolute value. Neighbours are moved to undo the camera's motion.
     """
-    middle = len(window) // 2
-    own, span = _high_pass(window[middle])
+    middle = window[len(window) // 2]
+    # All work is done in place: paging in fresh arrays of this size costs more than the arithmetic.
+    planes = np.empty((len(window), *middle.shape[:2]), np.result_type(middle.dtype, np.float32))
+    own, align = planes[0], None
+    span = _high_pass(middle, own)
     unit = math.hypot(cv2.norm(own, cv2.NORM_L1) / own.size, _FAINT * span)
-    if window[middle].dtype != np.uint8:
+    if middle.dtype != np.uint8:
         unit = max(unit, cv2.norm(own, cv2.NORM_INF) / _LIMIT) or 1.0
-    planes, align = np.zeros((len(window), *own.shape), np.float32), None
-    np.multiply(own, 1 / unit, out=planes[0])
-    for plane, frame in zip(planes[1:], [*window[:middle], *window[middle + 1 :]], strict=True):
-        # A still image is its own neighbour.
-        if frame.__array_interface__ != window[middle].__array_interface__:
-            align = align or _Aligner(own, unit)
-            change = np.subtract(own, align(_high_pass(frame)[0]))
-            np.clip(np.multiply(change, 1 / unit, out=change), -_LIMIT, _LIMIT, out=plane)
-    return planes
+    for plane, frame in zip(
+        planes[1:], [*window[: len(window) // 2], *window[len(window) // 2 + 1 :]], strict=True
+    ):
+        if frame.__array_interface__ == middle.__array_interface__:  # A still image is its own neighbour.
+            plane[:] = 0
+            continue
+        align = align or _Aligner(own, unit)
+        _high_pass(frame, plane)
+        np.subtract(own, align(plane), out=plane)
+        if frame.dtype != np.uint8:
+            np.clip(plane, -_LIMIT * unit, _LIMIT * unit, out=plane)
+    planes *= 1 / unit
+    return planes.astype(np.float32, copy=False)
 
 
-def _high_pass(frame: Array) -> tuple[Array, float]:
-    """The frame less its local mean, and the span of grey levels that the scene was given."""
-    plane, span = grey(frame), 255.0
-    values = plane.astype(np.result_type(plane.dtype, np.float32), order="C")
-    if plane.dtype != np.uint8:  # So that a large offset costs no precision, and a flat frame is exactly 0.
+def _high_pass(frame: Array, values: Array) -> float:
+    """Fill `values` with the frame less its local mean. Returns the scene's span of levels."""
+    values[:], span = grey(frame), 255.0
+    if frame.dtype != np.uint8:  # So that a large offset costs no precision, and a flat frame is exactly 0.
         sample = np.sort(values[:: len(values) // 7 + 1, :: values.shape[1] // 7 + 1], axis=None)
         values -= sample[len(sample) // 2]
         span = float(sample[-1 - len(sample) // 16] - sample[len(sample) // 16])
@@ -55,7 +61,8 @@ def _high_pass(frame: Array) -> tuple[Array, float]:
     rows, columns = max(height // _SHRINK, 1), max(width // _SHRINK, 1)
     blocks = values[: rows * _SHRINK, : columns * _SHRINK]
     mean = cv2.blur(cv2.resize(blocks, (columns, rows), interpolation=cv2.INTER_AREA), (_SMOOTH, _SMOOTH))
-    return np.subtract(values, cv2.resize(mean, (width, height)), out=values), span
+    values -= cv2.resize(mean, (width, height))
+    return span
 
 
 class _Aligner:

@@ -9,6 +9,7 @@ from dimspot.detections import Array, Detections
 from dimspot.detector import Detector, Prediction
 from dimspot.model_info import ModelInfo
 from dimspot.spotter.detail import detail
+from dimspot.spotter.shapes import Shape, filled, outlines
 from dimspot.tiles import tiles
 
 STRIDE = 16
@@ -33,23 +34,26 @@ class SpotterDetector(Detector):
         boxes, scores, kinds, squares, masks = self._candidates(planes)
         score_map = np.zeros(planes.shape[1:], np.float32)
         mask = np.zeros(planes.shape[1:], bool)
-        rows, places = [], []
-        boxes[:, :2] -= boxes[:, 2:] / 2
-        # Outlines tell two close targets from one, so only boxes need suppressing.
-        order = (
-            np.argsort(-scores, kind="stable")
-            if self._outlines
-            else cv2.dnn.NMSBoxes(boxes, scores, 0, NMS_IOU)
-        )
-        for row in order:
-            shape = _outline(squares[row], masks[row], mask) if self._outlines else _filled(boxes[row], mask)
-            if shape is None or (missing is not None and missing[shape[0]][shape[1]].all()):
-                continue
-            region, pixels, place = shape
-            score_map[region][pixels & ~mask[region]] = scores[row]
-            mask[region] |= pixels
-            rows.append(row)
-            places.append(place)
+        shapes: list[tuple[int, Shape]] = []
+        if self._outlines:
+            order = np.argsort(-scores, kind="stable")
+            blobs = [(row, outlines(squares[row], masks[row], mask.shape)) for row in order]
+            # Targets a few pixels apart share a peak. Where each has its own, that comes first.
+            shapes += [(row, shape) for row, own in blobs for shape in own[:1]]
+            shapes += [(row, shape) for row, own in blobs for shape in own[1:]]
+        else:
+            boxes[:, :2] -= boxes[:, 2:] / 2
+            kept = cv2.dnn.NMSBoxes(boxes, scores, 0, NMS_IOU)
+            shapes += [(row, shape) for row in kept for shape in filled(boxes[row], mask.shape)]
+        taken = []
+        for row, (region, pixels, place) in shapes:
+            new = pixels & ~mask[region]
+            twice = self._outlines and np.count_nonzero(new) < np.count_nonzero(pixels)
+            if not (twice or (missing is not None and missing[region][pixels].all())):
+                score_map[region][new], mask[region][new] = scores[row], True
+                taken.append((row, place))
+        taken.sort(key=lambda each: -scores[each[0]])
+        rows, places = [row for row, _ in taken], [place for _, place in taken]
         table = np.array(places, np.float64).reshape(-1, 6)
         names = np.array(self.classes)[kinds[rows].argmax(axis=1)]
         found = Detections(table[:, :4], table[:, 4:], scores[rows].astype(np.float64), names)
@@ -79,43 +83,3 @@ def padded(planes: Array) -> Array:
     """(C, H, W) with zeros added, up to multiples of the network's stride."""
     below, beside = (-side % STRIDE for side in planes.shape[1:])
     return np.pad(planes, ((0, 0), (0, below), (0, beside))) if below or beside else planes
-
-
-Shape = tuple[tuple[slice, slice], Array, list[float]] | None
-"""A part of the frame, the target's pixels in that part, and its x, y, w, h, cx, cy."""
-
-
-def _outline(square: Array, logits: Array, taken: Array) -> Shape:
-    """The blob in the middle of a glimpse. None if it is outside the frame, or a better detection's."""
-    x, y, side = map(int, square)
-    left, top = max(x - side // 2, 0), max(y - side // 2, 0)
-    region = np.s_[top : y + side // 2, left : x + side // 2]
-    if not taken[region].size or min(x, y) + side // 2 <= 0:
-        return None
-    logits = logits if side == len(logits) else cv2.resize(logits, (side, side))
-    logits = logits[top - y + side // 2 :, left - x + side // 2 :][
-        : len(taken[region]), : taken[region].shape[1]
-    ]
-    rows, columns = np.ogrid[top - y : top - y + logits.shape[0], left - x : left - x + logits.shape[1]]
-    seed = np.argmax(np.minimum(logits, 1) - (rows * rows + columns * columns) * (100 / side**2))
-    blobs = logits > 0
-    blobs.flat[seed] = True
-    _, labels, stats, centres = cv2.connectedComponentsWithStats(blobs.view(np.uint8))
-    pixels = labels == (label := labels.flat[seed])
-    if taken[region][pixels].any():
-        return None
-    (x, y, width, height, _), (cx, cy) = stats[label], centres[label]
-    return region, pixels, [left + x, top + y, width, height, left + cx, top + cy]
-
-
-def _filled(box: Array, taken: Array) -> Shape:
-    x, y, width, height = box.tolist()
-    left, top = max(x, 0), max(y, 0)
-    right, bottom = min(x + width, taken.shape[1]), min(y + height, taken.shape[0])
-    if right <= left or bottom <= top:
-        return None
-    region = np.s_[
-        round(top) : max(round(bottom), int(top) + 1), round(left) : max(round(right), int(left) + 1)
-    ]
-    place = [left, top, right - left, bottom - top, (left + right - 1) / 2, (top + bottom - 1) / 2]
-    return region, np.ones(taken[region].shape, bool), place
