@@ -44,7 +44,7 @@ def slurm_nodes(name):
 
 
 @pytest.mark.parametrize(
-    ("launch", "name"), [(own_processes, "sti"), (torchrun_nodes, "fcnn"), (slurm_nodes, "debris-fcn")]
+    ("launch", "name"), [(own_processes, "sti"), (torchrun_nodes, "spotter"), (slurm_nodes, "debris-fcn")]
 )
 def test_two_processes_train_and_validate_as_one_does_on_their_weights(tiny, monkeypatch, launch, name):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
