@@ -36,6 +36,14 @@ def _own_store(monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
 
 
+@pytest.fixture(autouse=True)
+def _denormal_numbers():
+    """Training switches them off for its whole process, and Hypothesis needs them."""
+    yield
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_flush_denormal(False)
+
+
 @pytest.fixture(scope="session")
 def environment():
     """For a command: this environment's programs first, no store but its own, and a name for git."""

@@ -18,7 +18,8 @@ def as_frame(image: ArrayLike) -> Array:
             f"A frame is an array of numbers, (height, width) or (height, width, bands), not {frame.dtype} "
             f"of shape {frame.shape}. To run on files, use dimspot.detect_files."
         )
-    frame = frame.astype(np.uint8 if frame.dtype == bool else frame.dtype.newbyteorder("="), copy=False)
+    widened = {"b1": np.uint8, "f2": np.float32}.get(frame.dtype.str[1:])
+    frame = frame.astype(widened or frame.dtype.newbyteorder("="), copy=False)
     return frame[..., 0] if frame.shape[2:] == (1,) else frame
 
 
@@ -60,6 +61,8 @@ def _fill(plane: Array, known: Array) -> Array:
 
 def fit(frame: Array, shape: Sequence[int]) -> Array:
     """Crop or extend a frame at its bottom and right to (H, W, ...): sensors do drop a row now and then."""
+    if frame.shape[:2] == tuple(shape[:2]):
+        return frame
     frame = frame[: shape[0], : shape[1]]
     short = [(0, shape[0] - frame.shape[0]), (0, shape[1] - frame.shape[1]), (0, 0)][: frame.ndim]
     return np.pad(frame, short, mode="edge") if short[0][1] or short[1][1] else frame

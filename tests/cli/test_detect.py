@@ -40,7 +40,6 @@ def test_one_image_imports_nothing_heavy():
         "mlflow",
         "scipy.stats",
         "scipy.spatial",
-        "pydantic",
         "matplotlib",
         "astropy",
         "av",

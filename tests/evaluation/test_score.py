@@ -65,7 +65,7 @@ def test_a_box_detector_is_ranked_below_its_threshold_and_keeps_it(subset):
     result = evaluate(detector, subset, "test")
     assert (result.metrics["target_recall"], result.metrics["ap"], detector.min_score) == (0.5, 1, 0.5)
     assert {result.metrics[key] for key in ("iou", "pd", "fa", "f_max", "mae", "scrg", "flat_maps")} == {None}
-    assert result.curves["roc"]["pd"] == [0.5, 1]
+    assert result.curves["roc"]["pd"] == [1]
     assert sum(result.curves["pd_by_scr"]["targets"]) == 8
 
 

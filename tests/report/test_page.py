@@ -48,7 +48,7 @@ def project(tmp_path_factory):
             layout.model(name).mkdir(parents=True)
             info = ModelInfo("top-hat", "built-in", ["dot"], threshold)
             (layout.model(name) / "model.json").write_text(info.to_json())
-            (layout.model(name) / "history.csv").write_text("epoch,train_loss,val_loss\n")
+            (layout.model(name) / "history.csv").write_text("epoch,train_loss,val_iou\n")
             evaluate.run(PARAMS, name)
         yield
 
@@ -89,7 +89,7 @@ def test_the_page_marks_the_best_shows_only_params_models_and_keeps_text_as_text
     write_curve(path, {"class": [name, name, "x", "x"], "recall": [0, 1] * 2, "precision": [1, 0] * 2})
     assert path.read_text(encoding="utf-8").splitlines()[1].startswith("'=")
     assert read_curve(path)["class"][0] == name
-    (layout.model("keen") / "history.csv").write_text("epoch,train_loss,val_loss\n1,0.9,\n2,0.5,0.6\n")
+    (layout.model("keen") / "history.csv").write_text("epoch,train_loss,val_iou\n1,0.9,\n2,0.5,0.6\n")
     decision = dict.fromkeys(("value", "champion_value", "version"))
     decision |= {"promoted": False, "champion": False, "metric": "ap", "reason": "<script>"}
     layout.PROMOTION.write_text(json.dumps({"keen": decision, "retired": decision}))

@@ -15,7 +15,9 @@ LINK = Link(GreyBody(300, 2, 0.9), Sensor((8, 12), 0.1, 2e-6, responsivity=1e6, 
 )
 def test_radiance_is_plancks_law(kelvins, band):
     wavelengths = np.linspace(*band, 20_001) * units.um
-    spectrum = BlackBody(kelvins * units.K, 1 * units.Unit("W / (m2 um sr)"))(wavelengths)
+    spectrum = BlackBody(kelvins * units.K)(wavelengths).to(
+        "W / (m2 um sr)", units.spectral_density(wavelengths)
+    )
     assert band_radiance(kelvins, band) == pytest.approx(np.trapezoid(spectrum, wavelengths).value, rel=1e-6)
 
 

@@ -104,7 +104,7 @@ class _Writer:
         yield from (future.result for future in ahead)
 
     def _read(self, part: Part, problems: list[str]) -> Iterator[tuple[int, Path, Array]]:
-        labelled, length = part.labelled, 0
+        labelled, length, shape = part.labelled, 0, None
 
         def wanted(index: int) -> bool:
             nonlocal length
@@ -114,17 +114,33 @@ class _Writer:
             return part.keeps(index)
 
         try:
-            yield from labelled.clip.frames(wanted, self.threads)
+            for index, file, pixels in labelled.clip.frames(wanted, self.threads):
+                shape = pixels.shape
+                yield index, file, pixels
         except DimspotError as error:
             problems.extend(str(error).splitlines())
             if len(labelled.clip.files) == 1:
                 return  # Its true length is unknown.
+        if shape and labelled.clip.kind == "video":
+            problems.extend(_faults_between(part, length, shape))
         if missing := sorted(index for index in labelled.labels if not 0 <= index < length):
             shown = ", ".join(map(str, missing[:5])) + (f" and {len(missing) - 5} more" * (len(missing) > 5))
             problems.append(
                 f"{_label_file(labelled)}: labels frame {shown}, but {labelled.clip.name} has only frames "
                 f"0 to {length - 1}. Count frames from 0, or remove those labels."
             )
+
+
+def _faults_between(part: Part, length: int, shape: Sequence[int]) -> Iterator[str]:
+    """In the labels of the frames that the step leaves out. Boxes inside the frame need no closer look."""
+    for index, label in sorted(part.labelled.labels.items()):
+        boxes = (target.box for target in label.targets)
+        inside = all(0 <= x < shape[1] and 0 <= y < shape[0] for x, y, _, _ in boxes)
+        if (label.mask_file or not inside) and index < length and not part.keeps(index):
+            try:
+                _labels(part.labelled, index, shape)
+            except DimspotError as error:
+                yield str(error)
 
 
 def _pack_frame(settings: DatasetSettings, part: Part, index: int, file: Path, pixels: Array) -> list[_Piece]:

@@ -12,6 +12,7 @@ from dimspot.datasets.store import Dataset
 from dimspot.errors import DimspotError, raise_together, suggest
 from dimspot.files import write_text
 from dimspot.io.cells import spreadsheet_text
+from dimspot.io.labels.names import split_named
 from dimspot.io.table import Table, read_table
 from dimspot.progress import console
 
@@ -25,7 +26,7 @@ def read_splits(path: Path) -> dict[str, str]:
     splits: dict[str, str] = {}
     problems: list[str] = []
     for line, row in read_table(path, COLUMNS).rows(problems):
-        group, split = row["group"], row["split"].lower()
+        group, split = row["group"], split_named(row["split"]) or row["split"].lower()
         if split not in (*SPLITS, UNUSED):
             problems.append(f"line {line}: '{split}' is no split. {suggest(split, (*SPLITS, UNUSED))}")
         elif splits.setdefault(group, split) != split:

@@ -95,7 +95,7 @@ def open_store(*, create: bool = True) -> Iterator[Store]:
 def without_secrets(text: str) -> str:
     """`text` less the user, password and query of the tracking URI, and of any other address in it."""
     given = os.environ.get("MLFLOW_TRACKING_URI", "").strip()
-    login = given.partition("://")[2].rpartition("@")[0] if not given.startswith(_SQLITE) else ""
+    login = given.split("://", 1)[-1].rpartition("@")[0] if not given.startswith(_SQLITE) else ""
     for secret in filter(None, (login and f"{login}@", given.partition("?")[2])):
         text = text.replace(secret, "")
     return re.sub(r"(?<=://)[^/\s]+@", "", text)
