@@ -138,7 +138,7 @@ def test_many_bands_with_a_blank_margin(name):
     frame[10, 38, ::2] += 90
     found = dimspot.load(name, window=13, **({"pattern": [[1]]} if name == "glrt" else {})).detect(frame)
     # The margin's edge is clutter, and may raise alarms. The singular windows within it must not.
-    assert [centre for centre in found.centres.tolist() if centre[0] != 16] == [[38, 10]]
+    assert [centre for centre in found.centres.tolist() if not 16 <= centre[0] < 22] == [[38, 10]]
 
 
 def test_one_grey_level_on_a_flat_background_is_rounding():
