@@ -5,7 +5,9 @@ import random
 import re
 import signal
 import subprocess
+import threading
 import time
+from contextlib import suppress
 from itertools import cycle
 
 import psutil
@@ -15,6 +17,7 @@ from dimspot.files import file_hash
 
 TWO_PROCESSES = ("epochs: 2, steps: 40", "epochs: 12, steps: 20, devices: 2")
 KILLS = 30
+MID_TRAINING = "epoch 3 "
 
 
 class Repro:
@@ -25,30 +28,27 @@ class Repro:
         )
         self.output = ""
 
-    def stages(self):
-        """Each stage's name, as it starts."""
+    def events(self):
+        """Each stage's name as it starts, and MID_TRAINING. They end when no rank holds the pipe any more."""
+        watchdog = threading.Timer(300, os.killpg, (self.process.pid, signal.SIGKILL))
+        watchdog.daemon = True
+        watchdog.start()
         for line in self.process.stdout:
             self.output += line
-            yield from re.findall(r"Running stage '(.+)'", line)
+            yield from re.findall(rf"(?<=Running stage ').+(?=')|^{MID_TRAINING}", line)
+        assert watchdog.is_alive(), f"It hung.\n{self.output}"
+        watchdog.cancel()
 
     def interrupt(self, number):
         """Ctrl-C reaches every process. The others are sent to the stage alone, as by a memory killer."""
-        children = psutil.Process(self.process.pid).children(recursive=True)
-        stage = next((child for child in children if "python" in child.exe()), None)
-        if stage and number == signal.SIGINT:
-            os.killpg(self.process.pid, number)
-        elif stage:
-            stage.send_signal(number)
-        return stage is not None
-
-    def finish(self):
-        """Reading to the end also proves that no rank is left, since each holds the pipe."""
-        try:
-            self.output += self.process.communicate(timeout=90)[0]
-        except subprocess.TimeoutExpired:
-            os.killpg(self.process.pid, signal.SIGKILL)
-            raise
-        return self.process.returncode
+        with suppress(psutil.NoSuchProcess, ProcessLookupError):
+            for stage in psutil.Process(self.process.pid).children(recursive=True):
+                if "python" in stage.exe():
+                    os.killpg(self.process.pid, number) if number == signal.SIGINT else stage.send_signal(
+                        number
+                    )
+                    return True
+        return False
 
 
 def results(folder):
@@ -59,39 +59,32 @@ def results(folder):
 def test_thirty_signals(tmp_path, small, environment):
     unbroken, broken = (small(tmp_path / name, TWO_PROCESSES) for name in ("unbroken", "broken"))
     run = Repro(unbroken, environment)
-    names, starts = zip(*((name, time.monotonic()) for name in run.stages()), strict=True)
+    names, starts = zip(*((name, time.monotonic()) for name in run.events()), strict=True)
     seconds = {
         name: end - start
         for name, start, end in zip(names, starts, [*starts[1:], time.monotonic()], strict=True)
     }
-    assert run.finish() == 0, run.output
+    assert run.process.wait() == 0, run.output
 
     rng, signals = random.Random(0), cycle([signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
-    # Latest last, and in training late enough to pass the imports.
-    moments = {name: sorted(rng.uniform(0.1, 0.7) for _ in range(2)) for name in names}
-    moments["train@fcnn"] = sorted(rng.uniform(0.35, 0.7) for _ in range(KILLS + 2 - 2 * len(names)))
-    delivered, output = 0, ""
-    while True:
-        run = Repro(broken, environment)
-        for name in run.stages():
+    moments = {name: [rng.uniform(0.1, 0.7) for _ in range(2)] for name in names}
+    moments[MID_TRAINING] = [rng.uniform(0, 0.1) for _ in range(3)]
+    moments["train@fcnn"] += [rng.uniform(0.3, 0.9) for _ in range(KILLS - sum(map(len, moments.values())))]
+    delivered, output, status = 0, "", 1
+    while status:
+        run, sent = Repro(broken, environment), False
+        for name in run.events():
             if moments[name]:
-                time.sleep(moments[name].pop(0) * seconds[name])
-                try:
-                    sent = run.interrupt(next(signals))
-                except psutil.NoSuchProcess:
-                    sent = False
-                if sent:
-                    delivered += 1
-                    assert run.finish() != 0, run.output
-                    break
-        else:
-            assert run.finish() == 0, run.output
-            break
-        output += run.output
+                time.sleep(moments[name].pop() * seconds[name])
+                # One that comes as a stage ends can be too late to stop it.
+                sent |= run.interrupt(next(signals))
+        status, output = run.process.wait(), output + run.output
+        assert sent or not status, run.output
+        delivered += bool(status)
 
-    print(f"{delivered} signals were delivered.")
+    print(f"{delivered} signals stopped the pipeline.")
     assert delivered >= KILLS // 2, "the stages ended before most signals"
-    assert "Resuming after epoch" in output + run.output
+    assert "Resuming after epoch" in output
     assert results(broken) == results(unbroken)
     assert not list(broken.rglob(".partial-*"))
     client = MlflowClient(uri := f"sqlite:///{broken}/mlflow.db", uri)
