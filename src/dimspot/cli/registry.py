@@ -14,15 +14,14 @@ def models() -> None:
     """List what --model can load: built-in detectors, model files and the registry."""
     from dimspot import layout
     from dimspot.catalog import BUILT_IN
-    from dimspot.runs.provenance import project_root
+    from dimspot.runs.provenance import has_registry, project_root
 
     root = project_root()
     _section("Built-in detectors", [", ".join(BUILT_IN)])
     if files := sorted(root.glob(f"{layout.model('[!.]*')}/model.*")):
         _section("\nModel files", map(os.path.relpath, files))
     # Outside a project, MLflow's slow import is spared.
-    store = root / layout.STORE
-    if os.environ.get("MLFLOW_TRACKING_URI", "").strip() or (store.is_file() and store.stat().st_size):
+    if has_registry(root):
         from dimspot.runs.listing import registry_lines
 
         _section("\nRegistry", registry_lines())

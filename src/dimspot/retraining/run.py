@@ -13,6 +13,7 @@ from dimspot.files import write_text
 from dimspot.retraining import snapshots
 from dimspot.retraining.overrides import override
 from dimspot.retraining.summary import summary
+from dimspot.runs.provenance import has_registry
 
 
 def retrain(changes: str) -> str:
@@ -20,7 +21,7 @@ def retrain(changes: str) -> str:
     before = _results()
     override(changes)
     snapshots.pull()
-    if _decisions() and not snapshots.has_registry():
+    if _decisions() and not has_registry(Path()):
         raise DimspotError(
             f"{layout.PROMOTION} names champions, but the DVC remote holds no store, so a worse model "
             "could become champion. Run `dimspot store push` where they were trained. To start a new "
@@ -31,7 +32,7 @@ def retrain(changes: str) -> str:
         _dvc("repro")
     finally:
         # Also after a failure, which so costs no model that was finished.
-        if snapshots.has_registry():
+        if has_registry(Path()):
             snapshots.push()
         _dvc("push", "--run-cache")
     decisions = _decisions()

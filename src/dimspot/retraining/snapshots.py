@@ -20,6 +20,7 @@ from dimspot.datasets.split import adopt_splits
 from dimspot.errors import DimspotError
 from dimspot.files import write_text
 from dimspot.progress import console
+from dimspot.runs.provenance import has_registry, holds_store
 
 FOLDER = "dimspot-store-1"
 """In the remote. Its number is the format's version."""
@@ -42,15 +43,12 @@ class _Shelf:
         return self.fs.join(self.folder, f"{number:06}.zip")
 
 
-def has_registry() -> bool:
-    """In this folder, or on a server."""
-    return _has_store() or bool(os.environ.get("MLFLOW_TRACKING_URI", "").strip())
-
-
 def pull() -> bool:
     """Take the newest archive. Returns whether there is one. A store that it replaces is set aside."""
     with _shelf() as shelf, tempfile.TemporaryDirectory(dir=_BASE.parent) as name:
-        if not (newest := max(shelf.numbers(), default=0)) or (newest == _base() and _has_store()):
+        if not (newest := max(shelf.numbers(), default=0)) or (
+            newest == _base() and holds_store(layout.STORE)
+        ):
             return bool(newest)
         scratch = Path(name)
         shelf.fs.get_file(shelf.path(newest), str(scratch / "store.zip"))
@@ -70,7 +68,7 @@ def pull() -> bool:
 
 def push() -> None:
     """Add an archive, unless another machine has added one since this folder's `pull`."""
-    if not has_registry():
+    if not has_registry(Path()):
         raise DimspotError(f"There is no {layout.STORE} here to push. Run `dvc repro` first.")
     with _shelf() as shelf, tempfile.TemporaryDirectory(dir=_BASE.parent) as name:
         _pack(file := Path(name, "store.zip"))
@@ -115,7 +113,7 @@ def _pack(file: Path) -> None:
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for path in _SPLITS.glob("*.csv"):
             archive.write(path)
-        if _has_store():
+        if holds_store(layout.STORE):
             copy = file.with_name(layout.STORE.name)
             with closing(sqlite3.connect(layout.STORE)) as live, closing(sqlite3.connect(copy)) as still:
                 live.backup(still)
@@ -134,7 +132,3 @@ def _set_aside() -> None:
 
 def _base() -> int:
     return int(_BASE.read_text()) if _BASE.is_file() else 0
-
-
-def _has_store() -> bool:
-    return layout.STORE.is_file() and layout.STORE.stat().st_size > 0

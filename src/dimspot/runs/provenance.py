@@ -25,6 +25,21 @@ def project_root() -> Path:
     return next((folder for folder in (here, *here.parents) if (folder / layout.PARAMS).is_file()), here)
 
 
+def tracking_uri() -> str:
+    """Empty where the project keeps its own store."""
+    return os.environ.get("MLFLOW_TRACKING_URI", "").strip()
+
+
+def holds_store(database: Path) -> bool:
+    # An empty file only stands in for the output that DVC expects of `promote`.
+    return database.is_file() and database.stat().st_size > 0
+
+
+def has_registry(root: Path) -> bool:
+    """In the project's folder, or elsewhere. Asking does not import MLflow."""
+    return bool(tracking_uri()) or holds_store(root / layout.STORE)
+
+
 def dvc_experiment() -> str | None:
     """The experiment's name under `dvc exp run`, queued or not."""
     return os.environ.get("DVC_EXP_NAME") or None

@@ -21,7 +21,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from dimspot import layout
 from dimspot.errors import DimspotError
 from dimspot.files import atomic
-from dimspot.runs.provenance import project_root
+from dimspot.runs.provenance import holds_store, project_root, tracking_uri
 
 FORMAT_TAG = "dimspot.format"
 FORMAT = "1"
@@ -70,7 +70,7 @@ def open_store(*, create: bool = True) -> Iterator[Store]:
     logger = logging.getLogger("mlflow")
     level = logger.level
     logger.setLevel(level if "MLFLOW_LOGGING_LEVEL" in os.environ else logging.CRITICAL)
-    given = os.environ.get("MLFLOW_TRACKING_URI", "").strip()
+    given = tracking_uri()
     database = _database(given)
     try:
         if database:
@@ -94,7 +94,7 @@ def open_store(*, create: bool = True) -> Iterator[Store]:
 
 def without_secrets(text: str) -> str:
     """`text` less the user, password and query of the tracking URI, and of any other address in it."""
-    given = os.environ.get("MLFLOW_TRACKING_URI", "").strip()
+    given = tracking_uri()
     login = given.split("://", 1)[-1].rpartition("@")[0] if not given.startswith(_SQLITE) else ""
     for secret in filter(None, (login and f"{login}@", given.partition("?")[2])):
         text = text.replace(secret, "")
@@ -138,21 +138,16 @@ def _lock_file(artifacts: Path, name: str) -> Path:
 
 def _prepare(database: Path, create: bool) -> None:
     artifacts = database.parent / layout.ARTIFACTS
-    if not _exists(database):
+    if not holds_store(database):
         if not create:
             raise DimspotError(
                 f"There is no MLflow store at {database}. Run this in a project's folder after `dvc repro`, "
                 "or set MLFLOW_TRACKING_URI."
             )
         with FileLock(_lock_file(artifacts, "create")):
-            if not _exists(database):
+            if not holds_store(database):
                 _create(database, artifacts)
     _follow_move(database, artifacts)
-
-
-def _exists(database: Path) -> bool:
-    # An empty file only stands in for the output that DVC expects of `promote`.
-    return database.is_file() and database.stat().st_size > 0
 
 
 def _create(database: Path, artifacts: Path) -> None:
