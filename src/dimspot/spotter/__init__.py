@@ -1,1 +1,1 @@
-"""Running spotter, and the trained models that come with the package."""
+"""Running spotter: its input, and the detections that its outputs stand for."""

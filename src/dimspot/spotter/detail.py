@@ -81,11 +81,13 @@ class _Aligner:
         return np.clip(plane[rows, columns] / self._unit, -4, 4).astype(np.float32, copy=False)
 
     def __call__(self, other: Array) -> Array:
+        if min(self._part.shape) < _LEAST_MATCHED:
+            return other
         part = self._middle(other)
         product = cv2.mulSpectrums(self._spectrum, cv2.dft(part), 0, conjB=True)
         peak = divmod(int(cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT).argmax()), part.shape[1])
         down, right = ((at + side // 2) % side - side // 2 for at, side in zip(peak, part.shape, strict=True))
-        if not (down or right) or min(part.shape) < _LEAST_MATCHED:
+        if not (down or right):
             return other
         still, moved = (
             cv2.resize((self._part - each) ** 2, (_BLOCKS, _BLOCKS), interpolation=cv2.INTER_AREA)

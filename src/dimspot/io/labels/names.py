@@ -8,7 +8,7 @@ from functools import lru_cache
 from dimspot.io.clips import VIDEO_SUFFIXES
 from dimspot.io.images import IMAGE_SUFFIXES
 
-FOOTAGE_SUFFIXES = tuple(sorted(IMAGE_SUFFIXES + VIDEO_SUFFIXES, key=len, reverse=True))
+FOOTAGE_SUFFIXES = IMAGE_SUFFIXES + VIDEO_SUFFIXES
 
 # Folders that say what kind of file they hold, and so differ between footage and its labels.
 KIND_FOLDERS = frozenset(
