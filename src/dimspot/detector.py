@@ -1,7 +1,7 @@
 """The contract that every detector meets, from a five-line filter to a network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -28,24 +28,23 @@ class Prediction:
     """(H, W) the pixels whose confidence reaches `min_score`."""
 
 
-def windows(frames: Iterable[T], before: int, after: int) -> Iterator[list[T]]:
-    """For each frame, those that a temporal detector sees. Only one window is held in memory.
+def around(frames: Mapping[int, T], index: int, before: int, after: int) -> list[T]:
+    """Frame `index` among its neighbours. One that is missing is mirrored from the other side."""
+    steps = range(-before, after + 1)
+    return [frames.get(index + step, frames.get(index - step, frames[index])) for step in steps]
 
-    A neighbour past an end of the sequence is replaced by the one as far off on the other side.
-    """
+
+def windows(frames: Iterable[T], before: int, after: int) -> Iterator[list[T]]:
+    """For each frame, those that a temporal detector sees. Only one window is held in memory."""
     held: dict[int, T] = {}
     reach, last = max(before, after), -1
-
-    def around(index: int) -> list[T]:
-        steps = range(-before, after + 1)
-        return [held.get(index + step, held.get(index - step, held[index])) for step in steps]
-
     for last, frame in enumerate(frames):
         held[last] = frame
         held.pop(last - 2 * reach - 1, None)
         if last >= reach:
-            yield around(last - reach)
-    yield from map(around, range(max(last + 1 - reach, 0), last + 1))
+            yield around(held, last - reach, before, after)
+    for index in range(max(last + 1 - reach, 0), last + 1):
+        yield around(held, index, before, after)
 
 
 class Detector(ABC):

@@ -14,6 +14,7 @@ import zstandard
 
 from dimspot.datasets import codec
 from dimspot.detections import Array, Detections
+from dimspot.detector import around
 from dimspot.errors import DimspotError
 from dimspot.files import file_hash
 
@@ -152,6 +153,14 @@ class Dataset:
         """Covers pixels too, since the index holds their digests."""
         return file_hash(self.folder / INDEX)
 
+    @cached_property
+    def clips(self) -> dict[str, dict[int, Frame]]:
+        """Each clip's frames, by number."""
+        clips: dict[str, dict[int, Frame]] = {}
+        for frame in self.frames:
+            clips.setdefault(frame.clip, {})[frame.index] = frame
+        return clips
+
     def pixels(self, frame: Frame) -> Array:
         """(H, W) or (H, W, bands), in the type of the source."""
         pixels = self._read(frame.pixels)
@@ -165,16 +174,7 @@ class Dataset:
 
     def window(self, frame: Frame, before: int, after: int) -> list[Array]:
         """The pixels of `frame` and its neighbours, mirrored at the clip's ends as `detect` does."""
-
-        def neighbour(step: int) -> Frame:
-            at = self._by_position.get
-            return at((frame.clip, frame.index + step)) or at((frame.clip, frame.index - step)) or frame
-
-        return [self.pixels(neighbour(step) if step else frame) for step in range(-before, after + 1)]
-
-    @cached_property
-    def _by_position(self) -> dict[tuple[str, int], Frame]:
-        return {(frame.clip, frame.index): frame for frame in self.frames}
+        return [self.pixels(each) for each in around(self.clips[frame.clip], frame.index, before, after)]
 
     def _read(self, blob: Blob) -> Array:
         path = self.folder / blob.shard

@@ -47,8 +47,8 @@ class Subset:
     @property
     def has_next_frames(self) -> bool:
         """Whether most frames have an adjacent one stored, as a temporal model needs."""
-        stored = {(frame.clip, frame.index) for frame in self.dataset.frames}
-        paired = [bool({(f.clip, f.index + 1), (f.clip, f.index - 1)} & stored) for f in self.frames]
+        clips = self.dataset.clips
+        paired = [f.index + 1 in clips[f.clip] or f.index - 1 in clips[f.clip] for f in self.frames]
         return 2 * sum(paired) > len(paired)
 
     def sample(self, index: int, before: int = 0, after: int = 0) -> Sample:

@@ -28,8 +28,6 @@ class Footage:
     """Every fault in the labels, to be reported together with those of the pixels."""
     notes: list[str] = field(default_factory=list)
     """What was merged or left out, and is no fault."""
-    clips_tables: list[Path] = field(default_factory=list)
-    """The tables that gave groups or splits. One that was found beside the source lies outside it."""
     ids: Ids = field(default_factory=Ids)
 
     def describe(self) -> str:
@@ -65,8 +63,8 @@ def read_footage(
     book = Book()
     matcher = Matcher(scan, sequences, found.classes, book)
     matcher.label(found.entries)
-    tables = [_inside(source, "clips", clips)] if clips else _clips_tables(scan)
-    tables = [table for table in tables if _assign(table, matcher, book, bool(clips))]
+    for table in [_inside(source, "clips", clips)] if clips else _clips_tables(scan):
+        _assign(table, matcher, book, bool(clips))
     for path in scan.others:
         stem = fold(path.rpartition("/")[2]).removesuffix(".txt")
         if path.lower().endswith(".txt") and stem not in scan.stems and (split := splits.list_split(path)):
@@ -83,7 +81,6 @@ def read_footage(
         found.has_masks,
         found.problems + book.problems,
         found.notes + list(book.notes),
-        tables,
         found.ids,
     )
 
@@ -120,8 +117,7 @@ def _clips_tables(scan: Scan) -> list[Path]:
     return [file for file in inside if fold(file.stem) not in scan.stems] + [beside] * beside.is_file()
 
 
-def _assign(table: Path, matcher: Matcher, book: Book, required: bool) -> bool:
-    """Returns whether the table is one of clips."""
+def _assign(table: Path, matcher: Matcher, book: Book, required: bool) -> None:
     try:
         for assignment in splits.read_clips_table(table, book):
             matcher.assign(assignment)
@@ -129,5 +125,3 @@ def _assign(table: Path, matcher: Matcher, book: Book, required: bool) -> bool:
         # Where it was not asked for, it has been read as labels, and any fault reported.
         if required:
             book.problems.append(str(error))
-        return False
-    return True
