@@ -1,4 +1,7 @@
+import numpy as np
 import pytest
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
 
 from dimspot.detections import Detections
 from dimspot.metrics.box import BoxTally
@@ -33,3 +36,40 @@ def test_each_class_has_its_curve_and_its_own_hundred_detections():
     metrics, curves = result(truth, Detections.join([birds, boxes([20, 0, 9, 9], "drone", 0.1)]))
     assert metrics["ap50"] == 0.75
     assert set(zip(curves["class"], curves["precision"], strict=True)) == {("bird", 0.5), ("drone", 1)}
+
+
+def as_coco(frames):
+    rows = [
+        {"image_id": image, "category_id": int(name), "bbox": box, "area": 1, "score": score, "iscrowd": 0}
+        for image, frame in enumerate(frames)
+        for box, score, name in zip(frame.boxes.tolist(), frame.scores, frame.classes, strict=True)
+    ]
+    coco = COCO()
+    coco.dataset = {
+        "images": [{"id": image} for image in range(len(frames))],
+        "categories": [{"id": 0}, {"id": 1}],
+        "annotations": [row | {"id": number} for number, row in enumerate(rows, 1)],
+    }
+    coco.createIndex()
+    return coco
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_crowded_frames_full_of_ties_score_as_in_pycocotools(seed):
+    rng, tally = np.random.default_rng(seed), BoxTally()
+
+    def frame(count, classes):
+        places = np.hstack([rng.integers(0, 4, (count, 2)), rng.integers(5, 8, (count, 2))]) / (1 + seed % 4)
+        return boxes(places, rng.integers(0, classes, count).astype(str), rng.integers(0, 9, count))
+
+    truth = [frame(count, 2) for count in rng.permutation([0, 1, 5, 12, 30, 250])]
+    found = [frame(count, 3) for count in rng.permutation([0, 2, 6, 12, 40, 400])]
+    for pair in zip(truth, found, strict=True):
+        tally.add(*pair)
+    metrics, curves = tally.result()
+    oracle = COCOeval(as_coco(truth), as_coco(found), "bbox")
+    oracle.evaluate()
+    oracle.accumulate()
+    oracle.summarize()
+    assert list(metrics.values()) == pytest.approx(oracle.stats[:3], abs=1e-12)
+    assert curves["precision"] == pytest.approx(oracle.eval["precision"][0, ..., 0, -1].T.ravel(), abs=1e-12)

@@ -1,18 +1,16 @@
-"""COCO's AP and per-class precision-recall curves, by pycocotools."""
+"""COCO's AP and per-class precision-recall curves: the figures of pycocotools, for all frames at once."""
 
-import contextlib
-import io
 from collections.abc import Sequence
 
 import numpy as np
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
 
 from dimspot.detections import Array, Detections
 from dimspot.metrics.tally import Metrics, Table
 
 MAX_DETECTIONS = 100
 """Per frame and class, as in COCO."""
+IOUS = np.linspace(0.5, 0.95, 10)
+RECALLS = np.linspace(0, 1, 101)
 
 
 class BoxTally:
@@ -21,52 +19,78 @@ class BoxTally:
         self._found: list[Detections] = []
 
     def add(self, truth: Detections, found: Detections) -> None:
-        order = np.argsort(-found.scores, kind="stable")
-        best = [order[found.classes[order] == name][:MAX_DETECTIONS] for name in np.unique(found.classes)]
+        if len(found) > MAX_DETECTIONS:
+            order = np.argsort(-found.scores, kind="stable")
+            best = [order[found.classes[order] == name][:MAX_DETECTIONS] for name in np.unique(found.classes)]
+            found = found[np.concatenate(best)]
         self._truth.append(truth)
-        self._found.append(found[np.concatenate([order[:0], *best])])
+        self._found.append(found)
 
     def result(self) -> tuple[Metrics, Table]:
         """AP, AP50 and AP75, and the curve at IoU 0.5 of each class that has a label."""
-        classes = np.unique(Detections.join(self._truth).classes).tolist()
+        truth, found = Detections.join(self._truth), Detections.join(self._found)
+        classes = np.unique(truth.classes).tolist()
         if not classes:
             return dict.fromkeys(("ap", "ap50", "ap75")), {"class": [], "recall": [], "precision": []}
-        precision = self._precision(classes)
-        recalls = np.linspace(0, 1, precision.shape[1])
+        true_frames, frames = _frame_numbers(self._truth), _frame_numbers(self._found)
+        order = np.argsort(-found.scores, kind="stable")
+        precision = np.empty((len(IOUS), len(classes), len(RECALLS)))
+        for number, name in enumerate(classes):
+            targets, rows = np.flatnonzero(truth.classes == name), order[(found.classes == name)[order]]
+            hits = _hits(truth.boxes[targets], true_frames[targets], found.boxes[rows], frames[rows])
+            precision[:, number] = [_precision(row, len(targets)) for row in hits]
         curves = {
-            "class": np.repeat(classes, len(recalls)).tolist(),
-            "recall": np.tile(recalls, len(classes)).tolist(),
-            "precision": precision[0].T.ravel().tolist(),
+            "class": np.repeat(classes, len(RECALLS)).tolist(),
+            "recall": np.tile(RECALLS, len(classes)).tolist(),
+            "precision": precision[0].ravel().tolist(),
         }
         means = precision.mean(axis=(1, 2))
         return {"ap": float(means.mean()), "ap50": float(means[0]), "ap75": float(means[5])}, curves
 
-    def _precision(self, classes: list[str]) -> Array:
-        """(IoU 0.5 to 0.95, recall 0 to 1, class)."""
-        with contextlib.redirect_stdout(io.StringIO()):
-            coco = COCOeval(_coco(self._truth, classes), _coco(self._found, classes), "bbox")
-            coco.params.areaRng, coco.params.maxDets = [[0, np.inf]], [MAX_DETECTIONS]
-            coco.evaluate()
-            coco.accumulate()
-        # pycocotools adds an epsilon to each denominator, which keeps a perfect score from being 1.
-        return coco.eval["precision"][..., 0, 0].round(12)
+
+def _frame_numbers(frames: Sequence[Detections]) -> Array:
+    return np.repeat(np.arange(len(frames)), [len(frame.scores) for frame in frames])
 
 
-def _coco(frames: Sequence[Detections], classes: list[str]) -> COCO:
-    """Built directly, because `loadRes` fails where there are no detections."""
-    ids = {name: number for number, name in enumerate(classes)}
-    rows = (
-        {"image_id": image, "category_id": ids[name], "bbox": box, "area": box[2] * box[3], "score": score}
-        for image, frame in enumerate(frames)
-        for box, score, name in zip(frame.boxes.tolist(), frame.scores.tolist(), frame.classes, strict=True)
-        if name in ids
-    )
-    coco = COCO()
-    coco.dataset = {
-        "images": [{"id": image} for image in range(len(frames))],
-        "categories": [{"id": number} for number in ids.values()],
-        # From 1: pycocotools takes a match with id 0 for no match.
-        "annotations": [row | {"id": number, "iscrowd": 0} for number, row in enumerate(rows, 1)],
-    }
-    coco.createIndex()
-    return coco
+def _hits(targets: Array, true_frames: Array, boxes: Array, frames: Array) -> Array:
+    """(IoUs, N) whether each of `boxes`, best first, takes a target: the free one that it overlaps most.
+
+    Frames do not affect each other, so one step serves the nth best box of every frame.
+    """
+    hits, free = np.zeros((len(IOUS), len(boxes)), bool), np.ones((len(IOUS), len(targets)), bool)
+    by_frame = np.argsort(frames, kind="stable")
+    counts = np.bincount(frames, minlength=true_frames[-1] + 1)
+    first, counts = (counts.cumsum() - counts)[true_frames], counts[true_frames]
+    targets, boxes = _corners(targets), _corners(boxes[by_frame])
+    for rank in range(counts.max()):
+        target = np.flatnonzero(counts > rank)
+        box = first[target] + rank
+        iou = _iou(targets.take(target, axis=1), boxes.take(box, axis=1))
+        near = np.flatnonzero(iou >= IOUS[0])
+        # Of equal overlaps, pycocotools takes the last.
+        near = near[np.lexsort((-near, -iou[near], box[near]))]
+        level, pair = np.nonzero((iou[near] >= IOUS[:, None]) & free[:, target[near]])
+        best = np.diff(box[near][pair] * len(IOUS) + level, prepend=-1) != 0
+        level, pair = level[best], near[pair[best]]
+        hits[level, by_frame[box[pair]]], free[level, target[pair]] = True, False
+    return hits
+
+
+def _corners(boxes: Array) -> Array:
+    """(5, N) left, top, right, bottom and area."""
+    x, y, w, h = boxes.T
+    return np.stack([x, y, x + w, y + h, w * h])
+
+
+def _iou(first: Array, second: Array) -> Array:
+    width, height = np.maximum(np.minimum(first[2:4], second[2:4]) - np.maximum(first[:2], second[:2]), 0)
+    shared = width * height
+    return shared / np.maximum(first[4] + second[4] - shared, 1e-300)
+
+
+def _precision(hits: Array, targets: int) -> Array:
+    """The best precision at each of `RECALLS` or more, from whether each box, best first, is a hit."""
+    ranks = np.flatnonzero(hits) + 1
+    found = np.arange(1, len(ranks) + 1)
+    best = np.maximum.accumulate((found / ranks)[::-1])[::-1]
+    return np.append(best, 0)[np.searchsorted(found / targets, RECALLS)]
