@@ -18,6 +18,11 @@ def raise_together(summary: str, problems: Sequence[str]) -> None:
         raise DimspotError("\n".join([f"{summary}:", *(f"  - {problem}" for problem in problems)]))
 
 
+def some(names: Sequence[object]) -> str:
+    """The first few of many, for a message."""
+    return ", ".join(map(str, names[:5])) + f" and {len(names) - 5:,} more" * (len(names) > 5)
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the choice nearest to a misspelt word, or else all of them."""
     choices = list(choices)

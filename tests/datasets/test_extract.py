@@ -141,6 +141,19 @@ def test_faults_are_found_in_the_labels_of_frames_that_the_step_leaves_out(raw):
         extract(raw)
 
 
+@pytest.mark.parametrize("step", [2, 100])
+def test_skipped_images_of_a_sequence_are_checked_at_their_own_size(raw, step):
+    for index in range(70):
+        shape = (16, 20) if index == 3 else (32, 48)
+        write_image(raw / "images" / f"{index}.png", picture(index, shape))
+        write_image(raw / "masks" / f"{index}.png", picture(index, shape) > 7000)
+    assert extract(raw, sequences=True, step=step).frames
+    for index in (5, 67):
+        write_image(raw / "masks" / f"{index}.png", np.ones((9, 7), bool))
+    with pytest.raises(DimspotError, match=r":\n.*5\.png: is a mask of 7 x 9.*\n.*67\.png: is a mask.*$"):
+        extract(raw, sequences=True, step=step)
+
+
 def test_a_missing_or_empty_source_is_named(raw):
     with pytest.raises(DimspotError, match="raw: holds no images or videos"):
         extract(raw)

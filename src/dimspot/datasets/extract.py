@@ -14,7 +14,7 @@ from dimspot.datasets.sampling import Part, plan_shards
 from dimspot.datasets.settings import DatasetSettings
 from dimspot.datasets.store import Frame, Packed, Shard, pack, pixel_facts, write_index
 from dimspot.detections import Array, Detections
-from dimspot.errors import DimspotError, raise_together
+from dimspot.errors import DimspotError, raise_together, some
 from dimspot.files import atomic
 from dimspot.io.labels import LabelledClip, read_footage
 from dimspot.machine import cores
@@ -121,26 +121,40 @@ class _Writer:
             problems.extend(str(error).splitlines())
             if len(labelled.clip.files) == 1:
                 return  # Its true length is unknown.
-        if shape and labelled.clip.kind == "video":
-            problems.extend(_faults_between(part, length, shape))
+        problems.extend(_faults_between(part, length, shape))
         if missing := sorted(index for index in labelled.labels if not 0 <= index < length):
-            shown = ", ".join(map(str, missing[:5])) + (f" and {len(missing) - 5} more" * (len(missing) > 5))
             problems.append(
-                f"{_label_file(labelled)}: labels frame {shown}, but {labelled.clip.name} has only frames "
-                f"0 to {length - 1}. Count frames from 0, or remove those labels."
+                f"{_label_file(labelled)}: labels frame {some(missing)}, but {labelled.clip.name} has only "
+                f"frames 0 to {length - 1}. Count frames from 0, or remove those labels."
             )
 
 
-def _faults_between(part: Part, length: int, shape: Sequence[int]) -> Iterator[str]:
-    """In the labels of the frames that the step leaves out. Boxes inside the frame need no closer look."""
-    for index, label in sorted(part.labelled.labels.items()):
-        boxes = (target.box for target in label.targets)
-        inside = all(0 <= x < shape[1] and 0 <= y < shape[0] for x, y, _, _ in boxes)
-        if (label.mask_file or not inside) and index < length and not part.keeps(index):
-            try:
-                _labels(part.labelled, index, shape)
-            except DimspotError as error:
-                yield str(error)
+def _faults_between(part: Part, length: int, usual: Sequence[int] | None) -> Iterator[str]:
+    """In the labels of the frames that the step leaves out.
+
+    Frames may differ in size, so one is decoded after all if its labels do not fit the `usual` shape.
+    """
+    labelled, span = part.labelled, range(part.span.start, min(part.span.stop, length))
+    skipped = (index for index in span if index in labelled.labels and not part.keeps(index))
+    if doubtful := {index for index in skipped if not usual or _fault(labelled, index, usual)}:
+        try:
+            for index, _, pixels in labelled.clip.frames(doubtful.__contains__):
+                if fault := _fault(labelled, index, pixels.shape):
+                    yield fault
+        except DimspotError as error:
+            yield from str(error).splitlines()
+
+
+def _fault(labelled: LabelledClip, index: int, shape: Sequence[int]) -> str | None:
+    label = labelled.labels[index]
+    corners = (target.box[:2] for target in label.targets)
+    # Boxes that start inside the frame need no closer look.
+    if label.mask_file or not all(0 <= x < shape[1] and 0 <= y < shape[0] for x, y in corners):
+        try:
+            _labels(labelled, index, shape)
+        except DimspotError as error:
+            return str(error)
+    return None
 
 
 def _pack_frame(settings: DatasetSettings, part: Part, index: int, file: Path, pixels: Array) -> list[_Piece]:

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from dimspot.detections import Array, Detections
-from dimspot.errors import DimspotError, raise_together, suggest
-from dimspot.evaluation.pairing import pair, pair_classes, select, some
+from dimspot.errors import DimspotError, raise_together, some, suggest
+from dimspot.evaluation.pairing import pair, pair_classes, select
 from dimspot.evaluation.predicted import Predicted, read_predicted
 from dimspot.evaluation.truth import read_truth
 from dimspot.io.labels import FrameLabel

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dimspot.datasets.split import read_splits
 from dimspot.detections import DEFAULT_CLASS
-from dimspot.errors import DimspotError, raise_together
+from dimspot.errors import DimspotError, raise_together, some
 from dimspot.evaluation.predicted import Predicted
 from dimspot.evaluation.truth import Place, Subject, Truth, folder_of
 from dimspot.io.labels import Entry, FrameLabel, fold
@@ -19,10 +19,6 @@ _ENDING = re.compile(r"[-_. ](pred(icted|iction)?s?|masks?|maps?|probs?|seg|out(
 
 Pairs = dict[Subject, dict[int, FrameLabel]]
 """The predictions for each subject, by frame."""
-
-
-def some(names: Sequence[object]) -> str:
-    return ", ".join(map(str, names[:5])) + f" and {len(names) - 5:,} more" * (len(names) > 5)
 
 
 def select(truth: Truth, split: str | Path | None, splits: Path | None) -> list[Subject]:
