@@ -8,6 +8,7 @@ from dimspot import layout
 from dimspot.datasets.checks import validate
 from dimspot.datasets.store import Blob, Dataset, Frame, write_index
 from dimspot.errors import DimspotError
+from dimspot.files import write_text
 from dimspot.io.images import write_image
 from dimspot.params import Params
 from dimspot.stages import extract, inject, split
@@ -88,3 +89,47 @@ def test_the_stages_run_from_files_to_a_repeatable_verdict(tmp_path, monkeypatch
     with pytest.raises(DimspotError, match=r"(?s)duplicate frame(?=.*images/0\.png)(?=.*images/10\.png)"):
         stage.run(params, "x")
     assert not layout.validated("x").exists()
+
+
+def test_every_file_is_named_however_many_fail(tmp_path):
+    frames = [Frame(f"{n}.png", str(n), 0, "a", blob(str(n)), finite=False) for n in range(300)]
+    write_index(tmp_path, frames, [])
+    with pytest.raises(DimspotError) as caught:
+        validate(Dataset(tmp_path), SPLITS)
+    assert str(caught.value).count(".png") == 300
+
+
+@pytest.fixture
+def borrowing(tmp_path, monkeypatch):
+    """Validate `mine`, which trains with `other`, and give the file that `train` depends on."""
+    monkeypatch.chdir(tmp_path)
+    labels = {"labelled": True, "boxes": [[0, 0, 2, 2]], "classes": ["dot"]}
+
+    def run(*changes):
+        for name, frames in {
+            "mine": [Frame(f"{key}.png", key, 0, key, blob(key), **labels) for key in SPLITS],
+            "other": [replace(Frame("e.png", "e", 0, "e", blob("e"), **labels), **each) for each in changes],
+        }.items():
+            layout.dataset(name).mkdir(parents=True, exist_ok=True)
+            write_index(layout.dataset(name), frames, ["dot"])
+            write_text(layout.splits(name), "group,split\na,train\nb,val\nc,test\nd,test\ne,train\n")
+        datasets = {"mine": {"source": "x", "train_with": {"other": 0.1}}, "other": {"source": "y"}}
+        stage.run(Params(datasets=datasets), "mine")
+        return layout.validated("mine").read_text()
+
+    return run
+
+
+def test_train_runs_again_when_borrowed_pixels_labels_or_neighbours_change(borrowing):
+    neighbour = {"index": 1, "sampled": False, "pixels": blob("next")}
+    cases = [[{}], [{"pixels": blob("f")}], [{"boxes": [[1, 1, 2, 2]]}], [{}, neighbour]]
+    assert len({borrowing(*case) for case in cases}) == len(cases)
+
+
+@pytest.mark.parametrize("changes", [{"pixels": blob("b")}, {"base": blob("c")}])
+def test_a_borrowed_frame_may_not_be_one_that_is_scored(borrowing, changes):
+    assert "no leak through train_with" in borrowing({"pixels": blob("a")})
+    with pytest.raises(
+        DimspotError, match=r"no leak through train_with.*\s+data/splits/other.csv: group 'e'$"
+    ):
+        borrowing(changes)

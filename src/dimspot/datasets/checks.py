@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
 
+from dimspot import layout
 from dimspot.datasets.assign import SPLITS, UNUSED
+from dimspot.datasets.balance import SCORED
 from dimspot.datasets.store import Dataset, Frame
-from dimspot.datasets.subset import subsets
+from dimspot.datasets.subset import Subset, subsets
 from dimspot.errors import raise_together
 from dimspot.progress import track
 
@@ -31,8 +33,11 @@ _Suite = tuple[list[dict[str, Any]], list[Check]]
 """A table, and the checks on it."""
 
 
-def validate(dataset: Dataset, splits: Mapping[str, str]) -> dict[str, Any]:
-    """The checks that passed and the size of each split, or one error that names every file at fault."""
+def validate(dataset: Dataset, splits: Mapping[str, str], borrowed: Sequence[Subset] = ()) -> dict[str, Any]:
+    """The checks that passed and the size of each split, or one error that names every file at fault.
+
+    `borrowed` holds the training frames of the data sets under `train_with`.
+    """
     frames = [frame for frame in dataset.frames if splits.get(frame.group) != UNUSED]
     sizes = {
         split: {"frames": len(subset), "targets": sum(len(frame.boxes) for frame in subset.frames)}
@@ -43,6 +48,7 @@ def validate(dataset: Dataset, splits: Mapping[str, str]) -> dict[str, Any]:
         "boxes": _boxes(frames, dataset.classes),
         "splits": _sizes(sizes),
         **_leaks(frames, splits),
+        **({"borrowed": _borrowed(frames, splits, borrowed)} if borrowed else {}),
     }
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
@@ -168,3 +174,19 @@ def _leaks(frames: Sequence[Frame], splits: Mapping[str, str]) -> dict[str, _Sui
         "groups": suite("no leak by group", lambda frame: (frame.clip, (frame.base or frame.pixels)[:2])),
         "twins": suite("no leak by duplicate frame", lambda frame: [frame.twin_key]),
     }
+
+
+def _borrowed(frames: Sequence[Frame], splits: Mapping[str, str], borrowed: Sequence[Subset]) -> _Suite:
+    """Two entries may well read one folder, and each is split without regard to the other."""
+    scored = {frame.twin_key for frame in frames if splits.get(frame.group) in SCORED}
+    rows = [
+        {
+            "where": f"{layout.splits(subset.dataset.folder.name)}: group '{frame.group}'",
+            "scored": not frame.flat and (frame.base or frame.pixels).key in scored,
+        }
+        for subset in borrowed
+        for frame in subset.frames
+    ]
+    fix = f"These training groups hold its validation or test frames. Mark them as {UNUSED}:"
+    unseen = expect.ExpectColumnValuesToBeInSet(column="scored", value_set=[False])
+    return rows, [Check("no leak through train_with", fix, [unseen])]

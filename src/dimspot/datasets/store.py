@@ -32,6 +32,11 @@ class Blob(NamedTuple):
     dtype: str
     digest: str
 
+    @property
+    def key(self) -> str:
+        """Equal for identical arrays, wherever they are stored."""
+        return f"{self.digest}{self.shape}"
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -68,7 +73,7 @@ class Frame:
     @property
     def twin_key(self) -> str | None:
         """Equal for identical frames. None where a twin is no leak, and for a planted frame."""
-        return None if self.flat or self.planted else f"{self.pixels.digest}{self.shape}"
+        return None if self.flat or self.planted else self.pixels.key
 
     @property
     def shape(self) -> Sequence[int]:

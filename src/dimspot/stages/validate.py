@@ -11,9 +11,9 @@ from dimspot.params import Params
 
 def run(params: Params, name: str) -> None:
     layout.validated(name).unlink(missing_ok=True)  # An earlier pass must not outlive a failure.
-    dataset = Dataset(layout.dataset(name))
-    result = validate(dataset, read_splits(layout.splits(name)))
-    # `train` depends on this file, and so on the data that it borrows.
     shares = params.datasets[name].train_with
-    borrowed = {other: [share, open_subsets(other)["train"].hash] for other, share in shares.items()}
-    write_json(layout.validated(name), result | {"train_with": borrowed})
+    borrowed = {other: open_subsets(other)["train"] for other in shares}
+    result = validate(Dataset(layout.dataset(name)), read_splits(layout.splits(name)), [*borrowed.values()])
+    # `train` depends on this file, and so on the frames that it borrows and on their neighbours.
+    hashes = {other: [shares[other], train.hash, train.dataset.hash] for other, train in borrowed.items()}
+    write_json(layout.validated(name), result | {"train_with": hashes})
