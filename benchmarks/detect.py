@@ -1,7 +1,5 @@
-"""The `detect` command: how soon it answers, and how near it comes to the speed of decoding."""
+"""The `detect` command with every detector, beside what no program could leave out."""
 
-import subprocess
-import sys
 import tempfile
 from collections import deque
 from collections.abc import Iterator
@@ -9,14 +7,15 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from timing import Row, race
+from timing import Row, python, versus
 
 import dimspot
+from dimspot.catalog import BUILT_IN
 from dimspot.io.images import write_image
 from dimspot.io.video import VideoWriter
 from dimspot.machine import cores
 
-FRAMES, HEIGHT, WIDTH = 200, 512, 640
+FRAMES, HEIGHT, WIDTH = 100, 512, 640
 
 
 def _frames(count: int) -> Iterator[np.ndarray]:
@@ -28,10 +27,6 @@ def _frames(count: int) -> Iterator[np.ndarray]:
         yield frame.astype(np.uint8)
 
 
-def _python(*arguments: object) -> None:
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
-
-
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         image, video, out = (Path(folder, name) for name in ("one.png", "clip.mp4", "out"))
@@ -40,24 +35,23 @@ def rows() -> Iterator[Row]:
             for frame in _frames(FRAMES):
                 writer.write(frame)
 
-        command = partial(_python, "-m", "dimspot")
-        times = race(lambda: command("--help"), lambda: _python("-c", "import typer"))
-        yield Row("`dimspot --help`", "importing Typer", *times, note="goal: 300 ms")
-        times = race(
-            lambda: command("detect", image, "--model", "mpcm", "--out", out),
-            lambda: _python("-c", f"import cv2; cv2.imread({str(image)!r})"),
+        def decode() -> Iterator[np.ndarray]:
+            return (frame for _, frame in dimspot.read_video(video, threads=cores()))
+
+        command = partial(python, "-m", "dimspot")
+        yield versus(
+            "`dimspot --help`", command("--help"), {"importing Typer": python("-c", "import typer")}, None
         )
-        yield Row("`dimspot detect`, mpcm, one image", "OpenCV reading it", *times, note="goal: 1000 ms")
+        read = {"OpenCV reading it": python("-c", f"import cv2; cv2.imread({str(image)!r})")}
+        for name in BUILT_IN:
+            detect = partial(command, "detect", "--model", name, "--out", out)
+            yield versus(f"`{name}`, one image", detect(image), read, None)
+        for name in BUILT_IN:
+            detect = command("detect", video, "--model", name, "--out", out)
+            yield versus(f"`{name}`, {FRAMES} frames", detect, {"decoding": lambda: deque(decode(), 0)}, None)
 
-        def decode() -> None:
-            deque(dimspot.read_video(video, threads=cores()), 0)
-
-        def loop() -> None:
-            deque(detector.detect_sequence(frame for _, frame in dimspot.read_video(video)), 0)
-
-        detector = dimspot.load("mpcm")
-        detect = partial(dimspot.detect_files, video, detector, out, progress=False)
-        job = f"mpcm, {FRAMES} frames of {WIDTH}x{HEIGHT} H.264"
-        yield Row(f"{job}, to CSV with tracks", "decoding alone", *race(detect, decode))
-        yield Row(f"{job}, to CSV with tracks", "decoding and detecting in turn", *race(detect, loop))
-        yield Row(f"{job}, with an overlay", "decoding alone", *race(partial(detect, save="overlay"), decode))
+        detector = dimspot.load("mpcm", threads=1)
+        files = partial(dimspot.detect_files, video, detector, out, progress=False)
+        loop = {"a loop over `detect`": lambda: deque(map(detector.detect, decode()), 0)}
+        yield versus(f"`detect_files` with `mpcm`, {FRAMES} frames", files, loop, None)
+        yield versus("The same with an overlay", partial(files, save="overlay"), loop, None)

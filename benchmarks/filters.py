@@ -1,39 +1,52 @@
-"""The classical filters beside plain versions on SciPy, on one thread and 16-bit frames."""
+"""The filters' score maps beside the quickest other ways to make them, on one thread and 16-bit frames."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import cv2
 import numpy as np
 import plain_filters
-from timing import Row, race
+from timing import Row, figure, timed, versus
 
 import dimspot
 
+SIZES = ((256, 256), (640, 512), (1920, 1080))
 GOALS = {"lcm": 5, "mpcm": 5, "aagd": 5, "max-median": 20}
-OTHERS = ("top-hat", "local-mean", "log", "butterworth")
 
 
-def rows():
-    threads = cv2.getNumThreads()
+def _log(frame):
+    frame = frame.astype(np.float32)
+    blurred = ((sigma, cv2.GaussianBlur(frame, None, sigma)) for sigma in (1, 1.5, 2.25))
+    return np.max([cv2.Laplacian(each, -1, scale=-(sigma**2)) for sigma, each in blurred], axis=0)
+
+
+def _butterworth(frame):
+    from skimage.filters import butterworth
+
+    return butterworth(frame.astype(np.float32), 0.06, order=2)
+
+
+# Where a library has the filter, or nearly. All of them also meet a plain version on SciPy.
+LIBRARIES = {
+    "top-hat": {"OpenCV": partial(cv2.morphologyEx, op=cv2.MORPH_TOPHAT, kernel=np.ones((5, 5), np.uint8))},
+    "local-mean": {"OpenCV": lambda frame: frame - cv2.boxFilter(frame, cv2.CV_32F, (15, 15))},
+    "log": {"OpenCV": _log},
+    "butterworth": {"scikit-image": _butterworth},
+}
+
+
+def rows() -> Iterator[Row]:
     cv2.setNumThreads(1)
-    try:
-        for width, height in ((256, 256), (640, 512), (4096, 4096)):
+    for name in (*GOALS, *LIBRARIES):
+        detector = dimspot.load(name, threads=1)
+        peers = {"SciPy": getattr(plain_filters, name.replace("-", "_"))} | LIBRARIES.get(name, {})
+        for width, height in SIZES:
             frame = np.random.default_rng(0).normal(7000, 20, (height, width)).astype(np.uint16)
-            for name in (*GOALS, *(OTHERS if width == 640 else ())):
-                yield _row(name, frame)
-            if width == 640:
-                yield _row("local-mean", frame, size=61)
-                yield _row("aagd", frame, sizes=(9, 15, 21, 27), outer=57)
-    finally:
-        cv2.setNumThreads(threads)
-
-
-def _row(name, frame, **settings):
-    detector = dimspot.load(name, threads=1, **settings)
-    plain = partial(getattr(plain_filters, name.replace("-", "_")), frame, **settings)
-    ours, theirs = race(partial(detector.score_map, frame), plain, 1)
-    detect, _ = race(partial(detector.detect, frame), lambda: None, 0.3)
-    job = f"{name} score map, {frame.shape[1]}x{frame.shape[0]}"
-    job += "".join(f", {key} {value}" for key, value in settings.items())
-    goal = None if settings else GOALS.get(name)
-    return Row(job, "SciPy", ours, theirs, goal, f"`detect` takes {detect * 1e3:.3g} ms")
+            detect = min(timed(partial(detector.detect, frame)) for _ in range(3))
+            yield versus(
+                f"`{name}`, {width} x {height}",
+                partial(detector.score_map, frame),
+                {peer: partial(call, frame) for peer, call in peers.items()},
+                GOALS.get(name, 2),
+                f"`detect` takes {figure(detect * 1e3)} ms",
+            )
