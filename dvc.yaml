@@ -1,12 +1,15 @@
 # The stages fan out over the `datasets:` and `models:` blocks of params.yaml, so this file needs no editing.
 stages:
   # Hashes the source files that each stage and each detector uses. The other stages depend on those hashes,
-  # so they run again when their own code changes, and not otherwise.
+  # so they run again when their own code changes, and not otherwise. As the first stage, it checks params.yaml.
   fingerprint:
     cmd: dimspot fingerprint
     deps: [src/dimspot]
+    params:
+      - params.yaml:
     outs:
-      - .dimspot/code: {cache: false}
+      # `persist` keeps DVC's run cache from restoring the hashes of an earlier dimspot.
+      - .dimspot/code: {cache: false, persist: true}
 
   simulate:
     cmd: dimspot simulate

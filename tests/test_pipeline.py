@@ -59,6 +59,15 @@ class TestProject:
     def test_a_second_run_does_nothing(self, project, sh):
         assert stages(sh("dvc", "repro", cwd=project)) == []
 
+    def test_a_misspelt_name_gets_our_suggestion_before_dvc_misses_its_file(self, project, sh):
+        params = project / "params.yaml"
+        right = params.read_text()
+        params.write_text(right.replace("detector: mpcm", "detector: mpmc"))
+        try:
+            assert "Did you mean 'mpcm'?" in sh("dvc", "repro", cwd=project, fails=True)
+        finally:
+            params.write_text(right)
+
     def test_dvc_shows_metrics_and_plots(self, project, sh):
         assert "reports/metrics/mpcm.json" in sh("dvc", "metrics", "show", cwd=project)
         assert "WARNING" not in sh("dvc", "plots", "show", cwd=project)
@@ -67,7 +76,8 @@ class TestProject:
     def test_a_learning_rate_reruns_only_its_model_and_a_worse_model_is_refused(self, project, sh):
         params = project / "params.yaml"
         params.write_text(params.read_text().replace("0.004", "1.0e-7"))
-        assert stages(sh("dvc", "repro", cwd=project)) == ["train@fcnn", "evaluate@fcnn", "promote", "report"]
+        ran = stages(sh("dvc", "repro", cwd=project))
+        assert ran == ["fingerprint", "train@fcnn", "evaluate@fcnn", "promote", "report"]
         assert not json.loads((project / "reports/promotion.json").read_text())["fcnn"]["promoted"]
         assert champion(project, "fcnn") == 1
 

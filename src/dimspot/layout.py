@@ -10,6 +10,8 @@ CATALOGUES = Path("data/catalogues")
 SIMULATED = Path("data/simulated")
 STORE = Path("mlflow.db")
 ARTIFACTS = Path("mlruns")
+SNAPSHOT = Path(".dimspot/snapshot")
+"""Holds the number of the DVC remote's snapshot that the store carries on from."""
 SUMMARY = Path("reports/summary.md")
 PROMOTION = Path("reports/promotion.json")
 RECEIPT = Path(".dimspot/promoted")
@@ -48,6 +50,11 @@ def priors(dataset: str) -> Path:
 def model(model: str) -> Path:
     """A folder with the model file, history.csv and, for a network, weights.pt."""
     return Path("models", model)
+
+
+def history(name: str) -> Path:
+    """A row for each epoch."""
+    return model(name) / "history.csv"
 
 
 def training_state(model: str) -> Path:

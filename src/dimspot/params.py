@@ -48,6 +48,11 @@ class Params(Settings):
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
         references = [
+            *(
+                (f"simulate.{name}.like", each.like, "simulate")
+                for name, each in self.simulate.items()
+                if each.like
+            ),
             *((f"inject.{name}", name, "datasets") for name in self.inject),
             *((f"priors.{name}", name, "datasets") for name in self.priors),
             *(

@@ -7,6 +7,7 @@ from ruamel.yaml import YAML
 
 from dimspot import DimspotError
 from dimspot.datasets.split import adopt_splits, read_splits
+from dimspot.decisions import Decision
 from dimspot.params import load_params
 from dimspot.project.create import create
 from dimspot.retraining.overrides import override
@@ -39,16 +40,12 @@ def test_a_wrong_override_changes_nothing(project, changes):
 
 def test_class_names_stay_text_in_the_summary():
     reason = "<img src=x> | [a](b) **c** __f__ `d`\n# e"
-    decision = {"version": 2, "metric": "ap50", "value": None, "champion_value": 0.5, "reason": reason}
-    page = (
-        MarkdownIt()
-        .enable("table")
-        .render(summary({"sti": decision | {"promoted": False, "champion": False}}))
-    )
+    decision = Decision(2, "ap50", None, 0.5, promoted=False, champion=False, reason=reason)
+    page = MarkdownIt().enable("table").render(summary({"sti": decision}))
     assert re.findall("<td.*?>(.*)</td>", page)[2:] == [
         "0.5",
         "none",
-        "version 2 refused",
+        "version 2 not promoted",
         "&lt;img src=x&gt; | [a](b) **c** __f__ `d` # e",
     ]
 

@@ -7,6 +7,8 @@ from contextlib import nullcontext
 
 import pytest
 
+from dimspot.decisions import Decision, write_decisions
+
 FILTER_ONLY = [("  fcnn: {detector", "  # {"), ("  fcnn: {metric: iou, floor: 0.02}", "  mpcm: {}")]
 OWN_FOOTAGE = ("source: data/simulated/spots", "source: data/raw/spots")
 
@@ -53,7 +55,7 @@ def test_a_fresh_runner_does_not_crown_a_worse_model(origin, tmp_path, sh, serve
     assert (first["version"], first["promoted"], second["version"], second["promoted"]) == (1, True, 2, False)
     assert second["champion_value"] == first["value"] > second["value"]
     summary = (tmp_path / "second-GITHUB_STEP_SUMMARY").read_text()
-    assert f"| {first['value']:g} | 0 | version 2 refused |" in summary
+    assert f"| {first['value']:g} | 0 | version 2 not promoted |" in summary
     assert summary == (tmp_path / "second/reports/summary.md").read_text()
     assert "Data and pipelines are up to date" in sh("dvc", "status", cwd=tmp_path / "second")
     assert "in sync" in sh("dvc", "status", "--cloud", cwd=tmp_path / "second")
@@ -65,7 +67,7 @@ def test_a_fresh_runner_does_not_crown_a_worse_model(origin, tmp_path, sh, serve
         assert "2   refused" in sh("dimspot", "models", cwd=tmp_path / "first")
 
 
-def test_champions_that_were_never_pushed_stop_the_retraining(origin, sh):
-    (origin / "reports").mkdir()
-    (origin / "reports/promotion.json").write_text('{"mpcm": {"version": 3}}')
+def test_champions_that_were_never_pushed_stop_the_retraining(origin, sh, monkeypatch):
+    monkeypatch.chdir(origin)
+    write_decisions({"mpcm": Decision(3, "pd", 1, None, promoted=True, champion=True, reason="")})
     assert "dimspot store push" in sh("dimspot", "retrain", cwd=origin, fails=True)

@@ -67,18 +67,11 @@ def test_an_unchanged_model_is_not_scored_again(project, capsys):
     assert [name for name in scored if name[0].isalpha()] == ["hat"]
 
 
-def test_a_misspelt_metric_stops_the_stage_before_any_promotion(project):
-    project.train(4, "other")
-    with pytest.raises(DimspotError, match=r"promote\.hat\.metric.*Did you mean 'target_recall'"):
-        project.promote(5, metric="target_recal")
-    assert not versions("other")
-
-
 def test_an_undefined_metric_is_refused(project, capsys):
     project.write_data(labelled=0)
     decision = project.promote(5)
     assert (decision["value"], decision["champion"]) == (None, False)
-    assert "NOT promoted. Its target_recall is not defined" in capsys.readouterr().err
+    assert "not promoted. Its target_recall is not defined" in capsys.readouterr().err
     with pytest.raises(DimspotError, match="No version was promoted"):
         project.champion_finds()
 

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dimspot.errors import DimspotError
-from dimspot.runs.rules import Standing, judge, metric_name
+from dimspot.runs.rules import Standing, judge
 from dimspot.runs.settings import PromotionRule
 
 
@@ -49,8 +48,6 @@ def test_a_champion_with_no_value_is_replaced_only_by_name(replaces, expected):
 
 
 def test_metric_names():
-    assert metric_name("a", PromotionRule(), "boxes") == "ap50"
-    assert metric_name("a", PromotionRule(), "masks") == "target_f1"
-    assert metric_name("a", PromotionRule(metric="IoU"), "masks") == "iou"
-    with pytest.raises(DimspotError, match="not a metric to promote by"):
-        metric_name("a", PromotionRule(metric="frames"), "masks")
+    assert PromotionRule().metric_for("boxes") == "ap50"
+    assert PromotionRule().metric_for("masks") == "target_f1"
+    assert PromotionRule(metric="IoU").metric_for("masks") == "iou"

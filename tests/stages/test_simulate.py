@@ -67,11 +67,10 @@ def test_like_repeats_another_entrys_targets():
     assert files[clean / "clip0000.mkv"] != files[noisy / "clip0000.mkv"]
 
 
-@pytest.mark.parametrize(("key", "value"), [("catalogue", "absent.csv"), ("like", "absent")])
-def test_a_failure_keeps_the_old_footage(key, value):
+def test_a_failure_keeps_the_old_footage():
     before = simulate(clips=1)
-    with pytest.raises(DimspotError, match=value):
-        run(Params(simulate={"space": SMALL | {"scene": "space", key: value}}))
+    with pytest.raises(DimspotError, match=r"absent\.csv"):
+        run(Params(simulate={"space": SMALL | {"scene": "space", "catalogue": "absent.csv"}}))
     assert written() == before
 
 

@@ -11,7 +11,7 @@ app = typer.Typer()
 
 # Stage: (the block of params.yaml whose entries it works on, or None for the whole project; help).
 STAGES = {
-    "fingerprint": (None, "Hash the code that each stage uses, for DVC to watch."),
+    "fingerprint": (None, "Check params.yaml, and hash the code that each stage uses."),
     "simulate": (None, "Write simulated videos and labels to data/simulated."),
     "extract": ("datasets", "Pack footage and labels into a data set."),
     "inject": ("datasets", "Plant targets, with exact masks and boxes, in a data set's frames."),

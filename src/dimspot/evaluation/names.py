@@ -26,3 +26,10 @@ METRICS = {
     "flops": ("FLOPs", "Operations for one frame; a multiply-add counts as two"),
 }
 """Key: (name, meaning)."""
+
+OF_THE_MODEL = ("min_score", "parameters", "flops")
+"""The keys whose values are the same on any split."""
+OF_QUALITY = [
+    key for key in METRICS if key not in (*OF_THE_MODEL, "frames", "targets", "flat_backgrounds", "flat_maps")
+]
+"""Those that say how well a model finds targets."""

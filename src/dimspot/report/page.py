@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from dimspot import layout
+from dimspot.decisions import read_decisions
 from dimspot.errors import DimspotError
 from dimspot.evaluation.examples import KINDS
 from dimspot.evaluation.names import METRICS
@@ -36,7 +37,6 @@ class Cell(NamedTuple):
 
 def render(datasets: Mapping[str, Sequence[str]], with_priors: Sequence[str]) -> str:
     """The page for the models of each data set, from their files in the project."""
-    decisions = json.loads(layout.PROMOTION.read_bytes()) if layout.PROMOTION.is_file() else {}
     sections = [
         _section(dataset, models, dataset in with_priors)
         for dataset, models in track(datasets.items(), "report")
@@ -45,7 +45,7 @@ def render(datasets: Mapping[str, Sequence[str]], with_priors: Sequence[str]) ->
     pages.filters["number"] = _number
     template = pages.from_string((files("dimspot.report") / "page.html").read_text(encoding="utf-8"))
     shown = {key for section in sections for keys in section["groups"].values() for key in keys}
-    return template.render(sections=sections, decisions=decisions, names=METRICS, shown=shown)
+    return template.render(sections=sections, decisions=read_decisions(), names=METRICS, shown=shown)
 
 
 def _section(dataset: str, models: Sequence[str], with_priors: bool) -> dict[str, Any]:
@@ -100,7 +100,7 @@ def _plots(models: Sequence[str]) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as scratch:
         plots = plot_curves(Path(scratch), curves, ".svg")
         for name in models:
-            if (history := read_curve(layout.model(name) / "history.csv"))["epoch"]:
+            if (history := read_curve(layout.history(name)))["epoch"]:
                 plots[f"Loss of {name}"] = path = Path(scratch, f"loss-{name}.svg")
                 plot_loss(path, name, history)
         return {title: _inline(path) for title, path in plots.items()}

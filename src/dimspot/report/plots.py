@@ -17,7 +17,7 @@ def write_plots(folder: Path, models: Sequence[str]) -> None:
             files = {name: layout.evaluation(name) / f"{kind}.csv" for name in models}
             columns = [axis for plot in PLOTS.values() if plot.curve == kind for axis in (plot.x, plot.y)]
             _join(draft / f"{kind}.csv", files, columns)
-        histories = {name: layout.model(name) / "history.csv" for name in models}
+        histories = {name: layout.history(name) for name in models}
         _join(draft / "history.csv", histories, ["epoch", "train_loss"])
 
 

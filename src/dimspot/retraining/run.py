@@ -1,13 +1,12 @@
 """Pull, reproduce, push and report."""
 
-import json
 import os
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
 
 from dimspot import layout
+from dimspot.decisions import read_decisions
 from dimspot.errors import DimspotError
 from dimspot.files import write_text
 from dimspot.retraining import snapshots
@@ -21,7 +20,7 @@ def retrain(changes: str) -> str:
     before = _results()
     override(changes)
     snapshots.pull()
-    if _decisions() and not has_registry(Path()):
+    if read_decisions() and not has_registry(Path()):
         raise DimspotError(
             f"{layout.PROMOTION} names champions, but the DVC remote holds no store, so a worse model "
             "could become champion. Run `dimspot store push` where they were trained. To start a new "
@@ -35,9 +34,9 @@ def retrain(changes: str) -> str:
         if has_registry(Path()):
             snapshots.push()
         _dvc("push", "--run-cache")
-    decisions = _decisions()
+    decisions = read_decisions()
     write_text(layout.SUMMARY, text := summary(decisions))
-    changed = _results() != before or any(each["promoted"] for each in decisions.values())
+    changed = _results() != before or any(each.promoted for each in decisions.values())
     _tell_github("GITHUB_STEP_SUMMARY", text)
     _tell_github("GITHUB_OUTPUT", f"changed={str(changed).lower()}\n")
     return text
@@ -48,10 +47,6 @@ def _dvc(*arguments: str) -> None:
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     if subprocess.call([sys.executable, "-m", "dvc", *arguments], env=os.environ | {"PATH": path}):
         raise DimspotError(f"`dvc {arguments[0]}` failed, as it says above.")
-
-
-def _decisions() -> dict[str, Any]:
-    return json.loads(layout.PROMOTION.read_bytes()) if layout.PROMOTION.is_file() else {}
 
 
 def _results() -> dict[Path, bytes]:

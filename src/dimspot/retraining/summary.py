@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+
+from dimspot.decisions import Decision
 
 # Every mark but those of plain sentences and of names such as target_f1.
 _MARKUP = re.compile(r"[^\w\s,.':-]|:(?! )|(?<![^\W_])_|_(?![^\W_])")
 
 
-def summary(decisions: Mapping[str, Mapping[str, Any]]) -> str:
-    """`decisions` is the content of reports/promotion.json."""
+def summary(decisions: Mapping[str, Decision]) -> str:
     lines = [
         "## Champion against challenger",
         "",
@@ -19,9 +19,8 @@ def summary(decisions: Mapping[str, Mapping[str, Any]]) -> str:
         "|---|---|--:|--:|---|---|",
     ]
     for name, each in decisions.items():
-        verdict = "promoted" if each["promoted"] else "unchanged" if each["champion"] else "refused"
-        values = ("none" if each[key] is None else f"{each[key]:g}" for key in ("champion_value", "value"))
-        cells = [name, each["metric"], *values, f"version {each['version']} {verdict}", each["reason"]]
+        values = ("none" if value is None else f"{value:g}" for value in (each.champion_value, each.value))
+        cells = [name, each.metric, *values, f"version {each.version} {each.verdict}", each.reason]
         lines.append(f"| {' | '.join(map(_as_text, cells))} |")
     return "\n".join(lines) + "\n"
 

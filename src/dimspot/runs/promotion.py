@@ -11,6 +11,7 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from dimspot.datasets.subset import Subset
+from dimspot.decisions import Decision
 from dimspot.detector import Detector
 from dimspot.errors import DimspotError
 from dimspot.evaluation.score import evaluate
@@ -51,19 +52,6 @@ class Challenger:
     trial: Trial
     rule: PromotionRule
     metric: str
-
-
-@dataclass(frozen=True)
-class Decision:
-    version: int | None
-    """None for an experiment's model, which is not registered."""
-    metric: str
-    value: float | None
-    champion_value: float | None
-    promoted: bool
-    champion: bool
-    """Whether this model is champion now, be it since earlier."""
-    reason: str
 
 
 def score(store: Store, name: str, model_file: Path, run_id: str, trial: Trial) -> Standing:

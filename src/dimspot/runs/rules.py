@@ -3,14 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from dimspot import layout
-from dimspot.errors import DimspotError, suggest
-from dimspot.evaluation.names import METRICS
 from dimspot.evaluation.score import LOWER_IS_BETTER
 from dimspot.runs.settings import PromotionRule
-
-# These describe the data or the model's size. They do not say how well it finds targets.
-_NO_MEASURE = {"frames", "targets", "min_score", "parameters", "flops", "flat_backgrounds", "flat_maps"}
 
 
 @dataclass(frozen=True)
@@ -22,17 +16,6 @@ class Standing:
     classes: frozenset[str]
     fault: str = ""
     """Why it could not be scored."""
-
-
-def metric_name(name: str, rule: PromotionRule, task: str) -> str:
-    """The metric of the model `name`, which its rule may give in any letter case."""
-    metric = (rule.metric or ("ap50" if task == "boxes" else "target_f1")).strip().lower()
-    if metric not in (known := [key for key in METRICS if key not in _NO_MEASURE]):
-        raise DimspotError(
-            f"{layout.PARAMS}: promote.{name}.metric: '{rule.metric}' is not a metric to promote by. "
-            + suggest(metric, known)
-        )
-    return metric
 
 
 def judge(

@@ -1,7 +1,9 @@
 """The `promote:` block of params.yaml."""
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from dimspot.errors import suggest
+from dimspot.evaluation.names import OF_QUALITY
 from dimspot.settings import Settings
 
 
@@ -14,3 +16,13 @@ class PromotionRule(Settings):
     """The worst value that may be promoted, champion or none."""
     replaces: int | None = Field(None, ge=1)
     """The version of a champion that may be replaced although it cannot be compared with the challenger."""
+
+    @field_validator("metric")
+    @classmethod
+    def _known(cls, given: str) -> str:
+        if (metric := given.strip().lower()) not in OF_QUALITY:
+            raise ValueError(f"'{given}' is not a metric to promote by. {suggest(metric, OF_QUALITY)}")
+        return metric
+
+    def metric_for(self, task: str) -> str:
+        return self.metric or ("ap50" if task == "boxes" else "target_f1")

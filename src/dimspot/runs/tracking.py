@@ -11,7 +11,11 @@ from mlflow.entities import Experiment, Metric, Param, RunTag
 from mlflow.entities import Run as StoredRun
 from mlflow.exceptions import MlflowException
 
+from dimspot import layout
+from dimspot.evaluation.names import OF_THE_MODEL
+from dimspot.evaluation.tables import read_curve
 from dimspot.files import file_hash
+from dimspot.io.text import read_json
 from dimspot.model_info import ModelInfo
 from dimspot.progress import console
 from dimspot.runs.locks import OWNER_TAG, alive, has_died
@@ -54,6 +58,17 @@ class Run:
                 copy = client.log_artifacts if path.is_dir() else client.log_artifact
                 copy(self.id, str(path), folder or None)
 
+    def log_epoch(self, row: Mapping[str, float]) -> None:
+        """One row of a training's history."""
+        self.log_metrics(row, int(row["epoch"]))
+
+    def log_evaluation(self, name: str) -> None:
+        """What `evaluate` wrote for the model `name`."""
+        metrics = read_json(layout.metrics(name))
+        self.log_metrics({key if key in OF_THE_MODEL else f"test_{key}": metrics[key] for key in metrics})
+        if layout.evaluation(name).is_dir():
+            self.log_files(layout.evaluation(name), "evaluation")
+
     def set_model(self, model_file: Path) -> None:
         """Tie the run to this file's content, by which later stages find it."""
         with self._tolerant():
@@ -91,6 +106,10 @@ def model_run(name: str, model_file: Path, info: ModelInfo, stage: str) -> Itera
         with _running(store, name, info.origin, stage, earlier) as run:
             if earlier is None:
                 run.set_model(model_file)
+                if (path := layout.history(name)).is_file():
+                    history = read_curve(path)
+                    for values in zip(*history.values(), strict=True):
+                        run.log_epoch(dict(zip(history, values, strict=True)))
             yield run
 
 

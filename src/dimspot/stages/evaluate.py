@@ -22,14 +22,12 @@ def run(params: Params, name: str) -> None:
     with model_run(name, model_file, info, "evaluate") as tracked:
         test = open_subsets(params.models[name].dataset)["test"]
         result = evaluate(load(model_file), test, f"evaluate {name}")
-        metrics = rounded(result.metrics)
         cost = {"parameters": info.parameters, "flops": info.flops} if info.parameters else {}
         with atomic(layout.evaluation(name)) as folder:
             _write_folder(folder, name, result)
-        write_json(layout.metrics(name), metrics | {"min_score": info.min_score} | cost)
-        logged = {f"test_{key}": value for key, value in metrics.items()}
-        tracked.log_metrics(logged | cost | {"latency_ms": result.latency_ms})
-        tracked.log_files(layout.evaluation(name), "evaluation")
+        write_json(layout.metrics(name), rounded(result.metrics) | {"min_score": info.min_score} | cost)
+        tracked.log_evaluation(name)
+        tracked.log_metrics({"latency_ms": result.latency_ms})
 
 
 def _write_folder(folder: Path, name: str, result: Evaluation) -> None:

@@ -1,14 +1,12 @@
 """Register every model, and move `champion` to those that beat theirs on validation data."""
 
 import hashlib
-import json
-from dataclasses import asdict
 
 from dimspot import layout
 from dimspot.catalog import BUILT_IN, load
 from dimspot.datasets.subset import open_subsets
-from dimspot.evaluation.tables import read_curve
-from dimspot.files import file_hash, write_json
+from dimspot.decisions import write_decisions
+from dimspot.files import file_hash
 from dimspot.fingerprints import fingerprint
 from dimspot.model_info import ModelInfo
 from dimspot.network_detectors import read_info
@@ -16,7 +14,6 @@ from dimspot.params import Params
 from dimspot.progress import console, track
 from dimspot.runs.promotion import Challenger, Trial, promote, score
 from dimspot.runs.receipt import write_receipt
-from dimspot.runs.rules import metric_name
 from dimspot.runs.settings import PromotionRule
 from dimspot.runs.store import Store, open_store
 from dimspot.runs.tracking import close_abandoned_runs, find_run, model_run
@@ -28,18 +25,17 @@ def run(params: Params) -> None:
     trials = {dataset: Trial(open_subsets(dataset)["val"], load, code) for dataset in datasets}
     with open_store() as store:
         close_abandoned_runs(store)
-        # All are scored first, so that a mistake in one rule stops the stage before any champion moves.
+        # All are scored first, so that a fault in one model stops the stage before any champion moves.
         challengers = [
             _challenger(store, name, trials[model.dataset], params.promote.get(name, PromotionRule()))
             for name, model in params.models.items()
         ]
         decisions = {each.name: promote(store, each) for each in track(challengers, "promote")}
-    write_json(layout.PROMOTION, {name: asdict(decision) for name, decision in decisions.items()})
+    write_decisions(decisions)
     write_receipt()
     for name, decision in decisions.items():
-        verdict = "promoted" if decision.promoted else "kept" if decision.champion else "NOT promoted"
         title = f"{name} version {decision.version}" if decision.version else name
-        console.print(f"{title}: {verdict}. {decision.reason}")
+        console.print(f"{title}: {decision.verdict}. {decision.reason}")
 
 
 def _scoring_code() -> str:
@@ -53,25 +49,15 @@ def _scoring_code() -> str:
 def _challenger(store: Store, name: str, trial: Trial, rule: PromotionRule) -> Challenger:
     file = layout.model_file(name)
     info = read_info(file)
-    metric = metric_name(name, rule, info.task)
     found = find_run(store, name, file_hash(file))
     run_id = found.info.run_id if found else _restore_run(name, info)
     standing = score(store, name, file, run_id, trial)
-    return Challenger(name, file, run_id, standing, trial, rule, metric)
+    return Challenger(name, file, run_id, standing, trial, rule, rule.metric_for(info.task))
 
 
 def _restore_run(name: str, info: ModelInfo) -> str:
     """A model from DVC's cache has no run in a new store: make one from what its stages left on disk."""
     with model_run(name, layout.model_file(name), info, "promote") as tracked:
-        if (path := layout.model(name) / "history.csv").is_file():
-            history = read_curve(path)
-            for values in zip(*history.values(), strict=True):
-                row = dict(zip(history, values, strict=True))
-                tracked.log_metrics(row, int(row["epoch"]))
         if layout.metrics(name).is_file():
-            metrics = json.loads(layout.metrics(name).read_bytes())
-            cost = {key: metrics.pop(key, None) for key in ("parameters", "flops", "min_score")}
-            tracked.log_metrics({f"test_{key}": value for key, value in metrics.items()} | cost)
-        if layout.evaluation(name).is_dir():
-            tracked.log_files(layout.evaluation(name), "evaluation")
+            tracked.log_evaluation(name)
         return tracked.id

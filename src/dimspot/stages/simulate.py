@@ -6,15 +6,13 @@ from functools import partial
 from dimspot import layout
 from dimspot.files import atomic
 from dimspot.machine import cores
-from dimspot.params import Params, entry
+from dimspot.params import Params
 from dimspot.progress import track
 from dimspot.simulate.footage import write_clip
 from dimspot.simulate.stars import read_catalogue
 
 
 def run(params: Params) -> None:
-    for name, settings in params.simulate.items():
-        entry(params.simulate, settings.like or name)
     files = {settings.catalogue for settings in params.simulate.values()}
     catalogues = {file: read_catalogue(layout.CATALOGUES / file) if file else None for file in files}
     with atomic(layout.SIMULATED) as draft, ThreadPoolExecutor(cores()) as pool:

@@ -69,7 +69,7 @@ def _network(
     with start_run(name, origin, "train") as tracked:
         task = make_task(settings, splits, origin["seed"], companions)
         state = state_file(name, task, origin)
-        fit(trainer, task, title, state, lambda row: tracked.log_metrics(row, int(row["epoch"])))
+        fit(trainer, task, title, state, tracked.log_epoch)
         with _outputs(name, tracked, task.history) as folder:
             export(task, folder / "model.onnx", origin)
             save_weights(task, folder / "weights.pt")
@@ -80,7 +80,7 @@ def _network(
 def _outputs(name: str, tracked: Run, history: Sequence[Mapping[str, float]]) -> Iterator[Path]:
     with atomic(layout.model(name)) as folder:
         folder.mkdir()
-        write_curve(folder / "history.csv", _columns(history))
+        write_curve(folder / layout.history(name).name, _columns(history))
         yield folder
     tracked.set_model(layout.model_file(name))
 
