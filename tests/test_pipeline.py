@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 import shutil
 import sys
@@ -34,7 +35,8 @@ def stages(output):
 def project(tmp_path_factory, sh, small):
     folder = small(tmp_path_factory.mktemp("pipeline") / "my project")
     (folder.parent / "sitecustomize.py").write_text(WATCHDOG)
-    sh("dvc", "repro", cwd=folder, env={"PYTHONPATH": str(folder.parent)})
+    path = os.pathsep.join(filter(None, [str(folder.parent), os.environ.get("PYTHONPATH")]))
+    sh("dvc", "repro", cwd=folder, env={"PYTHONPATH": path})
     return folder
 
 

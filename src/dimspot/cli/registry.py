@@ -14,7 +14,7 @@ def models() -> None:
     """List what --model can load: built-in detectors, model files and the registry."""
     from dimspot import layout
     from dimspot.catalog import BUILT_IN
-    from dimspot.runs.provenance import has_registry, project_root
+    from dimspot.runs.location import has_registry, project_root
 
     root = project_root()
     _section("Built-in detectors", [", ".join(BUILT_IN)])

@@ -10,8 +10,10 @@ import numpy as np
 
 from dimspot.detections import Array, Detections
 from dimspot.errors import DimspotError, raise_together, some, suggest
-from dimspot.evaluation.pairing import pair, pair_classes, select
+from dimspot.evaluation.classes import pair_classes
+from dimspot.evaluation.pairing import pair
 from dimspot.evaluation.predicted import Predicted, read_predicted
+from dimspot.evaluation.selection import select
 from dimspot.evaluation.truth import read_truth
 from dimspot.io.labels import FrameLabel
 from dimspot.metrics.scorer import Scorer, Scores

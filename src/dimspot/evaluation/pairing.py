@@ -1,57 +1,19 @@
-"""Which labelled frame each prediction is for, and which class."""
+"""Which labelled frame each prediction is for."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 
-from dimspot.datasets.split import read_splits
-from dimspot.detections import DEFAULT_CLASS
 from dimspot.errors import DimspotError, raise_together, some
 from dimspot.evaluation.predicted import Predicted
 from dimspot.evaluation.truth import Place, Subject, Truth, folder_of
 from dimspot.io.labels import Entry, FrameLabel, fold
 from dimspot.io.labels.book import Book
-from dimspot.io.labels.names import split_named, stem_and_suffix
-from dimspot.io.labels.splits import read_list
+from dimspot.io.labels.names import stem_and_suffix
 
 _ENDING = re.compile(r"[-_. ](pred(icted|iction)?s?|masks?|maps?|probs?|seg|out(put)?|results?|pixels\d)$")
 
 Pairs = dict[Subject, dict[int, FrameLabel]]
 """The predictions for each subject, by frame."""
-
-
-def select(truth: Truth, split: str | Path | None, splits: Path | None) -> list[Subject]:
-    """The subjects of a named split, or of a file that lists them. `splits` gives each group's split."""
-    if split is None:
-        if splits:
-            raise DimspotError(f"Say which split of {splits} to score, as in --split test.")
-        return truth.subjects
-    if not (name := split_named(str(split))):
-        return _listed(truth, Path(split))
-    groups = read_splits(splits) if splits else None
-    chosen = [s for s in truth.subjects if (s.split if groups is None else groups.get(s.group)) == name]
-    if not chosen:
-        raise DimspotError(
-            f"{splits or 'The truth'} has none of the labelled footage in a split '{name}'. Give --split a "
-            "file with one name a line, or --truth the folder that holds the footage, labels and lists."
-        )
-    return chosen
-
-
-def _listed(truth: Truth, path: Path) -> list[Subject]:
-    if not path.is_file():
-        raise DimspotError(f"--split {path}: is not train, val, test or a file with one name a line.")
-    book, chosen = Book(), set()
-    for line in read_list(path, "test"):
-        with book.at(path, f"line {line.line}"):
-            if not (place := truth.find(line.name)):
-                raise ValueError(f"'{line.name}' is not among the labels")
-            if place[1] is not None:
-                raise ValueError(f"'{line.name}' is one frame of {place[0].name}. List whole sequences")
-            chosen.add(place[0])
-    raise_together(f"{path} needs correcting", book.problems)
-    return [subject for subject in truth.subjects if subject in chosen]
 
 
 def pair(
@@ -137,31 +99,3 @@ def _frames(entry: Entry, place: Place) -> Mapping[int, FrameLabel]:
     if len(entry.frames) > 1:
         raise ValueError(f"has {len(entry.frames)} frames for '{entry.name}', which is one image")
     return dict(zip([number or 0], entry.frames.values(), strict=False))
-
-
-@dataclass(frozen=True)
-class Classes:
-    names: dict[str, str] | None
-    """The labels' spelling of each predicted class, or None where classes are not compared."""
-    notes: list[str]
-
-
-def pair_classes(predicted: Sequence[str], labelled: Sequence[str]) -> Classes:
-    known = {fold(name): name for name in labelled}
-    names = {name: known.get(fold(name), name) for name in predicted}
-    if not labelled or [DEFAULT_CLASS] in (list(labelled), list(predicted) or [DEFAULT_CLASS]):
-        nameless = "predictions" if labelled[1:] else "labels" if predicted[1:] else None
-        return Classes(
-            None, [f"the {nameless} have no classes, so all are one"] if nameless and predicted else []
-        )
-    strange = [name for name in predicted if names[name] not in labelled]
-    if len(predicted) == len(labelled) == 1:
-        return Classes(None, [f"the class '{predicted[0]}' is taken for '{labelled[0]}'"] if strange else [])
-    if len(strange) == len(predicted):
-        raise DimspotError(
-            f"The predicted classes ({some(predicted)}) are none of the labelled ones ({some(labelled)}), so "
-            "nothing could be a hit. Pair them, as in "
-            f"--rename {predicted[0]}={labelled[0]}, or add --ignore-classes."
-        )
-    note = f"no label has the class {some(strange)}, so those boxes are false alarms; see --rename"
-    return Classes(names, [note] if strange else [])

@@ -12,7 +12,7 @@ from dimspot.files import write_text
 from dimspot.retraining import snapshots
 from dimspot.retraining.overrides import override
 from dimspot.retraining.summary import summary
-from dimspot.runs.provenance import has_registry
+from dimspot.runs.location import has_registry
 
 
 def retrain(changes: str) -> str:

@@ -20,7 +20,7 @@ from dimspot.datasets.split import adopt_splits
 from dimspot.errors import DimspotError
 from dimspot.files import write_text
 from dimspot.progress import console
-from dimspot.runs.provenance import has_registry, holds_store
+from dimspot.runs.location import has_registry, holds_store
 
 FOLDER = "dimspot-store-1"
 """In the remote. Its number is the format's version."""

@@ -8,36 +8,10 @@ import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
-
-from dimspot import layout
 
 # The pipeline rewrites these as it goes, which is no change to what it runs.
 _OUTPUTS = (":!*dvc.lock", ":!*.gitignore", ":!reports", ":!data/splits")
-
-
-def project_root() -> Path:
-    """DVC_ROOT names the project itself even when `dvc exp run --temp` runs the stage in a copy of it."""
-    if root := os.environ.get("DVC_ROOT"):
-        return Path(root).resolve()
-    here = Path.cwd()
-    return next((folder for folder in (here, *here.parents) if (folder / layout.PARAMS).is_file()), here)
-
-
-def tracking_uri() -> str:
-    """Empty where the project keeps its own store."""
-    return os.environ.get("MLFLOW_TRACKING_URI", "").strip()
-
-
-def holds_store(database: Path) -> bool:
-    # An empty file only stands in for the output that DVC expects of `promote`.
-    return database.is_file() and database.stat().st_size > 0
-
-
-def has_registry(root: Path) -> bool:
-    """In the project's folder, or elsewhere. Asking does not import MLflow."""
-    return bool(tracking_uri()) or holds_store(root / layout.STORE)
 
 
 def dvc_experiment() -> str | None:

@@ -12,10 +12,11 @@ from mlflow.exceptions import MlflowException
 from dimspot import layout
 from dimspot.errors import DimspotError, suggest
 from dimspot.files import file_hash
+from dimspot.runs.database import FORMAT, FORMAT_TAG
+from dimspot.runs.location import project_root
 from dimspot.runs.locks import LEASE, registry_lock
-from dimspot.runs.provenance import project_root
 from dimspot.runs.pyfunc import ARTIFACTS, log_pyfunc
-from dimspot.runs.store import FORMAT, FORMAT_TAG, Store, open_store
+from dimspot.runs.store import Store, open_store
 from dimspot.runs.tracking import HASH_TAG
 
 CHAMPION = "champion"

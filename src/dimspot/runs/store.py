@@ -1,16 +1,15 @@
-"""Where the MLflow store is, and opening it."""
+"""Opening the MLflow store, be it a file or a server, without showing its login."""
 
 import logging
 import os
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
-from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repo import ArtifactRepository
@@ -20,22 +19,11 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from dimspot import layout
 from dimspot.errors import DimspotError
-from dimspot.files import atomic
-from dimspot.runs.provenance import holds_store, project_root, tracking_uri
+from dimspot.runs.database import SQLITE, lock_file, prepare, sqlite_uri
+from dimspot.runs.location import project_root, tracking_uri
 
-FORMAT_TAG = "dimspot.format"
-FORMAT = "1"
-"""Of the tags that dimspot keeps on experiments, runs and versions."""
 STORE_ERRORS = (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error)
 
-_SQLITE = "sqlite:///"
-_PATH_COLUMNS = [
-    ("experiments", "artifact_location"),
-    ("runs", "artifact_uri"),
-    ("logged_models", "artifact_location"),
-    ("model_versions", "source"),
-    ("model_versions", "storage_location"),
-]
 # MLflow's own settings wait four minutes for a server that is down, and print links and bars.
 _SETTINGS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
@@ -55,7 +43,7 @@ class Store:
     """The folder of a SQLite store's files, and of this machine's locks."""
 
     def lock_file(self, name: str) -> Path:
-        return _lock_file(self.artifacts, name)
+        return lock_file(self.artifacts, name)
 
     def files(self, location: str) -> ArtifactRepository:
         """The artifacts at an address, such as a version's source, which outlives its run."""
@@ -74,8 +62,8 @@ def open_store(*, create: bool = True) -> Iterator[Store]:
     database = _database(given)
     try:
         if database:
-            _prepare(database, create)
-        uri = _sqlite_uri(database) if database else _server_uri(given)
+            prepare(database, create)
+        uri = sqlite_uri(database) if database else _server_uri(given)
         artifacts = (database.parent if database else project_root()) / layout.ARTIFACTS
         yield Store(MlflowClient(uri, uri), uri, database, artifacts)
     except STORE_ERRORS as error:
@@ -95,7 +83,7 @@ def open_store(*, create: bool = True) -> Iterator[Store]:
 def without_secrets(text: str) -> str:
     """`text` less the user, password and query of the tracking URI, and of any other address in it."""
     given = tracking_uri()
-    login = given.split("://", 1)[-1].rpartition("@")[0] if not given.startswith(_SQLITE) else ""
+    login = given.split("://", 1)[-1].rpartition("@")[0] if not given.startswith(SQLITE) else ""
     for secret in filter(None, (login and f"{login}@", given.partition("?")[2])):
         text = text.replace(secret, "")
     return re.sub(r"(?<=://)[^/\s]+@", "", text)
@@ -104,13 +92,9 @@ def without_secrets(text: str) -> str:
 def _database(given: str) -> Path | None:
     if not given:
         return project_root() / layout.STORE
-    if not given.startswith(_SQLITE):
+    if not given.startswith(SQLITE):
         return None
-    return (project_root() / unquote(given.removeprefix(_SQLITE).partition("?")[0])).resolve()
-
-
-def _sqlite_uri(database: Path) -> str:
-    return _SQLITE + quote(database.as_posix(), safe="/:")
+    return (project_root() / unquote(given.removeprefix(SQLITE).partition("?")[0])).resolve()
 
 
 def _server_uri(given: str) -> str:
@@ -130,51 +114,3 @@ def _server_uri(given: str) -> str:
     os.environ["MLFLOW_TRACKING_USERNAME"] = unquote(parts.username)
     os.environ["MLFLOW_TRACKING_PASSWORD"] = unquote(parts.password or "")
     return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-
-
-def _lock_file(artifacts: Path, name: str) -> Path:
-    return artifacts / ".locks" / f"{name}.lock"
-
-
-def _prepare(database: Path, create: bool) -> None:
-    artifacts = database.parent / layout.ARTIFACTS
-    if not holds_store(database):
-        if not create:
-            raise DimspotError(
-                f"There is no MLflow store at {database}. Run this in a project's folder after `dvc repro`, "
-                "or set MLFLOW_TRACKING_URI."
-            )
-        with FileLock(_lock_file(artifacts, "create")):
-            if not holds_store(database):
-                _create(database, artifacts)
-    _follow_move(database, artifacts)
-
-
-def _create(database: Path, artifacts: Path) -> None:
-    """Under another name, because MLflow cannot resume a migration that was interrupted."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-    with atomic(database) as draft:
-        SqlAlchemyStore(_sqlite_uri(draft), artifacts.as_uri()).engine.dispose()
-        # SQLite would play the journal of a deleted database back into this one.
-        database.with_name(f"{database.name}-journal").unlink(missing_ok=True)
-
-
-def _follow_move(database: Path, artifacts: Path) -> None:
-    """Point MLflow's absolute paths at the folder beside the database. Writes only if that has moved."""
-    here = artifacts.as_uri()
-    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
-        locations = connection.execute(
-            "SELECT artifact_location FROM experiments JOIN experiment_tags USING (experiment_id) "
-            "WHERE key = ? AND artifact_location LIKE 'file:%'",
-            [FORMAT_TAG],
-        ).fetchall()
-        for old in {location.rpartition("/")[0] for (location,) in locations} - {here}:
-            # Runs that the user logged with MLflow itself have plain paths.
-            for prefix in (old, unquote(urlsplit(old).path)):
-                for table, column in _PATH_COLUMNS:
-                    connection.execute(
-                        f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                        f"WHERE substr({column}, 1, length(:old)) = :old",
-                        {"old": f"{prefix}/", "new": f"{here}/"},
-                    )

@@ -18,9 +18,10 @@ from dimspot.files import file_hash
 from dimspot.io.text import read_json
 from dimspot.model_info import ModelInfo
 from dimspot.progress import console
+from dimspot.runs.database import FORMAT, FORMAT_TAG
 from dimspot.runs.locks import OWNER_TAG, alive, has_died
 from dimspot.runs.provenance import run_params, run_tags, valid_key
-from dimspot.runs.store import FORMAT, FORMAT_TAG, STORE_ERRORS, Store, open_store, without_secrets
+from dimspot.runs.store import STORE_ERRORS, Store, open_store, without_secrets
 
 HASH_TAG = "dimspot.sha256"
 STAGE_TAG = "dimspot.stage"
