@@ -47,6 +47,18 @@ def test_init_overwrites_nothing(tmp_path):
     assert (tmp_path / "params.yaml").read_text() == "seed: 7"
 
 
+def test_git_ignores_the_store_and_the_footage_beside_a_users_own_rules(tiny_original, tmp_path, sh):
+    (tmp_path / ".gitignore").write_bytes(b"notes\r\n*.log")
+    data = shutil.copytree(tiny_original / "data/simulated/aerial", tmp_path / "night [2]")
+    create(tmp_path, "default", data)
+    ignored = ["a.log", "mlflow.db", "mlruns", "data/raw/clip.mp4", "night [2]/clip0000.mp4"]
+    assert sh("git", "check-ignore", "params.yaml", *ignored, cwd=tmp_path).splitlines() == ignored
+    first = (tmp_path / ".gitignore").read_bytes()
+    create(tmp_path, "default", None)
+    assert (tmp_path / ".gitignore").read_bytes() == first
+    assert first.startswith(b"notes\r\n*.log\n")
+
+
 def test_the_real_preset_names_the_data_that_it_lacks(tmp_path):
     with pytest.raises(DimspotError, match="infrared/sirst"):
         create(tmp_path / "new", "real", shutil.copytree(TEMPLATE / "pipelines/presets", tmp_path / "other"))

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import subprocess
 from importlib.metadata import distribution
@@ -12,7 +13,7 @@ from ruamel.yaml import YAML
 
 from dimspot import layout
 from dimspot.errors import DimspotError
-from dimspot.files import write_text
+from dimspot.files import atomic, write_text
 from dimspot.progress import console
 
 _PACKAGE = Path(__file__).parents[1]
@@ -36,7 +37,7 @@ PUBLIC_DATA = ("real", "spotter")
 
 
 def create(folder: Path, preset: str, data: Path | None, labels: str | None = None) -> None:
-    """Write whichever files `folder` lacks. None that it has is changed."""
+    """Write whichever files `folder` lacks. Of those that it has, only .gitignore may gain lines."""
     if data and not data.is_dir():
         raise DimspotError(
             f"{data} is not a folder. Give --data the folder that holds the footage and labels."
@@ -66,15 +67,37 @@ def create(folder: Path, preset: str, data: Path | None, labels: str | None = No
     files |= {name: files[name].replace(*change) for name, change in ADAPTED.items()}
     files |= {str(layout.PARAMS): text.getvalue(), "requirements.txt": _requirements()}
     files |= {str(empty / ".gitkeep"): "" for empty in (RAW, layout.CATALOGUES)}
+    _ignore(folder, files.pop(".gitignore"), data)
     for name, content in files.items():
         if not (folder / name).exists():
             write_text(folder / name, content)
         elif (folder / name).read_bytes() != content.encode():
             console.print(f"Kept your {name}.")
     for catalogue in catalogues:
-        shutil.copyfile(catalogue, folder / layout.CATALOGUES / catalogue.name)
+        if not (copy := folder / layout.CATALOGUES / catalogue.name).exists():
+            shutil.copyfile(catalogue, copy)
     shutil.rmtree(folder / layout.FINGERPRINTS, ignore_errors=True)
     _start_git(folder)
+
+
+def _ignore(folder: Path, rules: str, data: Path | None) -> None:
+    """`dvc exp run` commits whatever a stage uses and git does not ignore.
+
+    That would be the footage, and an empty mlflow.db that `dvc exp apply` puts in the place of the store.
+    """
+    path = folder / ".gitignore"
+    own = path.read_bytes() if path.exists() else b""
+    added = "" if f"/{layout.STORE}*".encode() in own.splitlines() else rules
+    if data and data.resolve().is_relative_to(folder.resolve()):
+        inside = data.resolve().relative_to(folder.resolve())
+        if not inside.is_relative_to(RAW) and inside.parts:
+            pattern = re.sub(r"[\\*?\[ ]", r"\\\g<0>", inside.as_posix())
+            added += f"\n# Footage belongs to DVC.\n/{pattern}\n"
+    if added:
+        with atomic(path) as draft:
+            draft.write_bytes(own + b"\n" * bool(own) + added.encode())
+        if own:
+            console.print("Added to your .gitignore what must stay out of git.")
 
 
 def _requirements() -> str:
