@@ -95,3 +95,14 @@ def test_a_small_target_in_16_bits_is_white_on_dark_in_its_picture(subset):
     tile = strip(evaluate(Brightness(100), subset, "test").examples["hits"], "SCR")[:SIDE, :SIDE]
     assert (tile == 255).all(axis=2).sum() == (3 * SIDE // 32) ** 2
     assert np.median(tile) < 20
+
+
+@pytest.mark.parametrize(
+    ("kept", "after", "warns"), [(4, 1, False), (1, 1, True), (2, 2, True), (1, 0, False)]
+)
+def test_a_temporal_detector_is_not_quietly_scored_as_on_stills(subset, capsys, kept, after, warns):
+    del subset.frames[kept:]
+    detector = Brightness(60)
+    detector.after = after
+    evaluate(detector, subset, "")
+    assert (f"give it `neighbours: {after}`" in capsys.readouterr().err) == warns

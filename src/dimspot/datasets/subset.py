@@ -46,9 +46,12 @@ class Subset:
 
     @property
     def has_next_frames(self) -> bool:
-        """Whether most frames have an adjacent one stored, as a temporal model needs."""
+        return self.has_neighbours(1)
+
+    def has_neighbours(self, reach: int) -> bool:
+        """Whether most frames have one stored that is `reach` frames away, as a temporal model needs."""
         clips = self.dataset.clips
-        paired = [f.index + 1 in clips[f.clip] or f.index - 1 in clips[f.clip] for f in self.frames]
+        paired = [f.index + reach in clips[f.clip] or f.index - reach in clips[f.clip] for f in self.frames]
         return 2 * sum(paired) > len(paired)
 
     def sample(self, index: int, before: int = 0, after: int = 0) -> Sample:

@@ -12,7 +12,7 @@ from dimspot.errors import DimspotError
 from dimspot.evaluation.examples import Example, Examples
 from dimspot.metrics.scorer import Scorer, Scores, by_class
 from dimspot.pixels import as_frame, fill_missing, grey
-from dimspot.progress import track
+from dimspot.progress import console, track
 
 LOWER_IS_BETTER = frozenset({"fa", "mae", "false_alarms_per_frame"})
 LEAST_BOX_SCORE = 0.01
@@ -32,6 +32,11 @@ def predictions(detector: Detector, subset: Subset, title: str) -> Iterator[tupl
         raise DimspotError(
             f"{subset.dataset.folder} has no labelled frame in this split, so {detector.name} cannot be "
             "scored. Add labelled clips, or plant targets with `inject:`."
+        )
+    if (reach := max(detector.before, detector.after)) and not subset.has_neighbours(reach):
+        console.print(
+            f"Warning: {detector.name} is scored without the neighbouring frames that it has in `detect`. If "
+            f"{subset.dataset.folder.name} is video, give it `neighbours: {reach}` in params.yaml."
         )
     threshold, listed = detector.min_score, not isinstance(detector, MapDetector)
     if listed:
