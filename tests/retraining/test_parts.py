@@ -1,17 +1,22 @@
 import re
+import sqlite3
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
 from ruamel.yaml import YAML
 
-from dimspot import DimspotError
+from dimspot import DimspotError, layout
 from dimspot.datasets.split import adopt_splits, read_splits
 from dimspot.decisions import Decision
 from dimspot.params import load_params
 from dimspot.project.create import create
+from dimspot.retraining import snapshots
 from dimspot.retraining.overrides import override
 from dimspot.retraining.summary import summary
+from dimspot.runs.store import open_store
 
 
 @pytest.fixture
@@ -50,11 +55,29 @@ def test_class_names_stay_text_in_the_summary():
     ]
 
 
-def test_splits_of_an_unmerged_run_are_adopted_and_move_nothing(tmp_path):
-    (tmp_path / "theirs.csv").write_text("group,split\na,val\nb,train\n")
-    (tmp_path / "ours.csv").write_text("split;group\ntest;a\n")
+def test_splits_of_an_unmerged_run_are_adopted_and_move_nothing(tmp_path, capsys):
+    (tmp_path / "theirs.csv").write_text("group,split\na,val\nb,train\nc,train\n")
+    (tmp_path / "ours.csv").write_text("split;group\ntest;a\nval;c\n")
     adopt_splits(tmp_path / "theirs.csv", tmp_path / "ours.csv")
-    assert read_splits(tmp_path / "ours.csv") == {"a": "test", "b": "train"}
+    assert read_splits(tmp_path / "ours.csv") == {"a": "test", "b": "train", "c": "val"}
+    assert "ours.csv scores c, which" in capsys.readouterr().err
+
+
+def test_a_store_that_was_made_anew_does_not_replace_the_remotes(project, tmp_path, sh):
+    sh("dvc", "remote", "add", "--default", "shelf", tmp_path / "remote")
+    with open_store() as store:
+        store.client.create_experiment("precious")
+    snapshots.push()
+    layout.STORE.unlink()
+    # In a process of its own, as MLflow keeps its connections to the deleted file.
+    sh(sys.executable, "-c", "from dimspot.runs.store import open_store\nwith open_store(): pass")
+    with pytest.raises(DimspotError, match="would lose its champions"):
+        snapshots.push()
+    Path("mlflow.db-journal").write_text("of the store that is set aside")
+    snapshots.pull()
+    assert not Path("mlflow.db-journal").exists()
+    with closing(sqlite3.connect(layout.STORE)) as pulled:
+        assert ("precious",) in pulled.execute("SELECT name FROM experiments").fetchall()
 
 
 @pytest.mark.parametrize("name", ["ci", "retrain"])

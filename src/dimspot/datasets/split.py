@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from dimspot.datasets.assign import SPLITS, UNUSED, assign
+from dimspot.datasets.balance import SCORED
 from dimspot.datasets.settings import SplitSettings
 from dimspot.datasets.store import Dataset
-from dimspot.errors import DimspotError, raise_together, suggest
+from dimspot.errors import DimspotError, raise_together, some, suggest
 from dimspot.files import write_text
 from dimspot.io.cells import spreadsheet_text
 from dimspot.io.labels.names import split_named
@@ -50,9 +51,16 @@ def update_splits(dataset: Dataset, path: Path, settings: SplitSettings, seed: i
 
 def adopt_splits(theirs: Path, path: Path) -> None:
     """Append to `path` the groups that only another copy of it records."""
-    recorded = read_splits(path) if path.exists() else {}
-    if new := {group: split for group, split in read_splits(theirs).items() if group not in recorded}:
+    recorded, others = read_splits(path) if path.exists() else {}, read_splits(theirs)
+    if new := {group: split for group, split in others.items() if group not in recorded}:
         _append(path, new)
+    if seen := [
+        group for group, split in others.items() if split == "train" and recorded.get(group) in SCORED
+    ]:
+        console.print(
+            f"Warning: {path} scores {some(seen)}, which the pulled store's models trained on. That flatters "
+            "its champions: move those groups to train."
+        )
 
 
 def _append(path: Path, splits: Mapping[str, str]) -> None:

@@ -20,13 +20,12 @@ from dimspot.datasets.split import adopt_splits
 from dimspot.errors import DimspotError
 from dimspot.files import write_text
 from dimspot.progress import console
-from dimspot.runs.location import has_registry, holds_store
+from dimspot.runs.location import has_registry, holds_store, journal
 
 FOLDER = "dimspot-store-1"
 """In the remote. Its number is the format's version."""
 KEPT = 5
-_BASE = Path(".dimspot/snapshot")
-"""Holds the number of the archive that this folder's store carries on from."""
+_SCRATCH = layout.SNAPSHOT.parent
 _SPLITS = layout.splits("any").parent
 
 
@@ -45,7 +44,7 @@ class _Shelf:
 
 def pull() -> bool:
     """Take the newest archive. Returns whether there is one. A store that it replaces is set aside."""
-    with _shelf() as shelf, tempfile.TemporaryDirectory(dir=_BASE.parent) as name:
+    with _shelf() as shelf, tempfile.TemporaryDirectory(dir=_SCRATCH) as name:
         if not (newest := max(shelf.numbers(), default=0)) or (
             newest == _base() and holds_store(layout.STORE)
         ):
@@ -61,7 +60,7 @@ def pull() -> bool:
             if (scratch / layout.ARTIFACTS).exists():
                 (scratch / layout.ARTIFACTS).rename(layout.ARTIFACTS)
             (scratch / layout.STORE).replace(layout.STORE)
-        write_text(_BASE, str(newest))
+        write_text(layout.SNAPSHOT, str(newest))
     console.print(f"Pulled snapshot {newest} of the store.")
     return True
 
@@ -70,7 +69,7 @@ def push() -> None:
     """Add an archive, unless another machine has added one since this folder's `pull`."""
     if not has_registry(Path()):
         raise DimspotError(f"There is no {layout.STORE} here to push. Run `dvc repro` first.")
-    with _shelf() as shelf, tempfile.TemporaryDirectory(dir=_BASE.parent) as name:
+    with _shelf() as shelf, tempfile.TemporaryDirectory(dir=_SCRATCH) as name:
         _pack(file := Path(name, "store.zip"))
         numbers = shelf.numbers()
         if numbers and numbers[-1] != _base():
@@ -81,7 +80,7 @@ def push() -> None:
         number = max(numbers, default=0) + 1
         shelf.fs.makedirs(shelf.folder, exist_ok=True)
         shelf.fs.put_file(str(file), shelf.path(number))
-        write_text(_BASE, str(number))
+        write_text(layout.SNAPSHOT, str(number))
         for old in numbers[: 1 - KEPT]:
             shelf.fs.remove(shelf.path(old))
     console.print(f"Pushed snapshot {number} of the store.")
@@ -94,7 +93,7 @@ def _shelf() -> Iterator[_Shelf]:
 
     if not layout.PARAMS.is_file():
         raise DimspotError(f"There is no {layout.PARAMS} here. Run this in a project's folder.")
-    _BASE.parent.mkdir(exist_ok=True)
+    _SCRATCH.mkdir(exist_ok=True)
     try:
         with Repo() as repo:
             remote = repo.cloud.get_remote()
@@ -123,12 +122,14 @@ def _pack(file: Path) -> None:
 
 
 def _set_aside() -> None:
-    if own := [path for path in (layout.STORE, layout.ARTIFACTS) if path.exists()]:
-        aside = tempfile.mkdtemp(prefix="earlier-store-", dir=_BASE.parent)
+    # With its journal, which SQLite would otherwise play back into the database that takes its place.
+    parts = (layout.STORE, journal(layout.STORE), layout.ARTIFACTS)
+    if own := [path for path in parts if path.exists()]:
+        aside = tempfile.mkdtemp(prefix="earlier-store-", dir=_SCRATCH)
         for path in own:
             shutil.move(path, aside)
         console.print(f"This folder's own store is now in {os.path.relpath(aside)}.")
 
 
 def _base() -> int:
-    return int(_BASE.read_text()) if _BASE.is_file() else 0
+    return int(layout.SNAPSHOT.read_text()) if layout.SNAPSHOT.is_file() else 0

@@ -10,7 +10,7 @@ from filelock import FileLock
 from dimspot import layout
 from dimspot.errors import DimspotError
 from dimspot.files import atomic
-from dimspot.runs.location import holds_store
+from dimspot.runs.location import holds_store, journal
 
 FORMAT_TAG = "dimspot.format"
 FORMAT = "1"
@@ -54,7 +54,10 @@ def _create(database: Path, artifacts: Path) -> None:
     with atomic(database) as draft:
         SqlAlchemyStore(sqlite_uri(draft), artifacts.as_uri()).engine.dispose()
         # SQLite would play the journal of a deleted database back into this one.
-        database.with_name(f"{database.name}-journal").unlink(missing_ok=True)
+        journal(database).unlink(missing_ok=True)
+        if database.name == layout.STORE.name:
+            # A new store carries on from no snapshot. Pushed as the next one, it would drop their champions.
+            (database.parent / layout.SNAPSHOT).unlink(missing_ok=True)
 
 
 def _follow_move(database: Path, artifacts: Path) -> None:

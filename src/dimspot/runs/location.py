@@ -24,6 +24,11 @@ def holds_store(database: Path) -> bool:
     return database.is_file() and database.stat().st_size > 0
 
 
+def journal(database: Path) -> Path:
+    """Where SQLite keeps the old pages during a write. A killed process leaves it behind."""
+    return database.with_name(f"{database.name}-journal")
+
+
 def has_registry(root: Path) -> bool:
     """In the project's folder, or elsewhere."""
     return bool(tracking_uri()) or holds_store(root / layout.STORE)
