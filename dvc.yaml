@@ -105,6 +105,7 @@ stages:
     cmd: dimspot report
     deps:
       - models
+      - data/validated
       - data/priors
       - reports/evaluation
       - reports/metrics

@@ -103,6 +103,7 @@ def test_every_file_is_named_however_many_fail(tmp_path):
 def borrowing(tmp_path, monkeypatch):
     """Validate `mine`, which trains with `other`, and give the file that `train` depends on."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Dataset, "pixels", lambda *_: np.zeros((8, 10), np.uint8))
     labels = {"labelled": True, "boxes": [[0, 0, 2, 2]], "classes": ["dot"]}
 
     def run(*changes):

@@ -154,6 +154,14 @@ def test_skipped_images_of_a_sequence_are_checked_at_their_own_size(raw, step):
         extract(raw, sequences=True, step=step)
 
 
+def test_what_dvc_does_not_watch_is_named(raw, capsys):
+    write_image(raw.parent / "elsewhere" / "a.png", picture(0))
+    (raw / "linked").symlink_to(raw.parent / "elsewhere")
+    (raw.parent / "raw-clips.csv").write_text("clip,group\na,hill\n")
+    assert [frame.group for frame in extract(raw).frames] == ["hill"]
+    assert f"no change in {raw}/linked, {raw}-clips.csv." in capsys.readouterr().err
+
+
 def test_a_missing_or_empty_source_is_named(raw):
     with pytest.raises(DimspotError, match="raw: holds no images or videos"):
         extract(raw)

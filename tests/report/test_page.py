@@ -10,7 +10,7 @@ from dimspot import layout
 from dimspot.datasets.store import Frame, Shard, write_index
 from dimspot.errors import DimspotError
 from dimspot.evaluation.tables import read_curve, write_curve
-from dimspot.files import file_hash
+from dimspot.files import file_hash, write_json
 from dimspot.model_info import ModelInfo
 from dimspot.params import Params
 from dimspot.runs.store import open_store
@@ -93,7 +93,9 @@ def test_the_page_marks_the_best_shows_only_params_models_and_keeps_text_as_text
     decision = dict.fromkeys(("value", "champion_value", "version"))
     decision |= {"promoted": False, "champion": False, "metric": "ap", "reason": "<script>"}
     layout.PROMOTION.write_text(json.dumps({"keen": decision, "retired": decision}))
+    write_json(layout.validated("sky"), {"warning": "<i>.png looks alike"})
     html = page()
+    assert '<p class="warning">&lt;i&gt;.png looks alike' in html
     assert re.search(r'<th>keen</th>\s*<td class="best">1.000', html)
     assert re.search(r"<th>blind</th>\s*<td>0.000", html)
     assert "&lt;script&gt;" in html

@@ -31,6 +31,8 @@ def extract(settings: DatasetSettings, folder: Path) -> None:
         source, **settings.model_dump(include={"include", "labels", "classes", "sequences", "clips"})
     )
     console.print(footage.describe())
+    if unwatched := _unwatched(settings):
+        console.print(f"Warning: DVC sees no change in {some(unwatched)}. Move the files into {source}.")
     shards = list(plan_shards(footage.clips, settings))
     problems, stop = list(footage.problems), Event()
     with (
@@ -55,6 +57,15 @@ def extract(settings: DatasetSettings, folder: Path) -> None:
         finally:
             stop.set()  # Or Ctrl-C would wait for the end of every video.
         raise_together(f"{source} cannot be extracted", list(dict.fromkeys(problems)))
+
+
+def _unwatched(settings: DatasetSettings) -> list[Path]:
+    """What is read although it is no part of the source for DVC: linked folders, and a table beside it."""
+    source = settings.source
+    folders = (Path(here, name) for here, names, _ in os.walk(source) for name in names)
+    beside = source.parent / f"{source.name}-clips.csv"
+    read = beside.is_file() and not (settings.include or settings.clips)
+    return [folder for folder in folders if folder.is_symlink()] + [beside] * read
 
 
 @dataclass(frozen=True)

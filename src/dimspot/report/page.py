@@ -1,7 +1,6 @@
 """The report: one page that holds all that it shows."""
 
 import base64
-import json
 import mimetypes
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -18,6 +17,7 @@ from dimspot.evaluation.examples import KINDS
 from dimspot.evaluation.names import METRICS
 from dimspot.evaluation.score import LOWER_IS_BETTER
 from dimspot.evaluation.tables import read_curve
+from dimspot.io.text import read_json
 from dimspot.progress import track
 from dimspot.report.curves import PLOTS, plot_curves, plot_loss
 
@@ -52,12 +52,13 @@ def _section(dataset: str, models: Sequence[str], with_priors: bool) -> dict[str
     for name in models:
         if not layout.metrics(name).is_file() or not layout.evaluation(name).is_dir():
             raise DimspotError(f"{name} has not been evaluated. Run `dvc repro evaluate@{name}`.")
-    metrics = {name: json.loads(layout.metrics(name).read_bytes()) for name in models}
+    metrics = {name: read_json(layout.metrics(name)) for name in models}
     defined = {key for own in metrics.values() for key in own}
     groups = {group: [key for key in keys if key in defined] for group, keys in GROUPS.items()}
-    priors = layout.priors(dataset) / "priors.png"
+    priors, checked = layout.priors(dataset) / "priors.png", layout.validated(dataset)
     return {
         "name": dataset,
+        "warning": read_json(checked).get("warning") if checked.is_file() else None,
         "metrics": metrics,
         "groups": {group: keys for group, keys in groups.items() if keys},
         "cells": {
