@@ -13,10 +13,11 @@ from threading import Event
 from dimspot.datasets.sampling import Part, plan_shards
 from dimspot.datasets.settings import DatasetSettings
 from dimspot.datasets.store import Frame, Packed, Shard, pack, pixel_facts, write_index
-from dimspot.detections import Array, Detections
+from dimspot.datasets.truth import frame_truth, other_faults
+from dimspot.detections import Array
 from dimspot.errors import DimspotError, raise_together, some
 from dimspot.files import atomic
-from dimspot.io.labels import LabelledClip, read_footage
+from dimspot.io.labels import read_footage
 from dimspot.machine import cores
 from dimspot.progress import bar, console
 from dimspot.tiles import Region
@@ -132,45 +133,12 @@ class _Writer:
             problems.extend(str(error).splitlines())
             if len(labelled.clip.files) == 1:
                 return  # Its true length is unknown.
-        problems.extend(_faults_between(part, length, shape))
-        if missing := sorted(index for index in labelled.labels if not 0 <= index < length):
-            problems.append(
-                f"{_label_file(labelled)}: labels frame {some(missing)}, but {labelled.clip.name} has only "
-                f"frames 0 to {length - 1}. Count frames from 0, or remove those labels."
-            )
-
-
-def _faults_between(part: Part, length: int, usual: Sequence[int] | None) -> Iterator[str]:
-    """In the labels of the frames that the step leaves out.
-
-    Frames may differ in size, so one is decoded after all if its labels do not fit the `usual` shape.
-    """
-    labelled, span = part.labelled, range(part.span.start, min(part.span.stop, length))
-    skipped = (index for index in span if index in labelled.labels and not part.keeps(index))
-    if doubtful := {index for index in skipped if not usual or _fault(labelled, index, usual)}:
-        try:
-            for index, _, pixels in labelled.clip.frames(doubtful.__contains__):
-                if fault := _fault(labelled, index, pixels.shape):
-                    yield fault
-        except DimspotError as error:
-            yield from str(error).splitlines()
-
-
-def _fault(labelled: LabelledClip, index: int, shape: Sequence[int]) -> str | None:
-    label = labelled.labels[index]
-    corners = (target.box[:2] for target in label.targets)
-    # Boxes that start inside the frame need no closer look.
-    if label.mask_file or not all(0 <= x < shape[1] and 0 <= y < shape[0] for x, y in corners):
-        try:
-            _labels(labelled, index, shape)
-        except DimspotError as error:
-            return str(error)
-    return None
+        problems.extend(other_faults(part, length, shape))
 
 
 def _pack_frame(settings: DatasetSettings, part: Part, index: int, file: Path, pixels: Array) -> list[_Piece]:
     labelled = part.labelled
-    truth, mask = _labels(labelled, index, pixels.shape)
+    truth, mask = frame_truth(labelled, index, pixels.shape)
     pieces = []
     for suffix, region in _regions(pixels.shape, settings.tile):
         tile = pixels[region]
@@ -192,24 +160,6 @@ def _pack_frame(settings: DatasetSettings, part: Part, index: int, file: Path, p
         )
         pieces.append(_Piece(frame, pack(tile), None if mask is None else pack(mask[region])))
     return pieces
-
-
-def _labels(labelled: LabelledClip, index: int, shape: Sequence[int]) -> tuple[Detections, Array | None]:
-    if index not in labelled.labels:
-        return Detections.empty(), None
-    truth, mask = labelled.labels[index].resolve(shape)
-    if len(truth.clipped(shape)) < len(truth):
-        lost = [box for at, box in enumerate(truth.boxes) if not len(truth[at].clipped(shape))]
-        boxes = "; ".join(",".join(f"{value:g}" for value in box) for box in lost)
-        raise DimspotError(
-            f"{_label_file(labelled)}: in frame {index} of {labelled.clip.name}, the box {boxes} (x,y,w,h) "
-            f"covers none of the {shape[1]} x {shape[0]} pixels. Correct or remove it."
-        )
-    return truth, mask
-
-
-def _label_file(labelled: LabelledClip) -> Path:
-    return labelled.label_file or labelled.clip.files[0]
 
 
 def _regions(shape: Sequence[int], side: int | None) -> list[tuple[str, Region]]:
