@@ -16,10 +16,11 @@ on:
 
 permissions: {}
 
-# One at a time on all branches, because they share one registry.
+# One at a time on all branches, because they share one registry. By default, GitHub keeps only the last
+# of the runs that wait, and the others' overrides would be lost.
 concurrency:
   group: retrain
-  cancel-in-progress: false
+  queue: max
 
 jobs:
   train:
