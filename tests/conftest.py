@@ -146,7 +146,10 @@ split: {}
 priors: {}
 models:
   fcnn: {detector: fcnn, dataset: infrared, width: 0.125, crop: 24, batch_size: 8, epochs: 3, steps: 40}
-  sti: {detector: sti, dataset: aerial, width: 0.06, size: 96, crop: 64, batch_size: 4, epochs: 2, steps: 30}
+  sti: &sti
+    {detector: sti, dataset: aerial, width: 0.06, size: 96, crop: 64, batch_size: 4, epochs: 2, steps: 30}
+  ssd: {<<: *sti, detector: ssd}
+  faster-rcnn: {<<: *sti, detector: faster-rcnn}
   debris-fcn:
     {detector: debris-fcn, dataset: space, width: 0.06, crop: 32, batch_size: 8, epochs: 2, steps: 40}
   spotter: {detector: spotter, dataset: infrared, crop: 32, batch_size: 8, epochs: 2, steps: 70}
@@ -158,6 +161,7 @@ promote: {}
 def tiny_original(tmp_path_factory):
     """A project with three tiny data sets, and each network trained for a second. Do not change it."""
     from dimspot.cli import app
+    from dimspot.nets.table import NETWORKS
 
     folder = tmp_path_factory.mktemp("tiny")
     (folder / "params.yaml").write_text(TINY)
@@ -166,7 +170,7 @@ def tiny_original(tmp_path_factory):
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         for command in ("simulate", "extract", "inject", "split", "priors"):
             app([command], standalone_mode=False)
-        for name in ("fcnn", "sti", "debris-fcn", "spotter"):
+        for name in NETWORKS:
             app(["train", name], standalone_mode=False)
     return folder
 

@@ -53,10 +53,6 @@ class Inputs:
     size: int | None = None
     """The side of the square that frames are resized to."""
 
-    @property
-    def channels(self) -> int:
-        return (3 if self.colour else 1) * (1 + self.after) + self.contrast
-
     def convert(self, frame: Array) -> Array:
         """The frame as grey or RGB, at the network's size."""
         if not (self.colour and frame.shape[2:] == (3,)):

@@ -46,7 +46,9 @@ def interrupt(name, params, monkeypatch):
     return state
 
 
-@pytest.mark.parametrize(("name", "metric"), [("fcnn", "iou"), ("sti", "ap50"), ("debris-fcn", "iou")])
+@pytest.mark.parametrize(
+    ("name", "metric"), [("fcnn", "iou"), ("sti", "ap50"), ("faster-rcnn", "ap50"), ("debris-fcn", "iou")]
+)
 def test_the_exported_model_scores_what_its_best_epoch_did(tiny, name, metric):
     val = open_subsets(load_params().models[name].dataset)["val"]
     best = max(history(name)[f"val_{metric}"])
@@ -71,7 +73,7 @@ def test_flops_count_every_convolution_over_a_whole_frame(tiny):
     assert read_info(layout.model_file("fcnn")).flops == 2 * multiply_adds * 64 * 64
 
 
-@pytest.mark.parametrize("name", [*MODELS, "spotter"])
+@pytest.mark.parametrize("name", [*MODELS, "faster-rcnn", "spotter"])
 def test_an_interrupted_training_resumes_to_the_same_bytes(tiny, name, monkeypatch, capsys):
     unbroken = layout.model_file(name).read_bytes()
     interrupt(name, load_params(), monkeypatch)

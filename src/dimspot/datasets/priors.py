@@ -61,13 +61,13 @@ class Priors:
 
 
 def ssd_grids(size: int) -> list[Grid]:
-    """SSD300's default priors, for comparison."""
+    """SSD300's default priors. Its last two maps have three cells and one to a side."""
     sides = np.array([0.1, *np.linspace(0.2, 0.9, 5), 1.075]) * size
     grids = []
-    for k, cells in enumerate((38, 19, 10, 5, 3, 1)):
+    for k, stride in enumerate((8, 16, 32, 64, size / 3, size)):
         ratios = [1, 2, 1 / 2, *([3, 1 / 3] if 1 <= k <= 3 else [])]
         between = _shapes(np.sqrt(sides[k : k + 1] * sides[k + 1]), [1])
-        grids.append((size / cells, np.vstack([_shapes(sides[k : k + 1], ratios), between])))
+        grids.append((stride, np.vstack([_shapes(sides[k : k + 1], ratios), between])))
     return grids
 
 
@@ -79,7 +79,8 @@ def prior_boxes(grids: Sequence[Grid], height: int, width: int) -> Array:
     """(P, 4) centre x, centre y, w, h of every prior of an input, in the order of map, row, column, shape."""
     parts = []
     for stride, shapes in grids:
-        columns, rows = np.meshgrid(np.arange(0, width, stride), np.arange(0, height, stride))
+        # Half a pixel short, lest rounding add a cell where a fractional stride divides the side.
+        columns, rows = np.meshgrid(*(np.arange(0, side - 0.5, stride) for side in (width, height)))
         centres = np.column_stack([columns.ravel(), rows.ravel()]) + stride / 2
         parts.append(np.hstack([centres.repeat(len(shapes), axis=0), np.tile(shapes, (len(centres), 1))]))
     return np.vstack(parts).astype(np.float32)

@@ -1,5 +1,6 @@
 """The debris FCN (Tao and Cao): two frames and a contrast map in, the moving object's pixels out."""
 
+import torch
 from torch import Tensor, nn
 
 from dimspot.nets.losses import balanced_cross_entropy
@@ -10,8 +11,12 @@ class DebrisFCN(nn.Module):
     stride = 32
     reach = 152
 
-    def __init__(self, width: float, pretrained: bool = False) -> None:
+    def __init__(
+        self, width: float, pretrained: bool = False, second_frame: bool = True, contrast: bool = True
+    ) -> None:
+        """An input that is switched off keeps its channels, so that the initial weights stay the same."""
         super().__init__()
+        self.second_frame, self.contrast = second_frame, contrast
         self.vgg = VGG(7, width, norm=not pretrained)
         channels = self.vgg.channels[::-1]
         self.up = nn.ModuleList(
@@ -23,6 +28,9 @@ class DebrisFCN(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """(B, H, W) logits from (B, 7, H, W): frames t and t + 1 in RGB, and the LCM of frame t."""
+        if not (self.second_frame and self.contrast):
+            second = x[:, 3:6] if self.second_frame else x[:, :3]
+            x = torch.cat([x[:, :3], second, x[:, 6:] * float(self.contrast)], dim=1)
         maps = self.vgg(x)
         x = self.vgg.pool(maps[-1])
         # The paper names no skip connections, but a target 4 pixels across has no outline at stride 32.

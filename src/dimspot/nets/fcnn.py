@@ -3,20 +3,23 @@
 import torch
 from torch import Tensor, nn
 
+from dimspot.errors import DimspotError
 from dimspot.nets.losses import dice, focal
 from dimspot.nets.vgg import conv, scaled
-
-RECURSIONS = 4
 
 
 class FCNN(nn.Module):
     stride = 1
     """The input's sides must be multiples of this."""
-    reach = 13
-    """The radius of the receptive field."""
 
-    def __init__(self, width: float, focal_weight: float = 1, dice_weight: float = 1) -> None:
+    def __init__(
+        self, width: float, recursions: int = 4, focal_weight: float = 1, dice_weight: float = 1
+    ) -> None:
         super().__init__()
+        if not isinstance(recursions, int) or recursions < 1:
+            raise DimspotError(f"fcnn's `recursions` is {recursions!r}. Give a whole number of at least 1.")
+        self.reach = 5 + recursions + 4
+        """The radius of the receptive field."""
         self.focal_weight, self.dice_weight = focal_weight, dice_weight
         wide, narrow = scaled(64, width), scaled(32, width)
         self.features = nn.ModuleList(conv(wide if i else 1, wide, norm=False) for i in range(5))
@@ -26,7 +29,7 @@ class FCNN(nn.Module):
         nn.init.constant_(output.bias, -4)  # type: ignore[arg-type]
         hidden = (conv(narrow if i else wide, narrow, norm=False) for i in range(3))
         self.reconstruction = nn.Sequential(*hidden, output)
-        self.mixture = nn.Parameter(torch.zeros(RECURSIONS))
+        self.mixture = nn.Parameter(torch.zeros(recursions))
 
     def forward(self, x: Tensor) -> Tensor:
         """(B, H, W) logits from (B, 1, H, W)."""
@@ -35,7 +38,7 @@ class FCNN(nn.Module):
             x = layer(x)
             features.append(x)
         results = []
-        for step in range(RECURSIONS):
+        for step in range(len(self.mixture)):
             x = self.recursion(x + features[step] if step in (0, 2) else x)
             results.append(self.reconstruction(x)[:, 0])
         return (torch.stack(results) * self.mixture.softmax(dim=0).view(-1, 1, 1, 1)).sum(dim=0)

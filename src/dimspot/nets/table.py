@@ -1,6 +1,6 @@
 """The networks that `models:` can name. Imports no torch, so that params are checked at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from dimspot.network_inputs import Inputs
@@ -16,8 +16,18 @@ class Network:
     """The training settings that suit a laptop."""
     vgg: bool = True
     """Whether it takes `pretrained`."""
+    fitted_priors: bool = False
+    """Whether it takes the output of the `priors` stage."""
+    proposals: bool = False
+    """Whether the number and order of its boxes depend on the frame."""
 
 
+_STI = Network(
+    "dimspot.nets.sti:STI",
+    "boxes",
+    Inputs(colour=True, size=300),
+    {"width": 0.125, "crop": 96, "batch_size": 16, "learning_rate": 3e-3},
+)
 NETWORKS = {
     "spotter": Network(
         "dimspot.nets.spotter:Spotter",
@@ -40,12 +50,9 @@ NETWORKS = {
         {"width": 0.25, "crop": 48, "batch_size": 16, "learning_rate": 2e-3},
         vgg=False,
     ),
-    "sti": Network(
-        "dimspot.nets.sti:STI",
-        "boxes",
-        Inputs(colour=True, size=300),
-        {"width": 0.125, "crop": 96, "batch_size": 16, "learning_rate": 3e-3},
-    ),
+    "sti": replace(_STI, fitted_priors=True),
+    "ssd": replace(_STI, path="dimspot.nets.ssd:SSD"),
+    "faster-rcnn": replace(_STI, path="dimspot.nets.faster_rcnn:FasterRCNN", proposals=True),
     "debris-fcn": Network(
         "dimspot.nets.debris_fcn:DebrisFCN",
         "masks",

@@ -9,7 +9,6 @@ from typing import Any
 import torch
 
 from dimspot import layout
-from dimspot.datasets.priors import Priors
 from dimspot.datasets.subset import Subset
 from dimspot.errors import DimspotError
 from dimspot.fingerprints import fingerprint
@@ -21,6 +20,7 @@ from dimspot.training.spots import SpotTask
 from dimspot.training.task import Task
 
 WEIGHTS_FORMAT = 1
+TASKS: dict[str, type[Task]] = {"masks": MaskTask, "boxes": BoxTask, "spots": SpotTask}
 
 
 def make_task(
@@ -42,11 +42,7 @@ def make_task(
             f"In params.yaml, give datasets.{settings.dataset} `neighbours: {settings.inputs.after}`, and "
             "`sequences: true` if its folders of images are clips."
         )
-    task: Task
-    if (kind := NETWORKS[settings.detector].task) == "boxes":
-        task = BoxTask(settings, train, val, seed, Priors.read(layout.priors(settings.dataset)))
-    else:
-        task = (MaskTask if kind == "masks" else SpotTask)(settings, train, val, seed)
+    task = TASKS[NETWORKS[settings.detector].task](settings, train, val, seed)
     for subset, _ in companions:
         if task.info.classes[1:] and (strange := set(subset.dataset.classes) - set(task.info.classes)):
             raise DimspotError(
