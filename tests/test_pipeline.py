@@ -147,12 +147,12 @@ def test_the_repository_is_a_project_also_without_git(tmp_path, sh):
         "params.yaml",
         "Makefile",
         ".dvc/config",
-        "pipelines/roc-study/dvc.yaml",
-        "pipelines/roc-study/params.yaml",
+        *(file.relative_to(ROOT) for file in ROOT.glob("pipelines/*-study/*.yaml")),
     ):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, tmp_path / name)
     sh("make", "--old-file=.venv/.ready", "install", cwd=tmp_path)
     names = sh("dvc", "stage", "list", "--all", "--name-only", cwd=tmp_path).split()
     assert "pipelines/roc-study/dvc.yaml:roc@snr" in names
+    assert "pipelines/sti-study/dvc.yaml:train@faster-rcnn" in names
     assert len([name for name in names if ":" not in name]) < 30

@@ -1,10 +1,15 @@
 """`dimspot study`: the stages of the pipelines under pipelines/."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+if TYPE_CHECKING:
+    from dimspot.studies.papers.settings import Study
+
 app = typer.Typer(help="The stages of the studies under pipelines/.", no_args_is_help=True)
+
+Model = Annotated[str, typer.Argument(help="An entry under `models:` in the study's params.yaml.")]
 
 
 @app.command()
@@ -21,3 +26,64 @@ def false_alarms() -> None:
     from dimspot.studies.roc.stages import run_false_alarms
 
     run_false_alarms()
+
+
+def _study() -> "Study":
+    from dimspot import layout
+    from dimspot.files import remove_abandoned
+    from dimspot.studies.papers.settings import Study
+
+    study = Study.read(layout.PARAMS)
+    remove_abandoned(layout.output_folders())
+    return study
+
+
+@app.command()
+def fingerprint() -> None:
+    """Hash the code that a paper's study uses, for DVC to watch."""
+    from dimspot.stages.fingerprint import run
+
+    run(_study())
+
+
+@app.command()
+def prepare() -> None:
+    """Simulate, extract, split and check a paper's data sets."""
+    from dimspot.studies.papers.data import prepare
+
+    prepare(_study())
+
+
+@app.command()
+def train(model: Model) -> None:
+    """Train one of a paper's rivals."""
+    from dimspot.params import entry
+    from dimspot.stages.train import run
+
+    study = _study()
+    entry(study.models, model)
+    run(study.project(model), model)
+
+
+@app.command()
+def evaluate(model: Model) -> None:
+    """Score one rival on its tests, and on resamples of their groups."""
+    from dimspot.studies.papers.evaluation import evaluate
+
+    evaluate(_study(), model)
+
+
+@app.command()
+def count() -> None:
+    """Count each rival's FLOPs and parameters at the paper's size."""
+    from dimspot.studies.papers.costs import count
+
+    count(_study())
+
+
+@app.command()
+def conclude() -> None:
+    """Write the tables and figures, and judge each claim."""
+    from dimspot.studies.papers.conclusion import conclude
+
+    conclude(_study())

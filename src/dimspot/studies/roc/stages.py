@@ -1,8 +1,8 @@
 """The stages of pipelines/roc-study. Each writes results/NAME/ and logs it as one MLflow run."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,10 @@ import numpy as np
 
 from dimspot import layout
 from dimspot.catalog import load
-from dimspot.evaluation.tables import write_curve
-from dimspot.files import atomic
 from dimspot.params import entry
 from dimspot.progress import track
-from dimspot.runs.tracking import Run, start_run
+from dimspot.runs.tracking import Run
+from dimspot.studies.output import results, write_rows
 from dimspot.studies.roc.backgrounds import backgrounds, say_what_is_missing
 from dimspot.studies.roc.plots import plot_experiment
 from dimspot.studies.roc.settings import RocStudy
@@ -24,8 +23,6 @@ from dimspot.studies.roc.simulation import Curve, area, simulate
 SHOWN_RATE = 1e-3
 ASKED_RATES = (1e-2, 1e-3, 1e-4, 1e-5)
 _DETECTORS = [(name, window) for name in ("cfar", "glrt", "rx") for window in (5, 9, 21)] + [("rx", None)]
-
-Row = Mapping[str, Any]
 
 
 def run_experiment(name: str) -> None:
@@ -47,8 +44,8 @@ def run_experiment(name: str) -> None:
                 points += own
                 summary.append(shown := own[np.abs(np.log(curve.pfa / SHOWN_RATE)).argmin()] | areas)
                 run.log_metrics({f"{key} - {label} - {background}": shown[key] for key in ("pd", "area")})
-        _write(folder / "curves.csv", points)
-        _write(folder / "summary.csv", summary)
+        write_rows(folder / "curves.csv", points)
+        write_rows(folder / "summary.csv", summary)
         plot_experiment(folder / "roc.png", experiment, curves)
 
 
@@ -68,18 +65,10 @@ def run_false_alarms() -> None:
                     rows.append(case | {"pixels": len(values)} | rates)
                     title = " - ".join(map(str, case.values()))
                     run.log_metrics({f"asked {asked} - {title}": rate for asked, rate in rates.items()})
-        _write(folder / "summary.csv", rows)
+        write_rows(folder / "summary.csv", rows)
 
 
-@contextmanager
-def _stage(name: str, study: RocStudy, params: Row) -> Iterator[tuple[Path, Run]]:
+def _stage(name: str, study: RocStudy, params: Mapping[str, Any]) -> AbstractContextManager[tuple[Path, Run]]:
     say_what_is_missing(study.data)
     origin = {"params": params, "seed": study.seed, "frames": study.frames}
-    with start_run(name, origin, "roc-study") as run, atomic(Path("results", name)) as folder:
-        folder.mkdir()
-        yield folder, run
-        run.log_files(folder)
-
-
-def _write(path: Path, rows: Sequence[Row]) -> None:
-    write_curve(path, {key: [row[key] for row in rows] for key in rows[0]})
+    return results(Path("results", name), "roc-study", name, origin)

@@ -1,0 +1,68 @@
+# A paper's experiments; docs/studies.md says how to run and read them. The three studies have the same stages, and
+# differ in their params.yaml.
+stages:
+  fingerprint:
+    cmd: dimspot study fingerprint
+    deps: [../../src/dimspot]
+    outs:
+      - .dimspot/code: {cache: false}
+
+  # One stage for simulate, extract, inject, split, validate and priors: every stage slows DVC in the whole repository.
+  prepare:
+    cmd: dimspot study prepare
+    deps:
+      - ${data}
+      - ../presets/paper.yaml
+      - .dimspot/code/simulate
+      - .dimspot/code/extract
+      - .dimspot/code/inject
+      - .dimspot/code/split
+      - .dimspot/code/validate
+      - .dimspot/code/priors
+    params: [seed, preset, simulate, datasets, split]
+    outs:
+      - data: {cache: false}
+
+  train:
+    foreach: ${models}
+    do:
+      cmd: dimspot study train ${key}
+      deps:
+        - data/datasets/${item.dataset}
+        - data/splits/${item.dataset}.csv
+        - data/validated/${item.dataset}.json
+        - data/priors/${item.dataset}/priors.json
+        - ../presets/paper.yaml
+        - .dimspot/code/train
+        - .dimspot/code/detectors/${item.detector}
+      params: [seed, preset, network, repeats, "models.${key}"]
+      outs:
+        - models/${key}
+
+  evaluate:
+    foreach: ${models}
+    do:
+      cmd: dimspot study evaluate ${key}
+      deps:
+        - models/${key}
+        - data/datasets
+        - data/splits
+        - .dimspot/code/evaluate
+        - .dimspot/code/detectors/${item.detector}
+        - ../../src/dimspot/studies/papers/evaluation.py
+        - ../../src/dimspot/studies/papers/resampling.py
+      params: [seed, tests, metrics]
+      outs:
+        - reports/evaluation/${key}
+
+  count:
+    cmd: dimspot study count
+    deps: [data/priors, ../presets/paper.yaml, .dimspot/code/train, .dimspot/code/detectors]
+    params: [network, models]
+    outs: [reports/costs.json]
+
+  conclude:
+    cmd: dimspot study conclude
+    deps: [models, reports, ../../src/dimspot/studies, ../../src/dimspot/report]
+    params: [tests, metrics, curve, claims, costs]
+    outs: [results]

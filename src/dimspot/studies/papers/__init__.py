@@ -1,0 +1,1 @@
+"""The three papers' experiments: rivals on shared data, and a verdict on each claim."""
