@@ -189,7 +189,9 @@ class Dataset:
         try:
             return codec.decode(data, blob.shape, blob.dtype)
         except zstandard.ZstdError as error:
-            raise DimspotError(f"{path} is damaged ({error}). Run `dvc checkout --force`.") from error
+            # Without a target, that command would also delete footage added since the last `dvc add`.
+            fix = f"dvc checkout --force {os.path.normpath(path.parent)}"
+            raise DimspotError(f"{path} is damaged ({error}). Run `{fix}`.") from error
 
 
 def _parse(line: str) -> Frame:
