@@ -76,6 +76,7 @@ def create(folder: Path, preset: str, data: Path | None, labels: str | None = No
     for catalogue in catalogues:
         if not (copy := folder / layout.CATALOGUES / catalogue.name).exists():
             shutil.copyfile(catalogue, copy)
+    # They may be those of an earlier dimspot.
     shutil.rmtree(folder / layout.FINGERPRINTS, ignore_errors=True)
     _start_git(folder)
 
