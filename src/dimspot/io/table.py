@@ -10,6 +10,10 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import DTypeLike
+
+from dimspot.detections import Array
 from dimspot.errors import DimspotError
 from dimspot.io.cells import plain_text
 from dimspot.io.text import read_text
@@ -59,6 +63,22 @@ class Table:
             row = {name: cells[at] for name, at in self.columns.items()}
             if any(row.values()):
                 yield line, {k: plain_text(v) for k, v in row.items()} if self._quoted else row
+
+    def at_once(self, numeric: Collection[str]) -> dict[str, Array] | None:
+        """Each column as an array, with a row for each line after the header's. Text is trimmed.
+
+        None unless the table is as plain as a program writes it, with a number in every `numeric` cell.
+        """
+        if '"' in self.text or self._quoted:
+            return None
+        places = {self.columns[name] for name in numeric}
+        kinds = [(f"f{at}", float if at in places else object) for at in range(len(self.header))]
+        if (rows := plain_rows(self.text, self.separator, kinds, self.header_line)) is None:
+            return None
+        columns = {name: rows[f"f{at}"] for name, at in self.columns.items()}
+        if not all(np.isfinite(columns[name]).all() for name in numeric):
+            return None
+        return {name: cells if name in numeric else _trimmed(cells) for name, cells in columns.items()}
 
     def number(self, cell: str) -> float:
         """A cell's value, with either decimal mark. Raises ValueError with the cause."""
@@ -115,6 +135,22 @@ class Table:
         return possible and "," in self._marks
 
 
+def plain_rows(text: str, separator: str, kind: DTypeLike, skipped: int = 0) -> Array | None:
+    """A row for each line past the first `skipped`, or None if any is empty or does not fit `kind`."""
+    lines = text.rstrip("\n").split("\n")[skipped:]
+    if not (lines and all(lines)):
+        return None
+    try:
+        rows = np.loadtxt(lines, kind, delimiter=separator, comments=None, ndmin=2)
+    except ValueError:
+        return None
+    return rows[:, 0] if rows.dtype.names else rows
+
+
+def _trimmed(cells: Array) -> Array:
+    return np.fromiter(map(str.strip, cells.tolist()), object, len(cells))
+
+
 def heading(cell: str) -> str:
     """A header cell without its case, spaces, punctuation or unit: 'X min (px)' becomes 'xmin'."""
     return re.sub(r"[(\[].*|[\W_]+", "", cell.casefold()).removesuffix("px")
@@ -125,7 +161,7 @@ def read_table(
 ) -> Table:
     """The table under the first line that has all of `columns`, or those that `enough` asks for."""
     text = read_text(path)
-    for number, line in enumerate(islice(io.StringIO(text), HEADER_WITHIN), 1):
+    for number, line in enumerate(text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN], 1):
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
             cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator), [])
             headings = [heading(cell) for cell in cells]

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from dimspot.errors import DimspotError
 
@@ -22,7 +22,8 @@ def check_bytes(path: Path, limit: int = MAX_BYTES) -> None:
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     try:
         check_bytes(path, limit)
-        return path.read_bytes()
+        with path.open("rb", buffering=0) as file:
+            return file.readall()
     except OSError as error:
         raise DimspotError(f"{path}: cannot be read ({error.strerror}).") from error
 
@@ -52,10 +53,12 @@ def read_json(path: Path) -> Any:
 
 
 def read_xml(path: Path) -> Element:
-    from defusedxml.ElementTree import fromstring
+    from defusedxml.ElementTree import fromstring as defused
 
+    data = read_bytes(path).lstrip()
     try:
-        return fromstring(read_bytes(path).lstrip())
+        # Every declaration of an entity has a "!", so a file without one is safe in the quicker parser.
+        return defused(data) if b"!" in data else fromstring(data)
     except (ParseError, ValueError, LookupError) as error:
         raise DimspotError(f"{path}: is not valid XML ({error}). Correct it, or export it again.") from error
 

@@ -10,7 +10,7 @@ from pycocotools import mask as coco_masks
 
 from dimspot import DimspotError
 from dimspot.io import text
-from dimspot.io.labels import read_footage, read_labels
+from dimspot.io.labels import Ids, read_footage, read_labels
 from dimspot.io.labels.outlines import Runs
 
 BIRD = ("bird", 10, 20, 4, 6)
@@ -49,6 +49,7 @@ BOXES = {
     "darknet": {"a.txt": YOLO, "empty.txt": "", "obj.names": "drone\r\nbird\r\n\r\n", "notes.txt": "Dusk"},
     "ultralytics": {"labels/a.txt": YOLO, "labels/empty.txt": "\n", "data.yaml": "names: [drone, bird]"},
     "yolo, commas": {"a.txt": "1\t0,12\t0,46\t0,04\t0,12", "empty.txt": "", "classes.txt": "drone\nbird"},
+    "yolo track": {"a.txt": f"{YOLO.strip()} 0.8 12", "empty.txt": "", "classes.txt": "drone\nbird"},
     "voc": {"Annotations/a.xml": VOC, "Annotations/empty.xml": "\n<?xml version='1.0'?><annotation/>"},
     "cvat": {"x.xml": cvat('<box label="bird" xtl="10" ytl="20" xbr="14" ybr="26"/><tag label="dusk"/>')},
     "cvat, turned": {"x.xml": cvat('<box label="bird" xtl="9" ytl="21" xbr="15" ybr="25" rotation="90"/>')},
@@ -106,8 +107,9 @@ def track(*keys, task=""):
     return f'<track id="0" label="bird" task_id="{task}">{"".join(boxes)}</track>'
 
 
-def studio_video(duration):
-    keys = [PERCENT | {"frame": 3, "enabled": True}, PERCENT | {"frame": 5, "x": 14, "enabled": False}]
+def studio_video(duration, rotation=0):
+    last = {"frame": 5, "x": 14, "enabled": False, "rotation": rotation}
+    keys = [PERCENT | {"frame": 3, "enabled": True}, PERCENT | last]
     value = {"framesCount": 12, "duration": duration, "sequence": keys, "labels": ["bird"]}
     return [
         {
@@ -135,21 +137,55 @@ def test_a_video(folder, labelled, name):
     assert labelled(folder({"v.mp4": None} | MOVING[name])) == {("v.mp4", n): [] for n in range(12)} | moving
 
 
-def test_a_cvat_project_numbers_its_tasks_end_to_end_and_labels_only_their_frames(folder, labelled):
+@pytest.mark.parametrize(
+    ("task", "frames", "shown"),
+    [
+        ("a", [2], [2, 5, 8]),
+        ("b", [13, 16], [2, 5, 8]),
+        # Single shapes, which CVAT leaves unclosed here.
+        ("a", [5], [5]),
+        ("b", [13], [2]),
+    ],
+)
+def test_a_cvat_project_numbers_its_tasks_end_to_end_and_labels_only_their_frames(
+    folder, labelled, task, frames, shown
+):
     tasks = "".join(
         f"<task><id>{name}</id><start_frame>2</start_frame><stop_frame>8</stop_frame>"
         f"<frame_filter>step=3</frame_filter><source>{name}.mp4</source></task>"
         for name in "ab"
     )
-    xml = f"<annotations><meta><project><tasks>{tasks}</tasks></project></meta>{track((16, 10, 0), task='b')}"
-    found = labelled(folder({"a.mp4": None, "b.mp4": None, "x.xml": f"{xml}</annotations>"}))
-    empty = [("a.mp4", 2), ("a.mp4", 5), ("a.mp4", 8), ("b.mp4", 2)]
-    assert found == dict.fromkeys(empty, []) | {("b.mp4", 5): [BIRD], ("b.mp4", 8): [BIRD]}  # noqa: RUF024
+    tracks = track(*[(frame, 10, 0) for frame in frames], task=task)
+    xml = f"<annotations><meta><project><tasks>{tasks}</tasks></project></meta>{tracks}</annotations>"
+    found = labelled(folder({"a.mp4": None, "b.mp4": None, "x.xml": xml}))
+    empty = {(f"{name}.mp4", frame): [] for name in "ab" for frame in (2, 5, 8)}
+    assert found == empty | {(f"{task}.mp4", frame): [BIRD] for frame in shown}
 
 
 def test_a_point_is_three_pixels_around_its_pixel(folder, labelled):
     assert labelled(folder({"a.png": None, "a.csv": "x,y\n11,21"})) == {
         ("a.png", 0): [("target", 10, 20, 3, 3)]
+    }
+
+
+def test_a_track_number_is_no_score(folder):
+    assert not read_labels(folder({"a.txt": f"{YOLO.strip()} 12"})).scored
+    assert read_labels(folder({"a.txt": f"{YOLO.strip()} 1\n{YOLO.strip()} 0.5"})).scored
+
+
+@pytest.mark.parametrize("gap", ["", "\n"], ids=["read at once", "read row by row"])
+@pytest.mark.parametrize(
+    ("name", "head", "row"),
+    [
+        ("a.csv", "frame,x,y,w,h,score,class\n", "{0},{1},20,4,6,0.{1}, 1\n"),
+        ("a.txt", "", "{2},7,{3},21,4,6,0.{1},1,1\n"),
+    ],
+)
+def test_a_frames_rows_need_not_stand_together(folder, name, head, row, gap):
+    rows = (row.format(frame, x, frame + 1, x + 1) for frame, x in [(3, 1), (3, 2), (0, 3), (3, 4)])
+    (entry,) = read_labels(folder({name: head + gap.join(rows)}), truth_ids=Ids()).entries
+    assert {frame: [each[:3] for each in label.targets] for frame, label in entry.frames.items()} == {
+        frame: [((x, 20, 4, 6), "1", x / 10) for x in xs] for frame, xs in {3: (1, 2, 4), 0: (3,)}.items()
     }
 
 
@@ -176,9 +212,21 @@ def test_yolo_splits_follow_its_yaml(folder):
         ({"x.json": coco(segmentation={"size": [50, 100], "counts": [1, 2]})}, "does not fill"),
         ({"x.json": studio("brushlabels", {})}, "Export them as PNG"),
         ({"v.mp4": None, "x.json": studio_video(0.5)}, "counts 24 frames a second"),
+        ({"v.mp4": None, "x.json": studio_video(1.2, 90)}, "a turned box in frame 5"),
+        ({"a.xml": '<!DOCTYPE a [<!ENTITY b "c">]><annotation/>'.encode("utf-16")}, "is not valid XML"),
         ({"a.xml": '<!DOCTYPE a [<!ENTITY b "c">]><annotation>&b;</annotation>'}, "is not valid XML"),
         ({"a.xml": VOC.replace("<xmin>11</xmin>", "")}, "a.xml, object 1: a number is missing"),
         ({"a.mat": "MATLAB"}, "cannot be read as a MATLAB file"),
+        ({"a.csv": "x,y,w,h\n1,2,3,4\n1,2,0,4"}, "line 3: a box is 0 wide"),
+        ({"a.csv": "x,y,w,h\n\n1,2,3,4\n1,2,0,4"}, "line 4: a box is 0 wide"),
+        ({"a.csv": "x,y\n1,2\ninf,2"}, "line 3: 'inf' is not a number"),
+        ({"a.csv": "x,y,class\n1,2,bird\n1,2,"}, "line 3: a class needs a name"),
+        ({"v.mp4": None, "v.csv": "frame,x,y\n0,1,2\n,1,2"}, "line 3: the frame's number is missing"),
+        (
+            {"v.mp4": None, "v.txt": "1,1,5,5,2,2\n0,1,5,5,2,2"},
+            "line 2: the frame 0 is not a whole number of 1",
+        ),
+        ({"v.mp4": None, "v.txt": "1,1,5,5,2,2\n2,1,5,5,2"}, "line 2: needs the frame"),
         ({"a.csv": 'x,y\n"1,234",5'}, "could be a fraction or thousands"),
         ({"a.csv": "x,y,class\n1,2,Möwe".encode("cp1252")}, "line 2: is not UTF-8"),
     ],

@@ -1,6 +1,9 @@
 """What a format's reader writes down: entries, classes and faults."""
 
-from collections.abc import Sequence
+import gc
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -39,9 +42,9 @@ class Entry:
     """The frames a second by which it numbers frames, where that is the labelling tool's own setting."""
 
     def frame(self, number: int) -> FrameLabel:
-        if number not in self.frames:
-            self.frames[number] = FrameLabel(self.file)
-        return self.frames[number]
+        if (label := self.frames.get(number)) is None:
+            label = self.frames[number] = FrameLabel(self.file, [])
+        return label
 
     def where(self) -> str:
         return f"{self.file}, {self.place}" if self.place else str(self.file)
@@ -53,11 +56,12 @@ class Book:
         self.entries: list[Entry] = []
         self.problems: list[str] = []
         self.notes: dict[str, None] = {}
-        self.scored = False
+        self.scored = self.outlined = False
+        """Whether any target has a score, and any an outline or a mask."""
         self.used: dict[str, str] = {}
         """The one spelling of each class, by its folded name."""
         self._known = {fold(name): name for name in self.given}
-        self._spelt: dict[str, str] = {}
+        self._spelt: dict[str | None, str] = {}
 
     def add(self, entry: Entry) -> Entry:
         self.entries.append(entry)
@@ -105,7 +109,6 @@ class Book:
         name: str | None,
         score: float | None = None,
         outline: Outline | None = None,
-        centre: tuple[float, float] | None = None,
     ) -> Target:
         """A target at x, y, w, h. One with no width and no height is a point."""
         x, y, w, h = box
@@ -115,7 +118,11 @@ class Book:
             raise ValueError(f"a box lies past the limit of {MAX_POSITION:,} pixels")
         if score is not None:
             self.scored = True
-        return Target((x, y, w, h), self.class_of(name), 1.0 if score is None else score, outline, centre)
+        if outline:
+            self.outlined = True
+        kind = self._spelt.get(name) or self.class_of(name)
+        # Target's own constructor would double the time of this method.
+        return tuple.__new__(Target, ((x, y, w, h), kind, 1.0 if score is None else score, outline, None))
 
     def point(self, x: float, y: float, name: str | None, score: float | None = None) -> Target:
         """A target at x, y from the image's corner."""
@@ -143,8 +150,25 @@ class _Place:
 
 def frame_number(value: float, first: int = 0) -> int:
     """The number from 0 of a frame that its file counts from `first`."""
-    if value != int(value) or value < first:
-        raise ValueError(f"the frame {value:g} is not a whole number of {first} or more")
+    if first <= value <= MAX_FRAME and (number := int(value)) == value:
+        return number - first
     if value > MAX_FRAME:
         raise ValueError(f"the frame {value:.0f} is past the limit of {MAX_FRAME:,}")
-    return int(value) - first
+    if math.isnan(value):
+        raise ValueError("the frame's number is missing")
+    raise ValueError(f"the frame {value:g} is not a whole number of {first} or more")
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Labels are many small objects and no garbage, which Python would search through again and again."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if not gc.get_freeze_count():  # Moves them to the oldest generation, unsearched.
+            gc.freeze()
+            gc.unfreeze()
+        if running:
+            gc.enable()

@@ -7,7 +7,7 @@ from typing import Any
 from dimspot.io.labels.book import FAULTS, Book, Entry, frame_number
 from dimspot.io.labels.frames import FrameLabel, Target
 from dimspot.io.labels.names import split_among
-from dimspot.io.labels.outlines import Outline, Polygons, Runs, numbers
+from dimspot.io.labels.outlines import Outline, Polygons, Runs, number, numbers
 
 
 @dataclass
@@ -20,30 +20,36 @@ class Ids:
 
 def read_coco(data: dict[str, Any], file: Path, book: Book, ids: Ids) -> None:
     classes = {str(each["id"]): str(each["name"]) for each in data.get("categories") or ()}
-    for number, name in classes.items():
-        _record(ids.classes, number, name)
+    for key, name in classes.items():
+        _record(ids.classes, key, name)
     split = split_among(file.stem)
     entries: dict[str, Entry] = {}
     labels: dict[str, FrameLabel] = {}
     for image in data["images"]:
-        with book.at(file, place := f"image {image.get('id')}"):
-            name, number = str(image["file_name"]), str(image["id"])
-            if number in labels:
+        place = f"image {image.get('id')}"
+        try:
+            name, key = str(image["file_name"]), str(image["id"])
+            if key in labels:
                 raise ValueError("two images have this id")
-            if name not in entries:
-                entries[name] = book.add(Entry(name, file, moving="frame" in image, split=split, place=place))
-            label = labels[number] = entries[name].frame(frame_number(image.get("frame", 0)))
+            if (entry := entries.get(name)) is None:
+                entry = entries[name] = book.add(
+                    Entry(name, file, moving="frame" in image, split=split, place=place)
+                )
+            label = labels[key] = entry.frame(frame_number(image["frame"]) if "frame" in image else 0)
             if image.get("width") and image.get("height"):
                 label.size = int(image["height"]), int(image["width"])
-            _record(ids.images, number, name)
+            _record(ids.images, key, name)
+        except FAULTS as error:
+            book.fault(file, place, error)
     for annotation in data["annotations"]:
         try:
             if (owner := labels.get(str(annotation["image_id"]))) is None:
                 raise ValueError(f"is for the image {annotation['image_id']}, which `images` does not list")
-            category = str(annotation["category_id"]) if classes else annotation.get("category_id")
-            if classes and category not in classes:
+            if not classes:
+                kind = str(annotation["category_id"]) if annotation.get("category_id") is not None else None
+            elif (kind := classes.get(category := str(annotation["category_id"]))) is None:
                 raise ValueError(f"has the category {category}, which `categories` does not list")
-            owner.targets.append(_target(annotation, classes.get(category, category and str(category)), book))
+            owner.targets.append(_target(annotation, kind, book))
         except FAULTS as error:
             book.fault(file, f"annotation {annotation.get('id')}", error)
 
@@ -51,22 +57,25 @@ def read_coco(data: dict[str, Any], file: Path, book: Book, ids: Ids) -> None:
 def read_results(results: list[dict[str, Any]], file: Path, book: Book, ids: Ids) -> None:
     """Without COCO labels to give the ids a meaning, an image's id is its name, and so is a category's."""
     entries: dict[str, Entry] = {}
-    for number, result in enumerate(results, 1):
-        with book.at(file, place := f"result {number}"):
+    for count, result in enumerate(results, 1):
+        try:
             name = result.get("file_name") or _meaning(ids.images, result["image_id"], "image")
-            if name not in entries:
-                entries[name] = book.add(Entry(name, file, place=place))
+            if (entry := entries.get(name)) is None:
+                entry = entries[name] = book.add(Entry(name, file, place=f"result {count}"))
             kind = _meaning(ids.classes, result["category_id"], "category")
-            entries[name].frame(0).targets.append(_target(result, kind, book))
+            entry.frame(0).targets.append(_target(result, kind, book))
+        except FAULTS as error:
+            book.fault(file, f"result {count}", error)
 
 
-def _record(known: dict[str, str | None], number: str, name: str) -> None:
-    known[number] = name if known.get(number, name) == name else None
+def _record(known: dict[str, str | None], key: str, name: str) -> None:
+    if known.setdefault(key, name) != name:
+        known[key] = None
 
 
-def _meaning(known: dict[str, str | None], number: object, what: str) -> str:
-    if (name := known.get(str(number), str(number))) is None:
-        raise ValueError(f"the {what} id {number} has two meanings in the labels. Give one file as the truth")
+def _meaning(known: dict[str, str | None], given: object, what: str) -> str:
+    if (name := known.get(key := str(given), key)) is None:
+        raise ValueError(f"the {what} id {key} has two meanings in the labels. Give one file as the truth")
     return name
 
 
@@ -82,5 +91,5 @@ def _target(annotation: dict[str, Any], name: str | None, book: Book) -> Target:
         raise ValueError("has neither a bbox nor a segmentation")
     if box and len(box) != 4:
         raise ValueError("its bbox does not hold the four numbers x, y, width and height")
-    score = numbers([annotation["score"]])[0] if "score" in annotation else None
+    score = number(annotation["score"]) if "score" in annotation else None
     return book.box(outline.box() if outline and not box else numbers(box or ()), name, score, outline)

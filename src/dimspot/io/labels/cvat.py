@@ -49,12 +49,12 @@ class _Task:
 
 def read_cvat(root: Element, file: Path, book: Book, stems: Collection[str]) -> None:
     tasks = _tasks(root, file, book)
+    first = next(iter(tasks.values()))
     for image in root.findall("image"):
         with book.at(file, place := f"image {image.get('name')}"):
             name, subset = image.attrib["name"], image.get("subset", "")
-            task = tasks.get(image.get("task_id", ""), next(iter(tasks.values())))
-            frame = _VIDEO_FRAME.fullmatch(name)
-            if frame and task.size and key_of(name)[0][-1] not in stems:
+            task = tasks.get(image.get("task_id", ""), first)
+            if task.size and (frame := _VIDEO_FRAME.fullmatch(name)) and key_of(name)[0][-1] not in stems:
                 label = task.label(frame_number(int(frame[1]) - task.offset))
             else:
                 path = f"{subset}/{name}" if subset and "/" not in name else name
@@ -86,6 +86,10 @@ def _read_tracks(root: Element, tasks: dict[str, _Task], file: Path, book: Book)
             task = tasks.get(track.get("task_id", ""), next(iter(tasks.values())))
             if shapes := list(_usable(track, book)):
                 keys = [_keyframe(shape, task.offset) for shape in shapes]
+                # CVAT writes a shape that is no track as one, and closes it unless its number is near the
+                # task's last. In a project that number includes the frames of the tasks before.
+                if not keys[1:] and keys[0].frame + task.offset + task.frames.step >= task.frames.stop - 1:
+                    keys = [keys[0]._replace(goes_on=False)]
                 tracks.append((place, task, shapes[0].tag, track.get("label"), keys))
     check_filled([(keys, task.frames) for _, task, _, _, keys in tracks])
     for place, task, kind, name, keys in tracks:
@@ -114,9 +118,11 @@ def _usable(parent: Element, book: Book) -> Iterator[Element]:
 
 
 def _values(shape: Element) -> list[float]:
-    fixed = [shape.get(name, "0" if name == "rotation" else None) for name in _ATTRIBUTES[shape.tag]]
-    listed = shape.get("rle") or shape.get("points") or ""
-    return numbers([*fixed, *listed.replace(";", " ").replace(",", " ").split()])
+    given = {"rotation": "0", **shape.attrib}
+    values = list(map(given.get, _ATTRIBUTES[shape.tag]))
+    if listed := given.get("rle") or given.get("points"):
+        values += listed.replace(";", " ").replace(",", " ").split()
+    return numbers(values)
 
 
 def _targets(kind: str, values: Sequence[float], name: str | None, book: Book) -> list[Target]:
@@ -125,8 +131,9 @@ def _targets(kind: str, values: Sequence[float], name: str | None, book: Book) -
     if kind == "box":
         left, top, right, bottom, degrees = values
         box = (left, top, right - left, bottom - top)
-        middle = ((left + right) / 2, (top + bottom) / 2)
-        return [book.box(box_around(turned(corners(box), degrees, middle)) if degrees else box, name)]
+        if degrees:
+            box = box_around(turned(corners(box), degrees, ((left + right) / 2, (top + bottom) / 2)))
+        return [book.box(box, name)]
     if kind == "mask":
         left, top, width, height = map(int, values[:4])
         runs = Runs(np.array(values[4:], np.int64), (height, width), (left, top))

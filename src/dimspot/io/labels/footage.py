@@ -8,7 +8,7 @@ from pathlib import Path
 from dimspot.errors import DimspotError, suggest
 from dimspot.io.clips import find_files
 from dimspot.io.labels import splits
-from dimspot.io.labels.book import Book
+from dimspot.io.labels.book import Book, collector_paused
 from dimspot.io.labels.coco import Ids
 from dimspot.io.labels.formats import read_scan
 from dimspot.io.labels.matching import LabelledClip, Matcher
@@ -47,6 +47,7 @@ class Footage:
         return "; ".join(parts + self.notes)
 
 
+@collector_paused()
 def read_footage(
     source: Path,
     *,

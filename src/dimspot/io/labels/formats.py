@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dimspot.errors import DimspotError, suggest
 from dimspot.io.clips import find_files, natural_key
-from dimspot.io.labels.book import Entry
+from dimspot.io.labels.book import Entry, collector_paused
 from dimspot.io.labels.coco import Ids
 from dimspot.io.labels.masks import read_masks
 from dimspot.io.labels.names import fold
@@ -67,6 +67,7 @@ def read_labels(
     return found
 
 
+@collector_paused()
 def read_scan(
     scan: Scan, wanted: str | None, classes: Sequence[str] | None, truth_ids: Ids | None = None
 ) -> Labels:
@@ -92,7 +93,7 @@ def read_scan(
         book.entries,
         book.given or sorted(book.used.values(), key=lambda name: natural_key(name.replace("/", " "))),
         None if name == "none" else name,
-        any(label.has_mask for entry in book.entries for label in entry.frames.values()),
+        book.outlined,
         book.scored,
         problems,
         [*book.notes, *(() if book.entries else reader.unread.notes)],

@@ -73,7 +73,7 @@ def _name(result: Json, names: dict[Any, str]) -> str | None:
 
 def _target(kind: str, value: Json, size: tuple[int, int] | None, name: str | None, book: Book) -> Target:
     def shares(*keys: str) -> list[float]:
-        return [number / 100 for number in numbers(value[key] for key in keys)]
+        return [number / 100 for number in numbers([value[key] for key in keys])]
 
     def turn(points: list[float]) -> list[float]:
         """About x, y, and in pixels, since shares of unequal sides would skew the shape."""
@@ -98,13 +98,16 @@ def _target(kind: str, value: Json, size: tuple[int, int] | None, name: str | No
 
 
 def _read_tracks(tracks: list[tuple[Json, str | None]], entry: Entry, book: Book) -> None:
+    entry.moving = entry.complete = True
+    # Positions are shares of sides that the export does not give, so a box cannot be turned back.
+    if turned_at := [key["frame"] for value, _ in tracks for key in value["sequence"] if key.get("rotation")]:
+        raise ValueError(f"has a turned box in frame {turned_at[0]}. Set its rotation to 0, and export again")
     first = tracks[0][0]
     frames = range(frame_number(first.get("framesCount") or 0))
-    entry.moving = entry.complete = True
     entry.rate = len(frames) / first["duration"] if frames and first.get("duration") else None
     keyed = [
         [
-            Keyframe(frame_number(key["frame"], 1), numbers(key[at] for at in _BOX), True, key["enabled"])
+            Keyframe(frame_number(key["frame"], 1), numbers([key[at] for at in _BOX]), True, key["enabled"])
             for key in value["sequence"]
         ]
         for value, _ in tracks

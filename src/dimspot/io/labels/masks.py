@@ -21,6 +21,7 @@ def read_masks(scan: Scan, book: Book, alone: bool) -> None:
         clip = folder.rpartition("/")[2]
         with book.at(file):
             label = FrameLabel(file, mask_file=file, mask_class=book.class_of(None) if alone else None)
+            book.outlined = True
             number = re.search(r"\d+$", stem)
             of_video = (fold(clip) in scan.stems or fold(clip) in tables) and (
                 (fold(clip), fold(stem)) not in stills

@@ -1,20 +1,27 @@
 """MOTChallenge: a text file for each sequence, in which frames and pixels count from 1."""
 
+import math
 import re
 from pathlib import Path
 
+import numpy as np
+
+from dimspot.detections import Array
 from dimspot.io.labels.book import FAULTS, Book, Entry, frame_number
 from dimspot.io.labels.names import fold
 from dimspot.io.labels.outlines import numbers
+from dimspot.io.labels.rows import Rows
 from dimspot.io.labels.spreadsheet import footage_named
+from dimspot.io.table import plain_rows
 from dimspot.io.text import read_lines
 
 _ROW = re.compile(r"\s*\d+(\.0*)?( *[,;] *[-+\d.eE]+){5}")
 OWN_NAMES = ("gt", "det")
 
 
-def looks_like_mot(text: str, file: Path) -> bool:
-    return bool(_ROW.match(text)) or (fold(file.stem) in OWN_NAMES and text.lstrip()[:1] in "0123456789")
+def looks_like_mot(text: str, stem: str) -> bool:
+    """`stem` is the file's, folded."""
+    return bool(_ROW.match(text)) or (stem in OWN_NAMES and text.lstrip()[:1] in "0123456789")
 
 
 def read_mot(text: str, file: Path, book: Book, predicted: bool) -> None:
@@ -25,19 +32,42 @@ def read_mot(text: str, file: Path, book: Book, predicted: bool) -> None:
     entry = book.add(Entry(name, file, moving=True, complete=True, or_nearby=fold(file.stem) in OWN_NAMES))
     listed = file.with_name("labels.txt")
     names = dict(enumerate(read_lines(listed) if listed.is_file() and listed != file else book.given, 1))
-    for line, row in enumerate(text.split("\n"), 1):
+    lines, values = _values(text, file, book)
+    if not predicted and (ignored := values[:, 6] == 0).any():
+        book.note("rows that are marked as not to be considered are left out")
+        lines, values = lines[~ignored], values[~ignored]
+    frames, _, x, y, w, h, scores, numbered = values.T
+    kinds, places = np.unique(numbered, return_inverse=True)
+    classes = np.array([names.get(int(kind), f"{kind:g}") if kind >= 0 else None for kind in kinds], object)
+    rows = Rows(
+        file, lines, np.array([x - 1, y - 1, w, h]), classes[places].tolist(), scores if predicted else None
+    )
+    written = frames.tolist()
+    for row, targets in rows.runs([frames], book):
         try:
-            if not (values := numbers(row.replace(",", " ").replace(";", " ").split())):
-                continue
-            if len(values) < 6:
-                raise ValueError("needs the frame, track, left, top, width and height")
-            frame, _, x, y, w, h, *rest = values
-            if rest[:1] == [0] and not predicted:
-                book.note("rows that are marked as not to be considered are left out")
-                continue
-            # Ten columns end in a position in the world, and have no class.
-            kind = names.get(int(rest[1]), f"{rest[1]:g}") if len(rest) in (2, 3) and rest[1] >= 0 else None
-            target = book.box((x - 1, y - 1, w, h), kind, rest[0] if rest and predicted else None)
-            entry.frame(frame_number(frame, 1)).targets.append(target)
+            entry.frame(frame_number(written[row], 1)).targets += targets
         except FAULTS as error:
-            book.fault(file, f"line {line}", error)
+            book.fault(file, f"line {lines[row]}", error)
+
+
+def _values(text: str, file: Path, book: Book) -> tuple[Array, Array]:
+    """The rows' line numbers, and their (N, 8) values up to the class. One that is not given is NaN."""
+    plain = plain_rows(text, ",", float)
+    if plain is not None and plain.shape[1] >= 6 and np.isfinite(plain).all():
+        values, width = np.full((len(plain), 8), np.nan), _width(plain.shape[1])
+        values[:, :width] = plain[:, :width]
+        return np.arange(1, len(plain) + 1), values
+    lines, rows = [], []
+    for line, row in enumerate(text.split("\n"), 1):
+        with book.at(file, f"line {line}"):
+            if given := numbers(row.replace(",", " ").replace(";", " ").split()):
+                if len(given) < 6:
+                    raise ValueError("needs the frame, track, left, top, width and height")
+                rows.append([*given[: _width(len(given))], math.nan, math.nan][:8])
+                lines.append(line)
+    return np.array(lines, int), np.reshape(rows, (-1, 8))
+
+
+def _width(columns: int) -> int:
+    """How many of a row's columns count. Ten end in a position in the world, and have no class."""
+    return min(columns, 8 if columns < 10 else 7)

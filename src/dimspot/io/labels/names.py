@@ -29,6 +29,7 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
+@lru_cache(maxsize=1024)
 def split_named(word: str) -> str | None:
     """'train', 'val' or 'test' for any usual spelling, such as 'Validation' or 'train2017'."""
     return _SPLITS.get(re.sub(r"20\d\d$", "", fold(word)))

@@ -1,8 +1,9 @@
 """Targets' shapes: polygons and run lengths."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,18 +15,23 @@ MAX_POSITION = 10_000_000
 """Pixels from the corner. Far beyond any frame, and safe to round to 32 bits."""
 
 
-def numbers(values: Iterable[object]) -> list[float]:
+def numbers(values: Sequence[Any]) -> list[float]:
     """Raises ValueError that names the value."""
-    found = []
-    for value in values:
-        try:
-            number = float(value)  # type: ignore[arg-type]
-        except (TypeError, ValueError, OverflowError):
-            number = math.nan
-        if not math.isfinite(number):
-            raise ValueError("a number is missing" if value is None else f"'{value!s:.40}' is not a number")
-        found.append(number)
-    return found
+    try:
+        if math.isfinite(sum(found := list(map(float, values)))):
+            return found
+    except (TypeError, ValueError, OverflowError):
+        pass
+    return list(map(number, values))
+
+
+def number(value: Any) -> float:
+    try:
+        if math.isfinite(found := float(value)):
+            return found
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise ValueError("a number is missing" if value is None else f"'{value!s:.40}' is not a number")
 
 
 def box_around(points: Sequence[float]) -> Box:

@@ -29,7 +29,7 @@ class Reader:
         """Faults of files whose format cannot be told."""
         self.headless: list[str] = []
         """Tables that would be at fault if they were meant as labels."""
-        self._yolo: dict[str, str] = {}
+        self._yolo: dict[str, tuple[Path, str]] = {}
 
     def read(self, suffixes: Sequence[str]) -> None:
         readers = {".json": self._json, ".xml": self._xml, ".txt": self._text, ".mat": self._matlab}
@@ -38,7 +38,7 @@ class Reader:
                 with self.unread.at(file := self.scan.root / path):
                     readers.get(suffix, self._table)(path, file)
         # A text file that only has the name of an image is a label where others are, and else a note.
-        texts = self._yolo.values()
+        texts = [text for _, text in self._yolo.values()]
         if any(map(yolo.looks_like_yolo, texts)) or (texts and not any(text.strip() for text in texts)):
             yolo.read_yolo(self._yolo, self.scan, self.books["yolo"])
 
@@ -80,20 +80,20 @@ class Reader:
             read(root, file, self.books[name], self.scan.stems)
 
     def _text(self, path: str, file: Path) -> None:
-        named = fold(file.stem) in self.scan.stems
+        named = (stem := fold(file.stem)) in self.scan.stems
         try:
             text = read_text(file)
         except DimspotError:
-            if named or fold(file.stem) in mot.OWN_NAMES:
+            if named or stem in mot.OWN_NAMES:
                 raise
             self._pass_over(path)
             return
-        if mot.looks_like_mot(text, file):
+        if mot.looks_like_mot(text, stem):
             # MOTChallenge ships a detector's output beside its labels.
-            if self.truth_ids or fold(file.stem) != "det":
+            if self.truth_ids or stem != "det":
                 mot.read_mot(text, file, self.books["mot"], self.truth_ids is not None)
         elif named or yolo.looks_like_yolo(text) or not (text.strip() or self.scan.stems):
-            self._yolo[path] = text
+            self._yolo[path] = file, text
 
     def _matlab(self, path: str, file: Path) -> None:
         book = self.books["matlab"]

@@ -5,9 +5,12 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+import numpy as np
+
+from dimspot.detections import Array
 from dimspot.io.labels.book import FAULTS, Book, Entry, frame_number
-from dimspot.io.labels.frames import Target
 from dimspot.io.labels.names import fold, key_of, split_named
+from dimspot.io.labels.rows import Rows
 from dimspot.io.table import Table
 
 SOURCE = (
@@ -61,25 +64,35 @@ def read_spreadsheet(table: Table, book: Book, stems: Collection[str]) -> None:
             f"has the column '{table.header[columns[odd[0]]]}' but not its pair. Add that column"
         )
     own = path.stem if fold(path.stem) in stems else footage_named(path)
-    source, kind = _name_columns(table)
+    lines, cells = _cells(table, layout, book)
+    source, kind = _name_columns(cells)
+    boxes, relative = _boxes(cells, layout)
+    centred = len(layout) == 4 and "cx" not in layout and {"cx", "cy"} <= cells.keys() and not relative
+    centres = np.array([cells["cx"], cells["cy"]]) if centred else None
+    classes = cells[kind].tolist() if kind else [None] * len(lines)
+    rows = Rows(path, lines, boxes, classes, cells.get("score"), centres)
+    names, frames, splits = (
+        cells[key].tolist() if key in cells else None for key in (source, "frame", "split")
+    )
     entries: dict[str, Entry] = {} if source else {own: Entry(own, path, moving="frame" in columns)}
-    for line, row in table.rows(book.problems):
+    for row, targets in rows.runs([cells[key] for key in (source, "frame", "split") if key in cells], book):
         try:
-            name = row[source] if source else own
-            if source and not name:
+            name, frame = names[row] if names else own, frames[row] if frames else math.nan
+            if names and not name:
                 raise ValueError("names no file. Fill in that cell on every row")
-            if name not in entries:
-                entries[name] = Entry(name, path, moving=bool(row.get("frame")), place=f"line {line}")
-            entry = entries[name]
-            label = entry.frame(frame_number(table.number(row["frame"])) if entry.moving else 0)
-            entry.split = entry.split or split_named(row.get("split", "")) if "split" in row else None
-            if not all(row[column].lower() in _BLANK for column in layout):
-                label.targets.append(_target(table, book, row, layout, row[kind] if kind else None))
+            if (entry := entries.get(name)) is None:
+                entry = Entry(name, path, moving=not math.isnan(frame), place=f"line {lines[row]}")
+                entries[name] = entry
+            label = entry.frame(frame_number(frame) if entry.moving else 0)
+            label.targets += targets
+            label.relative = relative
+            if splits:
+                entry.split = entry.split or split_named(splits[row])
         except FAULTS as error:
-            book.fault(path, f"line {line}", error)
-    _take_shares(list(entries.values()), layout)
+            book.fault(path, f"line {lines[row]}", error)
     for entry in entries.values():
-        step = math.gcd(*(number - next(iter(entry.frames)) for number in entry.frames))
+        first = next(iter(entry.frames), 0)
+        step = math.gcd(*[number - first for number in entry.frames])
         skips = step > 1 and len(entry.frames) >= _STRIDE_FROM and "score" not in columns
         if skips:
             book.note(f"tables with rows only every {step} frames leave the frames between unlabelled")
@@ -89,44 +102,45 @@ def read_spreadsheet(table: Table, book: Book, stems: Collection[str]) -> None:
         book.add(entry)
 
 
-def _name_columns(table: Table) -> tuple[str | None, str | None]:
-    """The columns of the footage and the class. One headed `name` may be either."""
-    source, kind = (name if name in table.columns else None for name in ("source", "class"))
-    if "name" in table.columns and (first := next(table.rows([]), None)):
-        if key_of(first[1]["name"])[1]:
+def _cells(table: Table, layout: tuple[str, ...], book: Book) -> tuple[Array, dict[str, Array]]:
+    """The rows' line numbers, and each column. A number that a row may leave out, and does, is NaN."""
+    optional = ("frame", "score", *(("cx", "cy") if len(layout) == 4 else ()))
+    numeric = list(dict.fromkeys([*layout, *(name for name in optional if name in table.columns)]))
+    if cells := table.at_once(numeric):
+        return table.header_line + 1 + np.arange(len(cells[layout[0]])), cells
+    lines, rows = [], []
+    for line, row in table.rows(book.problems):
+        with book.at(table.path, f"line {line}"):
+            if all(row[name].lower() in _BLANK for name in layout):
+                given = ["frame"] if row.get("frame") else []
+            else:
+                given = [name for name in numeric if row[name] or name in layout]
+            values = {name: table.number(row[name]) if name in given else math.nan for name in numeric}
+            rows.append(row | values)
+            lines.append(line)
+    kinds = {name: float if name in numeric else object for name in table.columns}
+    return np.array(lines), {name: np.array([row[name] for row in rows], kinds[name]) for name in kinds}
+
+
+def _name_columns(cells: dict[str, Array]) -> tuple[str, str]:
+    """The columns of the footage and the class, or "" for none. One headed `name` may be either."""
+    source, kind = (name if name in cells else "" for name in ("source", "class"))
+    if len(cells.get("name", ())):
+        if key_of(cells["name"][0])[1]:
             return source or "name", kind
-        if not kind or first[1][kind].isdigit():
+        if not kind or cells[kind][0].isdigit():
             return source, "name"
     return source, kind
 
 
-def _target(
-    table: Table, book: Book, row: dict[str, str], layout: tuple[str, ...], name: str | None
-) -> Target:
-    x, y, *rest = (table.number(row[column]) for column in layout)
-    score = table.number(row["score"]) if row.get("score") else None
-    if not rest:
-        return book.point(x + 0.5, y + 0.5, name, score)
-    w, h = (rest[0] - x, rest[1] - y) if "right" in layout else rest
-    if "cx" in layout:
-        return book.box((x + 0.5 - w / 2, y + 0.5 - h / 2, w, h), name, score)
-    centre = (table.number(row["cx"]), table.number(row["cy"])) if row.get("cx") and row.get("cy") else None
-    return book.box((x, y, w, h), name, score, centre=centre)
-
-
-def _take_shares(entries: list[Entry], layout: tuple[str, ...]) -> None:
-    """A table whose targets would all lie within the first pixel holds shares of the sides."""
-    shift = 0.5 if "cx" in layout or len(layout) == 2 else 0
-    labels = [label for entry in entries for label in entry.frames.values()]
-    boxes = [target.box for label in labels for target in label.targets]
-    if all(max(x, y) - shift < 1 and max(w, h) < 1 for x, y, w, h in boxes) and any(
-        (x - shift) % 1 or w for x, _, w, _ in boxes
-    ):
-        for label in labels:
-            label.relative = True
-            label.targets = [
-                target._replace(
-                    box=(target.box[0] - shift, target.box[1] - shift, *target.box[2:]), centre=None
-                )
-                for target in label.targets
-            ]
+def _boxes(cells: dict[str, Array], layout: tuple[str, ...]) -> tuple[Array, bool]:
+    """(4, N) x, y, w and h, and whether they are shares of the sides: all would lie in the first pixel."""
+    x, y, *rest = (cells[name] for name in layout)
+    w, h = (rest[0] - x, rest[1] - y) if "right" in layout else rest or (0 * x, 0 * y)
+    left, top = (x - w / 2, y - h / 2) if "cx" in layout else (x, y)
+    shares = np.array([left, top, w, h])
+    if not (shares >= 1).any() and (np.nan_to_num(left % 1).any() or np.nan_to_num(w).any()):
+        return shares, True
+    # A centre or point is a pixel's index.
+    centred = "cx" in layout or not rest
+    return np.array([x + 0.5 - w / 2, y + 0.5 - h / 2, w, h]) if centred else shares, False

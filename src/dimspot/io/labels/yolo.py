@@ -32,23 +32,26 @@ def looks_like_yolo(text: str) -> bool:
     return bool(_ROW.match(text))
 
 
-def read_yolo(texts: dict[str, str], scan: Scan, book: Book) -> None:
-    """`texts` holds each label file, by its path from the root."""
+def read_yolo(texts: dict[str, tuple[Path, str]], scan: Scan, book: Book) -> None:
+    """`texts` holds each label file and its text, by its path from the root."""
     setups = _setups(scan, book)
     nearest: dict[str, tuple[_Setup, str | None]] = {}
-    for path, text in texts.items():
+    rows = (cells for _, text in texts.values() for cells in map(str.split, text.split("\n")) if cells)
+    # `yolo track` ends each row with the track's number, after the score if it saves that.
+    end = -1 if all(len(cells) in (6, 7) and cells[-1].isdigit() for cells in rows) else None
+    for path, (file, text) in texts.items():
         folder, _, name = path.rpartition("/")
         if folder not in nearest:
             setup, key = _nearest(setups, folder), folder_key(folder)
             splits = {split for end, split in setup.splits.items() if key[-len(end) :] == end}
             nearest[folder] = setup, splits.pop() if len(splits) == 1 else None
         setup, split = nearest[folder]
-        label = book.add(Entry(name[:-4], file := scan.root / path, split=split)).frame(0)
+        label = book.add(Entry(name[:-4], file, split=split)).frame(0)
         label.relative = True
         for line, row in enumerate(text.split("\n"), 1):
             try:
                 if cells := row.partition("#")[0].replace(",", ".").split():
-                    label.targets.append(_target(numbers(cells), setup, book))
+                    label.targets.append(_target(numbers(cells[:end]), setup, book))
             except FAULTS as error:
                 book.fault(file, f"line {line}", error)
 
@@ -63,8 +66,7 @@ def _target(values: Sequence[float], setup: _Setup, book: Book) -> Target:
     if setup.names and kind not in setup.names:
         raise ValueError(f"has the class {kind:g}, which {setup.file} does not name")
     # Without a file of names, the `classes` of params.yaml give them in order.
-    names = setup.names or dict(enumerate(book.given))
-    name = names.get(int(kind), f"{kind:.0f}")
+    name = (setup.names or dict(enumerate(book.given))).get(int(kind)) or f"{kind:.0f}"
     if len(shares) > 4:
         outline = Polygons([shares])
         return book.box(outline.box(), name, score, outline)
@@ -77,11 +79,12 @@ def _setups(scan: Scan, book: Book) -> dict[str, _Setup]:
     setups: dict[str, _Setup] = {}
     for path in scan.others:
         folder, _, name = fold(path).rpartition("/")
-        with book.at(file := scan.root / path):
-            if name.endswith((".yaml", ".yml")) and (setup := _read_data_yaml(file)):
-                setups[folder] = setup
-            elif _NAME_FILES.fullmatch(name):
-                setups.setdefault(folder, _Setup(file, dict(enumerate(read_lines(file)))))
+        if (listed := _NAME_FILES.fullmatch(name)) or name.endswith((".yaml", ".yml")):
+            with book.at(file := scan.root / path):
+                if listed:
+                    setups.setdefault(folder, _Setup(file, dict(enumerate(read_lines(file)))))
+                elif setup := _read_data_yaml(file):
+                    setups[folder] = setup
     return setups
 
 
