@@ -29,7 +29,7 @@ class BoxTally:
     def result(self) -> tuple[Metrics, Table]:
         """AP, AP50 and AP75, and the curve at IoU 0.5 of each class that has a label."""
         truth, found = Detections.join(self._truth), Detections.join(self._found)
-        classes = np.unique(truth.classes).tolist()
+        classes = sorted(set(truth.classes.tolist()))
         if not classes:
             return dict.fromkeys(("ap", "ap50", "ap75")), {"class": [], "recall": [], "precision": []}
         true_frames, frames = _frame_numbers(self._truth), _frame_numbers(self._found)

@@ -71,7 +71,10 @@ class MapTally:
         unit = np.asarray(unit, np.float32)
         grey = cv2.convertScaleAbs(unit, alpha=255)
         inside = np.flatnonzero(truth)
-        self._all += np.bincount(grey.ravel(), minlength=256)
+        # OpenCV returns its counts as float32, which is exact only so far.
+        for start in range(0, grey.size, 2**24):
+            part = grey.ravel()[start : start + 2**24]
+            self._all += cv2.calcHist([part], [0], None, [256], [0, 256]).ravel().astype(np.int64)
         self._true += np.bincount(grey.ravel()[inside], minlength=256)
         on_targets = unit.ravel()[inside].sum(dtype=np.float64)
         self._error += (cv2.sumElems(unit)[0] - 2 * on_targets + len(inside)) / truth.size

@@ -9,7 +9,7 @@ from dimspot.metrics.target import match, near_pairs
 
 PROBABILITIES = np.r_[np.arange(1, 1000) / 1000, 0.9995, 0.9999, 0.99999, 1]
 # Steps of about 1%, rounded so that a chosen threshold is short to write.
-UNBOUNDED = np.unique([float(f"{value:.3g}") for value in np.logspace(-6, 12, 3601)])
+UNBOUNDED = np.array(sorted({float(f"{value:.3g}") for value in np.logspace(-6, 12, 3601).tolist()}))
 
 
 class Sweep:
@@ -20,10 +20,11 @@ class Sweep:
         self.hits, self.detections = np.zeros((2, len(self.thresholds)), int)
         self._targets = self._frames = 0
 
-    def add_detections(self, truth: Detections, found: Detections) -> None:
-        high = np.searchsorted(self.thresholds, found.scores, "right") - 1
-        low, hit = np.zeros_like(high), match(truth, found) >= 0
-        self._add(truth, self._count(low[hit], high[hit]), self._count(low, high))
+    def add_detections(self, truth: Detections, found: Detections) -> Array:
+        """Count the detections that reach each threshold, and return what `match` makes of them."""
+        matches = match(truth, found)
+        self._add(truth, self._reaching(found.scores[matches >= 0]), self._reaching(found.scores))
+        return matches
 
     def add_map(self, truth: Detections, confidence: Array) -> BlobTree:
         """Count the blobs of an (H, W) map at each threshold, and return them.
@@ -52,6 +53,9 @@ class Sweep:
         self.detections += detections
         self._targets += len(truth)
         self._frames += 1
+
+    def _reaching(self, scores: Array) -> Array:
+        return len(scores) - np.sort(scores).searchsorted(self.thresholds)
 
     def _count(self, low: Array, high: Array) -> Array:
         """How many of the ranges `low` to `high` hold each level."""

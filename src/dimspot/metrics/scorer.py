@@ -65,13 +65,16 @@ class Scorer:
         if not self._classes:
             truth, found = as_one_class(truth), as_one_class(found)
         if prediction.confidence is None:
-            self._sweep.add_detections(truth, found)
+            matches = self._sweep.add_detections(truth, found)
             self._boxes.add(truth, found)
-            found = found[found.scores >= self._min_score]
+            # The best choose first, so their matches do not depend on the others.
+            if not (kept := found.scores >= self._min_score).all():
+                found, matches = found[kept], matches[kept]
         else:
             tree = self._sweep.add_map(truth, prediction.confidence)
             faint = self._sweep.faint(tree, self._min_score, DEFAULT_CLASS)
             self._boxes.add(truth, Detections.join([found, faint]))
+            matches = match(truth, found)
 
         scr = np.full(len(truth), np.nan)
         if mask is not None:
@@ -79,11 +82,11 @@ class Scorer:
             if image is not None:
                 scr = self._add_clutter(truth, mask, image, prediction.score_map)
 
-        matches = match(truth, found)
-        hit = np.isin(np.arange(len(truth)), matches)
+        hit = np.zeros(len(truth), bool)
+        hit[matches[matches >= 0]] = True
         self._by_scr.add(scr, hit)
-        self._by_size.add(np.sqrt(truth.boxes[:, 2:].prod(axis=1)), hit)
-        self._hits += int(hit.sum())
+        self._by_size.add(np.sqrt(truth.boxes[:, 2] * truth.boxes[:, 3]), hit)
+        self._hits += int(np.count_nonzero(hit))
         self._detections += len(found)
         self._targets += len(truth)
         self._frames += 1

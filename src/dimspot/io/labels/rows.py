@@ -47,7 +47,7 @@ class Rows:
         sound = ((w > 0) & (h > 0) | (w == 0) & (h == 0)) & (np.abs(self.boxes).sum(axis=0) <= MAX_POSITION)
         if len(names) < len(written):
             sound &= [name in names for name in self.classes]
-        for row in np.flatnonzero(given & ~sound):
+        for row in np.flatnonzero(given & ~sound).tolist():
             with book.at(self.file, f"line {self.lines[row]}"):
                 book.box(self.boxes[:, row].tolist(), self.classes[row])
         return sound, names
