@@ -105,8 +105,9 @@ def _box_rows(count: int, folder: Path) -> Iterator[Row]:
         found, stray = rows.repeat(5, axis=0), np.tile([1, 6, 6, 6, 6], len(rows))
         found[:, 1:3] += rng.normal(0, stray[:, None], (len(found), 2))
         scores = rng.random(len(found)) ** stray
-        truth = Detections.from_boxes(rows[:, 1:], rows[:, 0])
-        pairs.append((truth, Detections.from_boxes(found[:, 1:], found[:, 0], scores)))
+        names = np.take(label_files.CLASSES, rows[:, 0].astype(int))
+        truth = Detections.from_boxes(rows[:, 1:], names)
+        pairs.append((truth, Detections.from_boxes(found[:, 1:], names.repeat(5), scores)))
         for (kind, *box), score in zip(found.tolist(), scores.tolist(), strict=True):
             results.append({"image_id": image, "category_id": int(kind), "bbox": box, "score": score})
     file = str(label_files.write(folder / "truth", label_files.coco(labels)))

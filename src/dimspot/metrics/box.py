@@ -32,13 +32,18 @@ class BoxTally:
         classes = sorted(set(truth.classes.tolist()))
         if not classes:
             return dict.fromkeys(("ap", "ap50", "ap75")), {"class": [], "recall": [], "precision": []}
-        true_frames, frames = _frame_numbers(self._truth), _frame_numbers(self._found)
+        true_kinds, kinds = _kinds(truth, classes), _kinds(found, classes)
         order = np.argsort(-found.scores, kind="stable")
+        order = order[kinds[order] >= 0]
+        true_groups, groups = (
+            np.repeat(np.arange(len(frames)), [len(frame.scores) for frame in frames]) * len(classes) + own
+            for frames, own in ((self._truth, true_kinds), (self._found, kinds))
+        )
+        hits = _hits(truth.boxes, true_groups, found.boxes, groups, order)
         precision = np.empty((len(IOUS), len(classes), len(RECALLS)))
-        for number, name in enumerate(classes):
-            targets, rows = np.flatnonzero(truth.classes == name), order[(found.classes == name)[order]]
-            hits = _hits(truth.boxes[targets], true_frames[targets], found.boxes[rows], frames[rows])
-            precision[:, number] = [_precision(row, len(targets)) for row in hits]
+        for kind, count in enumerate(np.bincount(true_kinds)):
+            own = hits.take(order[kinds[order] == kind], axis=1)
+            precision[:, kind] = [_precision(row, count) for row in own]
         curves = {
             "class": np.repeat(classes, len(RECALLS)).tolist(),
             "recall": np.tile(RECALLS, len(classes)).tolist(),
@@ -48,23 +53,24 @@ class BoxTally:
         return {"ap": float(means.mean()), "ap50": float(means[0]), "ap75": float(means[5])}, curves
 
 
-def _frame_numbers(frames: Sequence[Detections]) -> Array:
-    return np.repeat(np.arange(len(frames)), [len(frame.scores) for frame in frames])
+def _kinds(targets: Detections, classes: Sequence[str]) -> Array:
+    """The place of each target's class among the sorted `classes`, or -1."""
+    places = np.searchsorted(classes, targets.classes)
+    return np.where(np.take(classes, places, mode="clip") == targets.classes, places, -1)
 
 
-def _hits(targets: Array, true_frames: Array, boxes: Array, frames: Array) -> Array:
-    """(IoUs, N) whether each of `boxes`, best first, takes a target: the free one that it overlaps most.
+def _hits(targets: Array, true_groups: Array, boxes: Array, groups: Array, order: Array) -> Array:
+    """(IoUs, N) whether each box, in `order`, takes a target of its group: the free one that it overlaps most.
 
-    Frames do not affect each other, so one step serves the nth best box of every frame.
+    A group is one class in one frame. One step serves the nth best box of every group.
     """
     hits, free = np.zeros((len(IOUS), len(boxes)), bool), np.ones((len(IOUS), len(targets)), bool)
-    by_frame = np.argsort(frames, kind="stable")
-    counts = np.bincount(frames, minlength=true_frames[-1] + 1)
-    first, counts = (counts.cumsum() - counts)[true_frames], counts[true_frames]
-    targets, boxes = _corners(targets), _corners(boxes[by_frame])
+    order = order[np.argsort(groups[order], kind="stable")]
+    first, stop = (np.searchsorted(groups[order], true_groups, side) for side in ("left", "right"))
+    targets, boxes, counts = _corners(targets), _corners(boxes), stop - first
     for rank in range(counts.max()):
         target = np.flatnonzero(counts > rank)
-        box = first[target] + rank
+        box = order[first[target] + rank]
         iou = _iou(targets.take(target, axis=1), boxes.take(box, axis=1))
         near = np.flatnonzero(iou >= IOUS[0])
         # Of equal overlaps, pycocotools takes the last.
@@ -72,7 +78,7 @@ def _hits(targets: Array, true_frames: Array, boxes: Array, frames: Array) -> Ar
         level, pair = np.nonzero((iou[near] >= IOUS[:, None]) & free[:, target[near]])
         best = np.diff(box[near][pair] * len(IOUS) + level, prepend=-1) != 0
         level, pair = level[best], near[pair[best]]
-        hits[level, by_frame[box[pair]]], free[level, target[pair]] = True, False
+        hits[level, box[pair]], free[level, target[pair]] = True, False
     return hits
 
 

@@ -1,1 +1,1 @@
-"""Detectors with a known false-alarm rate, and the theory that predicts what they find."""
+"""Detectors with a known false-alarm rate: CFAR, the GLRT and RX."""

@@ -64,7 +64,8 @@ class Background:
         self._direct, self._least_variance, self._residue = False, np.full(len(level), 1 / 12), 0 * level
         if block.dtype.kind == "f":
             self._least_variance = (np.finfo(block.dtype).eps * level) ** 2 / 48
-        if block.dtype.kind == "f" or block.dtype.itemsize > 2:
+        self._exact = block.dtype.kind != "f" and block.dtype.itemsize <= 2
+        if not self._exact:
             # Running sums of such values round, and carry a trace of the largest along with them.
             peak = np.array([cv2.norm(plane, cv2.NORM_INF) for plane in self.values])
             usual = typical(np.abs(self.values[:, ::7, ::7]).reshape(len(peak), -1).T)
@@ -90,8 +91,10 @@ class Background:
     def correlate(self, band: int, pattern: Array) -> Array:
         return correlate(self.values[band], pattern)
 
-    def floor(self, band: int) -> Array:
+    def floor(self, band: int) -> Any:
         """The least scatter that can be told from rounding, of grey levels or of sums. It is never 0."""
+        if self._exact:
+            return self._least_variance[band] * self.count + 1e-280
         least = 1e-13 * (self.means[band] ** 2 + self.values[band] ** 2)
         least += self._least_variance[band]
         least *= self.count
@@ -103,7 +106,9 @@ class Background:
         if len(vectors) > _MANY_BANDS:
             from dimspot.statistics.many_bands import distance
 
-            floors = np.dstack([self.floor(band) for band in range(len(vectors))])
+            floors = np.dstack(
+                [np.broadcast_to(self.floor(at), each.shape) for at, each in enumerate(vectors)]
+            )
             return distance(
                 self.values, self.known, np.dstack(vectors), floors, self.ring.window, self.ring.guard
             )
@@ -160,7 +165,7 @@ def scan(maps: Maps, cube: Array, missing: Array | None, ring: Ring, count: int,
         gaps = None if missing is None else missing[tile.padded]
         if gaps is None or not gaps.all():
             for output, result in zip(outputs, maps(Background(cube[tile.padded], gaps, ring)), strict=False):
-                output[tile.core] = result[tile.inner].clip(-_LARGEST, _LARGEST)
+                result[tile.inner].clip(-_LARGEST, _LARGEST, out=output[tile.core])
 
     # Wide windows get larger tiles, so that the overlap stays a fixed share of the work.
     side = max(128, (6 if cube.shape[2] <= 8 else 2) * ring.window)

@@ -13,6 +13,8 @@ from dimspot.statistics.base import DEFAULT_PFA, StatisticalDetector, direction
 from dimspot.statistics.spectra import useful_bands
 from dimspot.statistics.tails import confidence
 
+_TILE_SHAPES = 16
+
 
 class Glrt(StatisticalDetector):
     """r = (X S')' (X X')^-1 (X S') / (S S'), with pixels X and pattern S each less its mean over the window.
@@ -36,6 +38,8 @@ class Glrt(StatisticalDetector):
         self.ring, self.direction = Ring(checks.window("window", window), 0), direction(polarity)
         spot = gaussian_spot(checks.number("sigma", sigma, 0.1, 64), self.ring.window)
         self.pattern = spot if pattern is None else _checked(pattern, self.ring.window)
+        self._whole: dict[tuple[int, ...], tuple[Array, Array]] = {}
+        """`_weights` of the tiles that have no gap, by shape."""
 
     def _test(self, cube: Array, missing: Array | None, count: int) -> list[Array]:
         cube = useful_bands(cube, missing)
@@ -44,12 +48,20 @@ class Glrt(StatisticalDetector):
 
     def _match(self, around: Background) -> tuple[list[Array], Array]:
         """X S' band by band, and S S'. The pattern is cut where it leaves the frame or meets a gap."""
-        known = np.ones_like(around.values[0]) if around.known is None else around.known
-        total, squares = correlate(known, self.pattern), correlate(known, self.pattern**2)
-        matched = [
-            around.correlate(band, self.pattern) - mean * total for band, mean in enumerate(around.means)
-        ]
-        return matched, squares - total * total * around.share
+        if around.known is not None:
+            total, energy = self._weights(around.known, around.share)
+        else:
+            shape = around.values.shape[1:]
+            total, energy = self._whole.get(shape) or self._weights(np.ones(shape), around.share)
+            if len(self._whole) < _TILE_SHAPES:
+                self._whole[shape] = total, energy
+        bands = enumerate(around.means)
+        return [around.correlate(band, self.pattern) - mean * total for band, mean in bands], energy
+
+    def _weights(self, known: Array, share: Array) -> tuple[Array, Array]:
+        """The pattern's sum over the known pixels, and S S'."""
+        total = correlate(known, self.pattern)
+        return total, correlate(known, self.pattern**2) - total * total * share
 
     def maps(self, around: Background) -> Iterator[Array]:
         matched, energy = self._match(around)

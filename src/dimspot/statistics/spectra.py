@@ -11,7 +11,7 @@ from dimspot.detections import Array
 _NOTHING_NEW = 1e-11
 """A band is left out if earlier ones explain all but this share of its variance."""
 _FEW_BANDS = 16
-_PANEL = 48
+"""Past this, the products go to BLAS's routines for triangles, which only SciPy has."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +26,18 @@ class Spectra:
     def of(cls, pixels: Array) -> "Spectra":
         """Of (N, J) finite pixels, N > 0."""
         level = typical(pixels)
-        scatter, total = np.zeros((len(level),) * 2), np.zeros(len(level))
+        scatter, total = np.zeros((len(level),) * 2, order="F"), np.zeros(len(level))
         for _, block in _blocks(pixels, level):
-            # BLAS is slow on a product as thin as a few bands, unless it is asked row by row.
-            scatter += block @ block.T if len(block) > 6 else [block @ row for row in block]
-            total += block @ np.ones(block.shape[1])
+            if len(block) > _FEW_BANDS:
+                from scipy.linalg.blas import dgemv, dsyrk
+
+                dsyrk(1, block, 1, scatter, lower=True, overwrite_c=True)
+                total += dgemv(1, block, np.ones(block.shape[1]))
+            else:
+                # BLAS is slow on a product as thin as a few bands, unless it is asked row by row.
+                scatter += block @ block.T if len(block) > 6 else [block @ row for row in block]
+                total += block @ np.ones(block.shape[1])
+        scatter = np.tril(scatter) + np.tril(scatter, -1).T
         return cls(len(pixels), level + total / len(pixels), scatter - np.outer(total, total) / len(pixels))
 
     def factor(self) -> tuple[Array, Array]:
@@ -51,17 +58,16 @@ class Spectra:
     def distances(self, pixels: Array) -> tuple[Array, int]:
         """The float32 squared Mahalanobis distance of each of (N, J) pixels, and how many bands count."""
         kept, lower = self.factor()
-        whiten = np.zeros((len(kept), len(self.mean)))
-        whiten[:, kept] = _inverse(lower) * np.sqrt(self.count - 1)
-        result = np.zeros(len(pixels), np.float32)
-        # The matrix is triangular, so taking it in panels skips nearly half of the work.
-        panels = [
-            whiten[at : at + _PANEL, : kept[at : at + _PANEL][-1] + 1] for at in range(0, len(kept), _PANEL)
-        ]
+        whiten, result = np.zeros_like(self.scatter, order="F"), np.zeros(len(pixels), np.float32)
+        whiten[np.ix_(kept, kept)] = _inverse(lower) * np.sqrt(self.count - 1)
         for part, block in _blocks(pixels, self.mean):
-            for panel in panels:
-                white = panel * block if panel.size == len(block) == 1 else panel @ block[: panel.shape[1]]
-                result[part] += np.einsum("jn,jn->n", white, white).astype(np.float32)
+            if len(block) > _FEW_BANDS:
+                from scipy.linalg.blas import dtrmm
+
+                white = dtrmm(1, whiten, block, lower=True, overwrite_b=True)
+            else:
+                white = whiten * block if len(block) == 1 else whiten @ block
+            result[part] = np.einsum("jn,jn->n", white, white)
         return result, len(kept)
 
 
@@ -87,7 +93,7 @@ def useful_bands(cube: Array, missing: Array | None) -> Array:
 def _blocks(pixels: Array, level: Array) -> Iterator[tuple[slice, Array]]:
     """`pixels - level` as float64 (J, n) blocks that fit the cache. Each overwrites the last."""
     bands = len(level)
-    size = max(2**15 // bands, 256)
+    size = max(2**15 // bands, 1024)
     buffer = np.empty((bands, size), order="C" if bands <= _FEW_BANDS else "F")
     for start in range(0, len(pixels), size):
         part = slice(start, start + size)
@@ -98,11 +104,8 @@ def _blocks(pixels: Array, level: Array) -> Iterator[tuple[slice, Array]]:
 
 
 def _inverse(lower: Array) -> Array:
-    """Of a lower triangle, by halves: NumPy's own takes it for a full matrix."""
-    if (half := len(lower) // 2) < 16:
+    if len(lower) <= _FEW_BANDS:
         return np.linalg.inv(lower)
-    result = np.zeros_like(lower)
-    first = result[:half, :half] = _inverse(lower[:half, :half])
-    second = result[half:, half:] = _inverse(lower[half:, half:])
-    result[half:, :half] = -second @ lower[half:, :half] @ first
-    return result
+    from scipy.linalg.lapack import dtrtri
+
+    return dtrtri(lower, lower=True)[0]
