@@ -1,11 +1,12 @@
 import weakref
+from operator import length_hint
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from dimspot import DimspotError, detect_stream, read_video
-from dimspot.inference.overlap import PIXELS_AT_ONCE, overlapped
+from dimspot.inference.overlap import BATCH_FRAMES, PIXELS_AT_ONCE, overlapped
 
 
 @pytest.mark.parametrize(("before", "after", "length"), [(0, 1, 5), (2, 2, 7), (3, 0, 2), (1, 2, 1)])
@@ -72,6 +73,15 @@ def test_work_runs_only_a_little_ahead(pixels, ahead):
     results = overlapped(str, items, 2, lambda _: pixels)
     assert next(results) == "0"
     assert next(items) == ahead
+
+
+def test_many_small_items_keep_their_order_and_a_bounded_lead():
+    items, leads = iter(range(500)), []
+    for number, result in enumerate(overlapped(str, items, 2, lambda _: 1)):
+        assert result == str(number)
+        leads.append(500 - length_hint(items) - number)
+    assert number == 499
+    assert max(leads) == 5 * BATCH_FRAMES
 
 
 def test_min_track_on_stills_names_the_fix(footage, bright):
