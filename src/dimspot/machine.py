@@ -1,8 +1,11 @@
 """What this process may use of the machine."""
 
 import ctypes
+import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -16,3 +19,18 @@ def reuse_freed_memory() -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For making many small objects and no garbage, which Python would search through again and again."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if not gc.get_freeze_count():  # Moves them to the oldest generation, unsearched.
+            gc.freeze()
+            gc.unfreeze()
+        if running:
+            gc.enable()

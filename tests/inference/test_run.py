@@ -9,6 +9,7 @@ from pycocotools.coco import COCO
 
 from dimspot import Detections, DimspotError, detect_files, read_image, read_video
 from dimspot.detector import Prediction
+from dimspot.inference.folder import detected_sources
 from dimspot.io.video import probe
 
 ALL = "masks,maps,overlay,coco"
@@ -146,3 +147,10 @@ def test_an_interrupted_run_leaves_the_last_one_whole(footage, bright):
         detect_files("v.mkv", bright, "out", save=ALL, progress=False)
     assert contents() == before
     assert threading.active_count() <= threads
+
+
+def test_a_file_that_failed_is_not_recorded_as_read_whatever_its_name(footage, bright):
+    footage("good.png")
+    Path("night: 3.png").write_text("no image")
+    assert len(detect_files(["good.png", "night: 3.png"], bright, "out").failures) == 1
+    assert list(detected_sources(Path("out"))) == ["good.png"]

@@ -50,7 +50,8 @@ def test_min_track_keeps_exactly_the_tracks_that_last(footage, bright):
         np.testing.assert_array_equal(kept.mask, whole.mask & kept.detections.to_mask((96, 96)))
 
 
-def test_few_frames_are_held_however_long_the_video(footage, bright):
+def test_few_frames_are_held_however_long_the_video(footage, bright, monkeypatch):
+    monkeypatch.setattr("dimspot.inference.overlap.BATCH_PIXELS", 1)  # As if the frames were large.
     footage("v.mkv", *([(10, 10), (50, 35)][: 1 + (i % 6 == 0)] for i in range(150)))
     alive, maps = [], bright._maps
 

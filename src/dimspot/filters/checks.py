@@ -1,6 +1,6 @@
-"""Checking a filter's settings, which arrive from Python, YAML, JSON and the command line."""
+"""Checking a detector's settings, which arrive from Python, YAML, JSON and the command line."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, TypeVar, cast
 
@@ -11,7 +11,6 @@ from dimspot.errors import DimspotError, suggest
 T = TypeVar("T")
 
 LARGEST_WINDOW = 255
-POLARITIES = ("bright", "dark")
 
 
 def number(key: str, value: Any, low: float = -1e30, high: float = 1e30) -> float:
@@ -45,7 +44,7 @@ def several(key: str, values: Any, check: Callable[..., T], *limits: float) -> l
     )
 
 
-def is_dark(polarity: Any) -> bool:
-    if (word := str(polarity).strip().lower()) not in POLARITIES:
-        raise DimspotError(f"There is no polarity '{polarity}'. {suggest(word, POLARITIES)}")
-    return word == "dark"
+def choice(key: str, value: Any, choices: Sequence[str]) -> str:
+    if (word := str(value).strip().lower()) not in choices:
+        raise DimspotError(f"There is no {key} '{value}'. {suggest(word, choices)}")
+    return word

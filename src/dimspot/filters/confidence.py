@@ -87,7 +87,9 @@ def _slope(patch: Array) -> float:
     total = 0.0
     for values in (patch.astype(np.float64), patch.T.astype(np.float64)):
         if lag := len(values) // 3:
-            total += abs(float(np.median(values[lag:] - values[:-lag]))) / lag
+            # The median, but NumPy's own takes longer to start than a frame takes to filter.
+            steps = np.sort(values[lag:] - values[:-lag], axis=None)
+            total += abs(float(steps[len(steps) // 2] + steps[(len(steps) - 1) // 2]) / 2) / lag
     return total
 
 

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from dimspot.detections import Array
 from dimspot.detector import MapDetector
-from dimspot.filters.checks import is_dark, number, several, whole, window
+from dimspot.filters.checks import choice, number, several, whole, window
 from dimspot.filters.confidence import score_and_confidence
 from dimspot.filters.contrast import aagd_filter, lcm_filter, mpcm_filter
 from dimspot.filters.linear import butterworth_filter, local_mean_filter, log_filter
@@ -17,7 +17,8 @@ from dimspot.pixels import as_frame, fill_missing, grey
 
 class FilterDetector(MapDetector):
     def __init__(self, name: str, method: Filter, polarity: str, min_score: float, threads: int) -> None:
-        self.name, self._method, self._dark = name, method, is_dark(polarity)
+        self.name, self._method = name, method
+        self._dark = choice("polarity", polarity, ("bright", "dark")) == "dark"
         # The confidence between targets is 0, so a threshold of 0 would join the whole frame into one.
         self.min_score = max(number("min_score", min_score, 0, 1e30), 1e-6)
         self._threads = whole("threads", threads, 1, 4096)

@@ -1,6 +1,6 @@
 """Running a filter over a frame, one cache-sized tile at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -57,19 +57,29 @@ class Filter:
             if any(margins):
                 values = cv2.copyMakeBorder(values, *margins, cv2.BORDER_REFLECT)
             for output, result in zip(outputs, self.maps(values), strict=False):
-                wide = result.dtype != np.float32
-                output[tile.core] = result[inner].clip(-_LARGEST, _LARGEST) if wide else result[inner]
+                store(result[inner], output[tile.core])
 
         # Wide windows get larger tiles, so that the overlap stays a fixed share of the work.
         rows, columns = (max(side, 8 * self.reach) for side in _CORE)
-        parts = list(tiles(image.shape, (rows, columns), self.reach))
-        if threads == 1 or len(parts) < 4:
-            for tile in parts:
-                work(tile)
-        else:
-            with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(work, parts))
+        on_threads(work, list(tiles(image.shape, (rows, columns), self.reach)), threads)
         return outputs
+
+
+def on_threads(work: Callable[[Tile], None], parts: Sequence[Tile], threads: int) -> None:
+    if threads == 1 or len(parts) < 4:
+        for tile in parts:
+            work(tile)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(work, parts))
+
+
+def store(values: Array, output: Array) -> None:
+    """Copy into a float32 `output`, in which too large a value becomes the largest finite one."""
+    if values.dtype == np.float32:
+        output[:] = values
+    else:
+        values.clip(-_LARGEST, _LARGEST, out=output)
 
 
 def _typical(block: Array) -> float:

@@ -27,9 +27,7 @@ def draw(
     side = max(height // 4, _LEAST_INSET)
     picture = np.zeros((max(height, side), width + side, 3), np.uint8)
     plain = frame.dtype == np.uint8 and limits is None
-    picture[:height, :width] = np.atleast_3d(
-        frame if plain else _stretch(frame, limits or steady_limits(frame))
-    )
+    picture[:height, :width] = _rgb(frame if plain else _stretch(frame, limits or steady_limits(frame)))
 
     ranked = np.argsort(-found.scores, kind="stable")
     numbers = np.argsort(ranked) + 1 if tracks is None else tracks
@@ -94,8 +92,11 @@ def _magnify(frame: Array, centre: Array, size: float, side: int) -> Array:
     crop = frame[np.ix_(rows.clip(0, frame.shape[0] - 1), columns.clip(0, frame.shape[1] - 1))]
     crop = _stretch(crop, (float(crop.min()), float(crop.max())))
     crop[(rows < 0) | (rows == frame.shape[0])] = crop[:, (columns < 0) | (columns == frame.shape[1])] = 0
-    crop = cv2.resize(crop, (side, side), interpolation=cv2.INTER_NEAREST_EXACT)
-    return crop if crop.ndim == 3 else cv2.cvtColor(crop, cv2.COLOR_GRAY2RGB)
+    return _rgb(cv2.resize(crop, (side, side), interpolation=cv2.INTER_NEAREST_EXACT))
+
+
+def _rgb(pixels: Array) -> Array:
+    return pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
 
 
 def _colour(number: int) -> tuple[int, int, int]:

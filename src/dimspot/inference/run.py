@@ -85,7 +85,8 @@ def detect_files(
             frames, detections = frames + 1, detections + count
         # So that `score` does not take a file that failed for one with no targets.
         for text in failures:
-            inputs.pop(Path(re.split(r": |, frame \d", text)[0]), None)
+            for end in re.finditer(r": |, frame \d", text):  # The file's own name may hold either.
+                inputs.pop(Path(text[: end.start()]), None)
     if "maps" in wanted and frames and not (out / MAPS).exists():
         console.print(f"{detector.name} finds boxes and has no score maps to save.")
     return Summary(out / TABLE, frames, detections, failures)

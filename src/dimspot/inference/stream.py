@@ -9,7 +9,8 @@ from dimspot.detections import Array
 from dimspot.detector import Detector, windows
 from dimspot.errors import DimspotError, raise_together
 from dimspot.inference.overlap import overlapped
-from dimspot.inference.results import FrameResult, tracked
+from dimspot.inference.persistence import tracked
+from dimspot.inference.results import FrameResult
 from dimspot.inference.sources import Sources, find_sources
 from dimspot.inference.tracks import Tracker
 from dimspot.io.clips import Clip

@@ -60,7 +60,7 @@ def _kinds(targets: Detections, classes: Sequence[str]) -> Array:
 
 
 def _hits(targets: Array, true_groups: Array, boxes: Array, groups: Array, order: Array) -> Array:
-    """(IoUs, N) whether each box, in `order`, takes a target of its group: the free one that it overlaps most.
+    """(IoUs, N) whether each box, in `order`, takes a target: the free one of its group that fits best.
 
     A group is one class in one frame. One step serves the nth best box of every group.
     """

@@ -4,8 +4,6 @@ At a frame's edge the window and its guard slide inwards, and missing pixels are
 pixels would repeat their neighbours, and the false-alarm rate rests on independent samples.
 """
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,11 +14,9 @@ from dimspot.detections import Array
 from dimspot.errors import DimspotError
 from dimspot.filters import checks
 from dimspot.statistics.spectra import known_pixels, typical
-from dimspot.tiles import Tile, tiles
 
 _MANY_BANDS = 24
 """Past this, LAPACK on each pixel is quicker than NumPy on whole planes."""
-_LARGEST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -148,31 +144,3 @@ class Background:
 def correlate(plane: Array, pattern: Array) -> Array:
     """With zeros beyond the frame."""
     return cv2.filter2D(plane, -1, pattern, borderType=cv2.BORDER_CONSTANT)
-
-
-Maps = Callable[[Background], Iterator[Array]]
-"""Yields a block's score, then its confidence."""
-
-
-def scan(maps: Maps, cube: Array, missing: Array | None, ring: Ring, count: int, threads: int) -> list[Array]:
-    """The first `count` maps of an (H, W, J) frame as float32, made one cache-sized tile at a time."""
-    outputs = [np.zeros(cube.shape[:2], np.float32) for _ in range(count)]
-
-    def work(tile: Tile) -> None:
-        # A thin last tile reaches back for a whole window.
-        rows, columns = (slice(max(min(at.start, at.stop - ring.window), 0), at.stop) for at in tile.padded)
-        tile = Tile(tile.core, (rows, columns))
-        gaps = None if missing is None else missing[tile.padded]
-        if gaps is None or not gaps.all():
-            for output, result in zip(outputs, maps(Background(cube[tile.padded], gaps, ring)), strict=False):
-                result[tile.inner].clip(-_LARGEST, _LARGEST, out=output[tile.core])
-
-    # Wide windows get larger tiles, so that the overlap stays a fixed share of the work.
-    side = max(128, (6 if cube.shape[2] <= 8 else 2) * ring.window)
-    parts = list(tiles(cube.shape, (side, max(side, 384 // cube.shape[2])), ring.window // 2))
-    if threads == 1:
-        list(map(work, parts))
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(work, parts))
-    return outputs

@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 
 from dimspot.detections import Array
 from dimspot.detector import MapDetector
-from dimspot.errors import DimspotError, suggest
-from dimspot.filters.checks import number, whole
+from dimspot.filters.checks import choice, number, whole
 from dimspot.pixels import as_frame
 
 DEFAULT_PFA = 1e-6
@@ -50,12 +49,6 @@ class StatisticalDetector(MapDetector):
             peak = max(cube.max(), -cube.min())
             cube = cube if peak == 0 or 1e-60 < peak < 1e60 else cube / peak
         return self._test(cube, missing, count)
-
-
-def choice(key: str, value: Any, choices: Sequence[str]) -> str:
-    if (word := str(value).strip().lower()) not in choices:
-        raise DimspotError(f"There is no {key} '{value}'. {suggest(word, choices)}")
-    return word
 
 
 def direction(polarity: Any) -> int:

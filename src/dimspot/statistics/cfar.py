@@ -7,10 +7,12 @@ import numpy as np
 
 from dimspot.detections import Array
 from dimspot.errors import DimspotError
+from dimspot.filters.checks import choice
 from dimspot.pixels import as_frame, grey
-from dimspot.statistics.background import Background, Ring, scan
-from dimspot.statistics.base import DEFAULT_PFA, StatisticalDetector, choice, direction
+from dimspot.statistics.background import Background, Ring
+from dimspot.statistics.base import DEFAULT_PFA, StatisticalDetector, direction
 from dimspot.statistics.fusion import AndLaw, band_snr, summed_snr
+from dimspot.statistics.scan import scan
 from dimspot.statistics.spectra import useful_bands
 from dimspot.statistics.tails import confidence
 

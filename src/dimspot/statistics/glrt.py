@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from dimspot.detections import Array
 from dimspot.errors import DimspotError
 from dimspot.filters import checks
-from dimspot.statistics.background import Background, Ring, correlate, scan
+from dimspot.statistics.background import Background, Ring, correlate
 from dimspot.statistics.base import DEFAULT_PFA, StatisticalDetector, direction
+from dimspot.statistics.scan import scan
 from dimspot.statistics.spectra import useful_bands
 from dimspot.statistics.tails import confidence
 

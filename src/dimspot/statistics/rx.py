@@ -6,8 +6,9 @@ import numpy as np
 
 from dimspot.detections import Array
 from dimspot.errors import DimspotError
-from dimspot.statistics.background import Background, Ring, scan
+from dimspot.statistics.background import Background, Ring
 from dimspot.statistics.base import DEFAULT_PFA, StatisticalDetector
+from dimspot.statistics.scan import scan
 from dimspot.statistics.spectra import Spectra, known_pixels, useful_bands
 from dimspot.statistics.tails import confidence
 

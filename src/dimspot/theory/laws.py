@@ -10,9 +10,8 @@ from scipy import optimize, special, stats
 
 from dimspot.detections import Array
 from dimspot.errors import DimspotError
-from dimspot.filters.checks import whole
+from dimspot.filters.checks import choice, whole
 from dimspot.statistics.background import Ring
-from dimspot.statistics.base import choice
 
 LEAST_PFA = 1e-15
 MOST_SNR = 1e9

@@ -1,9 +1,6 @@
 """What a format's reader writes down: entries, classes and faults."""
 
-import gc
-import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +11,6 @@ from dimspot.io.labels.frames import FrameLabel, Target
 from dimspot.io.labels.names import fold
 from dimspot.io.labels.outlines import MAX_POSITION, Outline
 
-MAX_FRAME = 10_000_000
 MAX_CLASS_LENGTH = 200
 
 
@@ -146,29 +142,3 @@ class _Place:
         if isinstance(error, FAULTS):
             self.book.fault(self.file, self.place, error)
         return isinstance(error, FAULTS)
-
-
-def frame_number(value: float, first: int = 0) -> int:
-    """The number from 0 of a frame that its file counts from `first`."""
-    if first <= value <= MAX_FRAME and (number := int(value)) == value:
-        return number - first
-    if value > MAX_FRAME:
-        raise ValueError(f"the frame {value:.0f} is past the limit of {MAX_FRAME:,}")
-    if math.isnan(value):
-        raise ValueError("the frame's number is missing")
-    raise ValueError(f"the frame {value:g} is not a whole number of {first} or more")
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Labels are many small objects and no garbage, which Python would search through again and again."""
-    running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if not gc.get_freeze_count():  # Moves them to the oldest generation, unsearched.
-            gc.freeze()
-            gc.unfreeze()
-        if running:
-            gc.enable()

@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dimspot.io.labels.book import FAULTS, Book, Entry, frame_number
+from dimspot.io.labels.book import FAULTS, Book, Entry
 from dimspot.io.labels.frames import FrameLabel, Target
 from dimspot.io.labels.names import split_among
-from dimspot.io.labels.outlines import Outline, Polygons, Runs, number, numbers
+from dimspot.io.labels.outlines import Outline, Polygons, Runs
+from dimspot.io.labels.values import frame_number, number, numbers
 
 
 @dataclass

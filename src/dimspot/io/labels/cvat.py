@@ -7,11 +7,12 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from dimspot.io.labels.book import Book, Entry, frame_number
+from dimspot.io.labels.book import Book, Entry
 from dimspot.io.labels.frames import FrameLabel, Target
 from dimspot.io.labels.keyframes import Keyframe, check_filled, fill
 from dimspot.io.labels.names import key_of, split_named
-from dimspot.io.labels.outlines import Polygons, Runs, box_around, corners, ellipse, numbers, turned
+from dimspot.io.labels.outlines import Polygons, Runs, box_around, corners, ellipse, turned
+from dimspot.io.labels.values import frame_number, numbers
 
 _ATTRIBUTES = {
     "box": ("xtl", "ytl", "xbr", "ybr", "rotation"),

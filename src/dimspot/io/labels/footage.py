@@ -8,13 +8,13 @@ from pathlib import Path
 from dimspot.errors import DimspotError, suggest
 from dimspot.io.clips import find_files
 from dimspot.io.labels import splits
-from dimspot.io.labels.book import Book, collector_paused
+from dimspot.io.labels.book import Book
 from dimspot.io.labels.coco import Ids
 from dimspot.io.labels.formats import read_scan
 from dimspot.io.labels.matching import LabelledClip, Matcher
-from dimspot.io.labels.names import fold
+from dimspot.io.labels.names import fold, footage_named
 from dimspot.io.labels.scan import Scan, scan_files
-from dimspot.io.labels.spreadsheet import footage_named
+from dimspot.machine import collector_paused
 
 
 @dataclass(frozen=True)

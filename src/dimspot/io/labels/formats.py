@@ -6,12 +6,13 @@ from pathlib import Path
 
 from dimspot.errors import DimspotError, suggest
 from dimspot.io.clips import find_files, natural_key
-from dimspot.io.labels.book import Entry, collector_paused
+from dimspot.io.labels.book import Entry
 from dimspot.io.labels.coco import Ids
 from dimspot.io.labels.masks import read_masks
 from dimspot.io.labels.names import fold
 from dimspot.io.labels.reader import Reader
 from dimspot.io.labels.scan import Scan, scan_files
+from dimspot.machine import collector_paused
 
 FORMATS = {
     "coco": (".json",),

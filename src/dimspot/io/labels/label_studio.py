@@ -8,11 +8,12 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from dimspot.io.labels.book import Book, Entry, frame_number
+from dimspot.io.labels.book import Book, Entry
 from dimspot.io.labels.frames import FrameLabel, Target
 from dimspot.io.labels.keyframes import Keyframe, check_filled, fill
 from dimspot.io.labels.names import key_of
-from dimspot.io.labels.outlines import Polygons, box_around, corners, ellipse, numbers, turned
+from dimspot.io.labels.outlines import Polygons, box_around, corners, ellipse, turned
+from dimspot.io.labels.values import frame_number, numbers
 
 Json = dict[str, Any]
 

@@ -2,10 +2,11 @@
 
 import re
 
-from dimspot.io.labels.book import Book, Entry, frame_number
+from dimspot.io.labels.book import Book, Entry
 from dimspot.io.labels.frames import FrameLabel
 from dimspot.io.labels.names import fold, key_of
 from dimspot.io.labels.scan import Scan
+from dimspot.io.labels.values import frame_number
 
 
 def read_masks(scan: Scan, book: Book, alone: bool) -> None:

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from dimspot.io.labels.book import Book, Entry
-from dimspot.io.labels.names import fold
-from dimspot.io.labels.outlines import numbers
-from dimspot.io.labels.spreadsheet import footage_named
+from dimspot.io.labels.names import fold, footage_named
+from dimspot.io.labels.values import numbers
 from dimspot.io.limits import reading
 from dimspot.io.text import check_bytes
 

@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from dimspot.detections import Array
-from dimspot.io.labels.book import FAULTS, Book, Entry, frame_number
-from dimspot.io.labels.names import fold
-from dimspot.io.labels.outlines import numbers
+from dimspot.io.labels.book import FAULTS, Book, Entry
+from dimspot.io.labels.names import fold, footage_named
 from dimspot.io.labels.rows import Rows
-from dimspot.io.labels.spreadsheet import footage_named
+from dimspot.io.labels.values import frame_number, numbers
 from dimspot.io.table import plain_rows
 from dimspot.io.text import read_lines
 

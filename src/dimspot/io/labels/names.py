@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+from pathlib import Path
 
 from dimspot.io.clips import VIDEO_SUFFIXES
 from dimspot.io.images import IMAGE_SUFFIXES
@@ -18,6 +19,7 @@ KIND_FOLDERS = frozenset(
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
     ("val", "valid", "validation"), "val"
 )
+_KIND = r"(labels?|annotations?|gt|ground[-_ ]?truth|truth|boxes|points|targets|detections)"
 _MANY = 32
 """Namesakes past this number are not told apart one by one, which would take quadratic time."""
 
@@ -59,6 +61,11 @@ def stem_and_suffix(name: str) -> tuple[str, str]:
         return name[:-8], name[-8:]
     stem, dot, suffix = name.rpartition(".")
     return (stem, dot + suffix) if dot + suffix in FOOTAGE_SUFFIXES else (name, "")
+
+
+def footage_named(file: Path) -> str:
+    """The clip that a label file names: `a` for `a.csv` and `a_labels.csv`; none for `labels.csv`."""
+    return re.sub(rf"(^|[-_. ]){_KIND}$", "", file.stem, flags=re.IGNORECASE)
 
 
 def key_of(path: str) -> tuple[Key, str]:

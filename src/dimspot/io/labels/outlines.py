@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,25 +12,6 @@ Box = tuple[float, float, float, float]
 
 MAX_POSITION = 10_000_000
 """Pixels from the corner. Far beyond any frame, and safe to round to 32 bits."""
-
-
-def numbers(values: Sequence[Any]) -> list[float]:
-    """Raises ValueError that names the value."""
-    try:
-        if math.isfinite(sum(found := list(map(float, values)))):
-            return found
-    except (TypeError, ValueError, OverflowError):
-        pass
-    return list(map(number, values))
-
-
-def number(value: Any) -> float:
-    try:
-        if math.isfinite(found := float(value)):
-            return found
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise ValueError("a number is missing" if value is None else f"'{value!s:.40}' is not a number")
 
 
 def box_around(points: Sequence[float]) -> Box:

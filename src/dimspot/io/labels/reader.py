@@ -11,7 +11,7 @@ from dimspot.io.labels.book import Book
 from dimspot.io.labels.cvat import read_cvat
 from dimspot.io.labels.label_studio import read_label_studio
 from dimspot.io.labels.matlab import read_matlab
-from dimspot.io.labels.names import fold
+from dimspot.io.labels.names import fold, footage_named
 from dimspot.io.labels.scan import Scan
 from dimspot.io.labels.voc import read_voc
 from dimspot.io.table import NoHeaderError, read_table
@@ -110,7 +110,7 @@ class Reader:
                 read_table(file, splits.COLUMNS, splits.has_assignments)
             except NoHeaderError:
                 fault = f"{file}: has no header row with positions. Add one, such as frame,x,y,w,h,class."
-                clip = spreadsheet.footage_named(file)
+                clip = footage_named(file)
                 meant = not clip or fold(clip) in self.scan.stems
                 (self.books["csv"].problems if meant else self.headless).append(fault)
         else:

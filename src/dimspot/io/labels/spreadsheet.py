@@ -1,16 +1,15 @@
 """CSV of boxes or points, for a video, a sequence or many stills."""
 
 import math
-import re
 from collections.abc import Collection
-from pathlib import Path
 
 import numpy as np
 
 from dimspot.detections import Array
-from dimspot.io.labels.book import FAULTS, Book, Entry, frame_number
-from dimspot.io.labels.names import fold, key_of, split_named
+from dimspot.io.labels.book import FAULTS, Book, Entry
+from dimspot.io.labels.names import fold, footage_named, key_of, split_named
 from dimspot.io.labels.rows import Rows
+from dimspot.io.labels.values import frame_number
 from dimspot.io.table import Table
 
 SOURCE = (
@@ -40,7 +39,6 @@ _LAYOUTS = (
     ("cx", "cy"),
     ("x", "y"),
 )
-_KIND = r"(labels?|annotations?|gt|ground[-_ ]?truth|truth|boxes|points|targets|detections)"
 _BLANK = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 _STRIDE_FROM = 5
 """Labelled frames, all some step apart, from which a table is taken to skip the frames between them."""
@@ -48,11 +46,6 @@ _STRIDE_FROM = 5
 
 def has_positions(columns: Collection[str]) -> bool:
     return any(all(name in columns for name in layout) for layout in _LAYOUTS)
-
-
-def footage_named(file: Path) -> str:
-    """The clip that a label file names: `a` for `a.csv` and `a_labels.csv`; none for `labels.csv`."""
-    return re.sub(rf"(^|[-_. ]){_KIND}$", "", file.stem, flags=re.IGNORECASE)
 
 
 def read_spreadsheet(table: Table, book: Book, stems: Collection[str]) -> None:

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from dimspot.io.labels.book import Book, Entry
 from dimspot.io.labels.names import fold
-from dimspot.io.labels.outlines import numbers
+from dimspot.io.labels.values import numbers
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 

@@ -8,8 +8,9 @@ from pathlib import Path, PurePosixPath
 from dimspot.io.labels.book import FAULTS, Book, Entry
 from dimspot.io.labels.frames import Target
 from dimspot.io.labels.names import Key, fold, folder_key, split_named
-from dimspot.io.labels.outlines import Polygons, numbers
+from dimspot.io.labels.outlines import Polygons
 from dimspot.io.labels.scan import Scan
+from dimspot.io.labels.values import numbers
 from dimspot.io.text import read_lines, read_yaml
 
 _ROW = re.compile(r"\s*\d+(\.0*)?([ \t]+[-+\d.,eE]+){4}")
