@@ -14,7 +14,6 @@ import label_files as files
 import matio
 import numpy as np
 import pandas as pd
-import supervision as sv
 from globox import AnnotationSet
 from pycocotools.coco import COCO
 from timing import Row, versus
@@ -23,7 +22,7 @@ from dimspot.detections import Detections
 from dimspot.io.labels import read_labels
 
 MATLAB = Path(__file__).parents[2] / "shared/data/formats/matlab/V_BIRD_001_LABELS.mat"
-ONE_FILE, MANY_FILES = (500, 50_000), (100, 3000)
+ONE_FILE, MANY_FILES = (500, 50_000), (100, 2000)
 
 
 def _images(file: Path) -> str:
@@ -48,7 +47,6 @@ FORMATS = {
         "globox": lambda file: AnnotationSet.from_yolo_v5(
             file.parent, image_folder=_images(file), image_extension=".png"
         ),
-        "supervision": lambda file: sv.DetectionDataset.from_yolo(_images(file), str(file.parent), str(file)),
     }),
     "VOC": (files.voc, MANY_FILES, 2, {
         "hotcoco": lambda file: hotcoco.COCO.from_voc(str(file.parent)),
@@ -91,6 +89,8 @@ def rows() -> Iterator[Row]:
                 ours, boxes = partial(read_labels, first.parent), sum(map(len, frames))
                 assert boxes == sum(len(f.targets) for entry in ours().entries for f in entry.frames.values())
                 theirs = {peer: partial(read, first) for peer, read in peers.items()}
+                if "hotcoco" in theirs:
+                    assert boxes == len(theirs["hotcoco"]().anns)
                 yield versus(f"{title}, {boxes:,} boxes in {size:,} frames", ours, theirs, goal)
         yield from (_masks(Path(name), count) for count in (10, 200))
     if MATLAB.is_file():

@@ -87,7 +87,7 @@ def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         with chdir(_project(Path(name, "imports"), 10)):
             deque(map(in_python, STAGES), 0)
-        for clips in (10, 100):
+        for clips in (10, 60):
             own, commands = (_project(Path(name, f"{way}{clips}"), clips) for way in ("python", "command"))
             for words, (title, baseline) in STAGES.items():
                 command = timed(python("-m", "dimspot", *words.split(), folder=commands))

@@ -41,9 +41,9 @@ def race(ours: Job, theirs: Job, seconds: float = 2) -> tuple[float, float]:
 
 
 def versus(job: str, ours: Job, peers: Mapping[str, Job], goal: float | None = 2, note: str = "") -> Row:
-    """Against the fastest of `peers`. Each side runs at least twice, unless once takes it over a second."""
+    """Against the fastest of `peers`. Each side runs at least twice, unless once takes over half a second."""
     jobs, times = [ours, *peers.values()], [[] for _ in range(1 + len(peers))]
-    while due := [at for at, own in enumerate(times) if sum(own) < (1 if len(own) < 2 else 0.15)]:
+    while due := [at for at, own in enumerate(times) if sum(own) < (0.5 if len(own) < 2 else 0.15)]:
         for at in due:
             times[at].append(timed(jobs[at]))
     own, *others = map(min, times)
