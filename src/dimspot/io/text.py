@@ -46,9 +46,12 @@ def read_lines(path: Path) -> list[str]:
 
 
 def read_json(path: Path) -> Any:
+    from pydantic_core import from_json  # Nearly twice as fast as the standard library's.
+
+    data = read_bytes(path)
     try:
-        return json.loads(read_bytes(path))
-    except (ValueError, RecursionError) as error:
+        return from_json(data.decode(json.detect_encoding(data)))
+    except ValueError as error:
         raise DimspotError(f"{path}: is not valid JSON ({error}). Correct it, or export it again.") from error
 
 
