@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from timing import Row, python, versus
+from timing import Row, figure, python, timed, versus
 
 import dimspot
 from dimspot.catalog import BUILT_IN
@@ -43,12 +43,16 @@ def rows() -> Iterator[Row]:
             "`dimspot --help`", command("--help"), {"importing Typer": python("-c", "import typer")}, None
         )
         read = {"OpenCV reading it": python("-c", f"import cv2; cv2.imread({str(image)!r})")}
+        yield versus(
+            "`mpcm`, one image", command("detect", image, "--model", "mpcm", "--out", out), read, None
+        )
         for name in BUILT_IN:
             detect = partial(command, "detect", "--model", name, "--out", out)
-            yield versus(f"`{name}`, one image", detect(image), read, None)
-        for name in BUILT_IN:
-            detect = command("detect", video, "--model", name, "--out", out)
-            yield versus(f"`{name}`, {FRAMES} frames", detect, {"decoding": lambda: deque(decode(), 0)}, None)
+            note = f"one image takes {figure(timed(detect(image)) * 1e3)} ms"
+            decoding = {"decoding": lambda: deque(decode(), 0)}
+            yield versus(
+                f"`{name}`, {FRAMES} frames of {WIDTH} x {HEIGHT}", detect(video), decoding, None, note
+            )
 
         detector = dimspot.load("mpcm", threads=1)
         files = partial(dimspot.detect_files, video, detector, out, progress=False)

@@ -10,7 +10,7 @@ from timing import Row, figure, timed, versus
 
 import dimspot
 
-SIZES = ((256, 256), (640, 512), (1920, 1080))
+SIZES = ((320, 256), (1920, 1080))
 GOALS = {"lcm": 5, "mpcm": 5, "aagd": 5, "max-median": 20}
 
 

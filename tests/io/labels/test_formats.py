@@ -126,6 +126,10 @@ MOVING = {
         "x.xml": "<annotations><meta><job><stop_frame>11</stop_frame></job></meta>"
         f"{track((2, 10, 0), (5, 16, 1))}</annotations>"
     },
+    "mot from a spreadsheet": {
+        "gt.txt": '3;1;11,0;21;4;6;1;1;1;\n"4";"1";"13";"21";"4";"6";"1";"1";"1"\n5;1;15;21;4,0;6;1;1;1\n;;;',
+        "labels.txt": "bird",
+    },
     "studio": {"x.json": studio_video(1.2)},
     "csv": {"v_labels.csv": "frame,x,y,w,h,class\n2,10,20,4,6,bird\n3,12,20,4,6,bird\n4,14,20,4,6,bird"},
 }
@@ -227,6 +231,8 @@ def test_yolo_splits_follow_its_yaml(folder):
             "line 2: the frame 0 is not a whole number of 1",
         ),
         ({"v.mp4": None, "v.txt": "1,1,5,5,2,2\n2,1,5,5,2"}, "line 2: needs the frame"),
+        ({"v.mp4": None, "gt.txt": "1,1,,5,2,2,1,1,1"}, "line 1: a number is missing"),
+        ({"v.mp4": None, "gt.txt": "Night 3\n1,1,5,5,2,2"}, "line 1: 'Night' is not a number"),
         ({"a.csv": 'x,y\n"1,234",5'}, "could be a fraction or thousands"),
         ({"a.csv": "x,y,class\n1,2,Möwe".encode("cp1252")}, "line 2: is not UTF-8"),
     ],

@@ -14,13 +14,15 @@ from dimspot.io.labels.values import frame_number, numbers
 from dimspot.io.table import plain_rows
 from dimspot.io.text import read_lines
 
-_ROW = re.compile(r"\s*\d+(\.0*)?( *[,;] *[-+\d.eE]+){5}")
+_ROW = re.compile(r'\s*"?\d+(\.0*)?("? *[,;] *"?[-+\d.eE]+){5}')
 OWN_NAMES = ("gt", "det")
 
 
 def looks_like_mot(text: str, stem: str) -> bool:
     """`stem` is the file's, folded."""
-    return bool(_ROW.match(text)) or (stem in OWN_NAMES and text.lstrip()[:1] in "0123456789")
+    if stem in OWN_NAMES:  # A title above the rows must not hide them.
+        return text.lstrip()[:1] in "0123456789" or bool(_ROW.search(text, 0, 4096))
+    return bool(_ROW.match(text))
 
 
 def read_mot(text: str, file: Path, book: Book, predicted: bool) -> None:
@@ -59,12 +61,18 @@ def _values(text: str, file: Path, book: Book) -> tuple[Array, Array]:
     lines, rows = [], []
     for line, row in enumerate(text.split("\n"), 1):
         with book.at(file, f"line {line}"):
-            if given := numbers(row.replace(",", " ").replace(";", " ").split()):
+            if given := numbers(_cells(row)):
                 if len(given) < 6:
                     raise ValueError("needs the frame, track, left, top, width and height")
                 rows.append([*given[: _width(len(given))], math.nan, math.nan][:8])
                 lines.append(line)
     return np.array(lines, int), np.reshape(rows, (-1, 8))
+
+
+def _cells(row: str) -> list[str]:
+    """An empty cell keeps its place. Between semicolons, a comma is a decimal mark."""
+    row = row.replace('"', "").rstrip(",; \t")
+    return row.replace(",", ".").split(";") if ";" in row else row.split("," if "," in row else None)
 
 
 def _width(columns: int) -> int:

@@ -23,7 +23,7 @@ def number(value: Any) -> float:
             return found
     except (TypeError, ValueError, OverflowError):
         pass
-    raise ValueError("a number is missing" if value is None else f"'{value!s:.40}' is not a number")
+    raise ValueError("a number is missing" if value in (None, "") else f"'{value!s:.40}' is not a number")
 
 
 def frame_number(value: float, first: int = 0) -> int:
