@@ -1,4 +1,4 @@
-"""The share of a training step that waits for its batch, for each network of the default project."""
+"""The share of a training step that waits for its batch, for each network, set as in params.yaml."""
 
 import tempfile
 from collections.abc import Iterator
@@ -38,7 +38,12 @@ def _row(name: str) -> Row:
 
 def rows() -> Iterator[Row]:
     default = read_yaml(Path(__file__).parents[1] / "params.yaml")
-    networks = {name: model for name, model in default["models"].items() if model["detector"] in NETWORKS}
+    models = {model["detector"]: model for model in default["models"].values()}
+    # One that the default project lacks takes the place of another that does the same task.
+    by_task = {NETWORKS[name].task: model for name, model in models.items() if name in NETWORKS}
+    networks = {
+        name: models.get(name, by_task[net.task]) | {"detector": name} for name, net in NETWORKS.items()
+    }
     params = default | {
         "simulate": {name: scene | {"clips": CLIPS} for name, scene in default["simulate"].items()},
         "models": {name: model | {"epochs": 1, "steps": STEPS} for name, model in networks.items()},
