@@ -19,6 +19,8 @@ from dimspot.tiles import tiles
 
 TILE = 768
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+# Timing every algorithm would start anew with each count of glimpses, and TF32 would move outlines.
+_OPTIONS = {PROVIDERS["cuda"]: {"cudnn_conv_algo_search": "HEURISTIC", "use_tf32": 0}}
 NMS_IOU = 0.45
 CANDIDATES, DOUBTFUL = 1000, 0.3
 """Of the priors that score under DOUBTFUL, only those among the best CANDIDATES of a tile are decoded."""
@@ -145,13 +147,16 @@ def open_graph(path: Path, threads: int = 1, device: str = "cpu") -> tuple[Graph
     )
     if provider not in onnxruntime.get_available_providers():
         raise no_gpu
+    if provider == PROVIDERS["cuda"]:
+        onnxruntime.preload_dlls()  # Those that pip installed with torch, which are not on the loader's path.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     # Waiting threads would otherwise spin on cores that decoding needs.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    tuning = _OPTIONS.get(provider, {})
     try:
         # From bytes, so that the file cannot name other files to be read as its weights.
-        session = onnxruntime.InferenceSession(path.read_bytes(), options, [provider])
+        session = onnxruntime.InferenceSession(path.read_bytes(), options, [(provider, tuning)])
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
         raise DimspotError(
             f"{path} is damaged or is not ONNX. Give the model.onnx that `dimspot train` wrote. ({error})"

@@ -44,10 +44,6 @@ class Subset:
         height, width = (statistics.median_low(f.shape[axis] for f in self.frames) for axis in (0, 1))
         return height, width
 
-    @property
-    def has_next_frames(self) -> bool:
-        return self.has_neighbours(1)
-
     def has_neighbours(self, reach: int) -> bool:
         """Whether most frames have one stored that is `reach` frames away, as a temporal model needs."""
         clips = self.dataset.clips

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dimspot.nets.vgg import conv, scaled
+from dimspot.spotter.detector import STRIDE
 
 CELL = 4
 """The finder answers once for each square of this side."""
@@ -32,31 +33,64 @@ def moved(centres: Tensor, units: Tensor | float, offsets: Tensor) -> Tensor:
     return torch.cat([centres + offsets[:, :2] * units / 2, offsets[:, 2:].clamp(-4, 4).exp() * units], dim=1)
 
 
-class Finder(nn.Module):
+class Survey(NamedTuple):
+    """What the finder says of a batch. Cells are numbered along rows, and then through the batch."""
+
+    maps: Tensor
     """(B, 5, H / 4, W / 4): for each cell, the logit that a target is centred there, and a box's offsets."""
+    features: Tensor
+    """(B, channels, H / 8, W / 8)."""
+
+    def peaks(self) -> Tensor:
+        """(cells,) the strength of each cell where no adjacent one has more, and else 0."""
+        heat = self.maps[:, :1].sigmoid()
+        return (heat * (functional.max_pool2d(heat, 3, 1, 1) == heat)).flatten()
+
+    def boxes(self, cells: Tensor) -> Tensor:
+        """(N, 4) centre x, centre y, w, h."""
+        column, row = self._place(cells)
+        centres = (torch.stack([column, row % self.maps.shape[2]], dim=1) + 0.5) * CELL
+        return moved(
+            centres, USUAL_SIDE, self.maps[:, 1:].transpose(0, 1).flatten(1).index_select(1, cells).T
+        )
+
+    def surroundings(self, cells: Tensor) -> Tensor:
+        """(N, channels) what the finder makes of the scene around each cell."""
+        column, row = (torch.div(each, 2, rounding_mode="trunc") for each in self._place(cells))
+        return (
+            self.features.transpose(0, 1).flatten(1).index_select(1, row * self.features.shape[3] + column).T
+        )
+
+    def _place(self, cells: Tensor) -> tuple[Tensor, Tensor]:
+        row = torch.div(cells, self.maps.shape[3], rounding_mode="trunc")
+        return cells - row * self.maps.shape[3], row
+
+
+class Finder(nn.Module):
+    """Four scales, from a quarter to a thirty-second of the frame. The coarse ones cost next to nothing."""
 
     def __init__(self, inputs: int, width: float) -> None:
         super().__init__()
-        fine, middle, coarse = (scaled(channels, width) for channels in (16, 32, 48))
+        fine, middle, coarse, wide = (scaled(channels, width) for channels in (16, 32, 48, 80))
+        self.channels = middle
         self.fine = nn.Sequential(
             conv(inputs, middle, 6, norm=True, stride=CELL, padding=1),
             conv(middle, fine, 1, norm=True),
             conv(fine, fine, norm=True),
         )
         self.middle = _layers(fine, middle, middle, stride=2)
-        self.coarse = nn.Sequential(
-            conv(middle, coarse, norm=True, stride=2),
-            conv(coarse, coarse, norm=True, dilation=2),
-            conv(coarse, middle, 1, norm=True),
-        )
-        self.narrow = conv(middle, fine, 1, norm=True)
-        self.mix, self.output = _layers(fine, fine), nn.Conv2d(fine, 5, 1)
+        self.coarse = _layers(middle, coarse, coarse, stride=2)
+        self.wide = nn.Sequential(_layers(coarse, wide, wide, stride=2), conv(wide, coarse, 1, norm=True))
+        self.coarse_up, self.middle_up = conv(coarse, middle, 1, norm=True), conv(middle, fine, 1, norm=True)
+        self.mix, self.output = conv(fine, fine, 1, norm=True), nn.Conv2d(fine, 5, 1)
         self.output.bias.data[0] = -4  # type: ignore[union-attr]
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Survey:
         fine = self.fine(x / (x.abs() + 6))
         middle = self.middle(fine)
-        return self.output(self.mix(fine + _up(self.narrow(middle + _up(self.coarse(middle))))))
+        coarse = self.coarse(middle)
+        middle = middle + _up(self.coarse_up(coarse + _up(self.wide(coarse))))
+        return Survey(self.output(self.mix(fine + _up(self.middle_up(middle)))).float(), middle)
 
 
 class Verdict(NamedTuple):
@@ -70,9 +104,14 @@ class Verdict(NamedTuple):
 
 
 class Inspector(nn.Module):
-    """Sees one glimpse and nothing of the scene around it, so the scene cannot give a class away."""
+    """Names, boxes and outlines a target from its glimpse alone, so the scene cannot give a class away.
 
-    def __init__(self, inputs: int, width: float, classes: int, side: int, outlines: bool) -> None:
+    Its verdict also takes `context` features from the finder, since a spot among windows is a lamp.
+    """
+
+    def __init__(
+        self, inputs: int, width: float, classes: int, side: int, outlines: bool, context: int
+    ) -> None:
         super().__init__()
         fine, middle, coarse = (scaled(channels, width) for channels in (16, 32, 64))
         self.fine = _layers(inputs + 1, fine)
@@ -84,14 +123,15 @@ class Inspector(nn.Module):
             nn.Linear(coarse * (side // 8) ** 2, 2 * coarse),
             nn.ReLU(),
         )
-        self.target, self.offsets, self.classes = (nn.Linear(2 * coarse, count) for count in (1, 4, classes))
-        self.outlines = outlines
+        self.target = nn.Sequential(nn.Linear(2 * coarse + context, coarse), nn.ReLU(), nn.Linear(coarse, 1))
+        self.offsets, self.classes = nn.Linear(2 * coarse, 4), nn.Linear(2 * coarse, classes)
+        self.outlines, self.context = outlines, context
         if outlines:
             self.widen = conv(coarse, middle, 1, norm=True)
             self.middle_up = nn.Sequential(_layers(middle, middle), conv(middle, fine, 1, norm=True))
             self.fine_up = nn.Sequential(_layers(fine, fine), nn.Conv2d(fine, 1, 1))
 
-    def forward(self, x: Tensor) -> Verdict:
+    def forward(self, x: Tensor, surroundings: Tensor) -> Verdict:
         side = int(x.shape[-1])
         own, inner = x[:, :1], slice(3 * side // 8, 5 * side // 8)
         # An outline lies at a share of the target's peak, whatever that is.
@@ -101,15 +141,16 @@ class Inspector(nn.Module):
         middle = self.middle(fine)
         coarse = self.coarse(middle)
         summary = self.summary(coarse)
-        target = self.target(summary)
+        target = self.target(torch.cat([summary, surroundings], dim=1) if self.context else summary)
         masks = target[:, :0]
         if self.outlines:
             masks = self.fine_up(fine + _up(self.middle_up(middle + _up(self.widen(coarse)))))[:, 0]
-        return Verdict(target[:, 0], self.offsets(summary), self.classes(summary), masks)
+        outputs = target[:, 0], self.offsets(summary), self.classes(summary), masks
+        return Verdict(*(output.float() for output in outputs))
 
 
 class Spotter(nn.Module):
-    stride = 16
+    stride = STRIDE
 
     def __init__(self, width: float, inputs: int, classes: int, outlines: bool, glimpse: int = 32) -> None:
         super().__init__()
@@ -117,52 +158,40 @@ class Spotter(nn.Module):
         # A glimpse is at least this many times as wide as its target. A drawn box has a margin already.
         self.zoom = 1.75 if outlines else 1.2
         self.finder = Finder(inputs, width)
-        self.inspector = Inspector(inputs, width, classes, glimpse, outlines)
+        # Where there is motion to go by, the surroundings only help to learn a few clips' scenes by heart.
+        context = self.finder.channels if inputs == 1 else 0
+        self.inspector = Inspector(inputs, width, classes, glimpse, outlines, context)
 
     def forward(self, x: Tensor, least: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
         """For each peak of a (1, C, H, W) frame above `least`: box, score, classes, square and mask."""
-        maps = self.finder(x)
-        heat = maps[:, :1].sigmoid()
-        strength = peaks(heat).flatten()
+        survey = self.finder(x)
+        strength = survey.peaks()
         # The strongest always goes through, as convolutions cannot take an empty batch.
         strongest = torch.arange(strength.shape[0], device=x.device) == strength.argmax()
         cells = ((strength > least) | strongest).nonzero()[:, 0]
-        squares = self.squares(proposals(maps, cells))
-        verdict = self.inspector(self.glimpses(x, squares))
-        classes = verdict.classes.softmax(dim=1)
-        # Doubt about the class lowers a score a little: enough to rank it lower, and not to hide a target.
-        scores = (strength[cells] * verdict.target.sigmoid() * classes.amax(dim=1).sqrt()).sqrt()
-        return self.refined(squares, verdict), scores, classes, squares, verdict.masks
+        squares = self.squares(survey.boxes(cells))
+        column = functional.grid_sample(
+            x, self.grids(x, squares).reshape(1, -1, self.side, 2), align_corners=False
+        )
+        glimpses = column.reshape(int(x.shape[1]), -1, self.side, self.side).transpose(0, 1)
+        verdict = self.inspector(glimpses, survey.surroundings(cells))
+        scores = strength[cells] ** 0.25 * verdict.target.sigmoid() ** 0.75
+        return self.refined(squares, verdict), scores, verdict.classes.softmax(dim=1), squares, verdict.masks
 
     def squares(self, boxes: Tensor) -> Tensor:
         """(N, 3) centre and side of each box's glimpse. A small target's keeps the frame's own pixels."""
         side = (boxes[:, 2:].amax(dim=1, keepdim=True) * (self.zoom / 2)).round() * 2
         return torch.cat([boxes[:, :2].round(), side.clamp(min=self.side)], dim=1)
 
-    def glimpses(self, frame: Tensor, squares: Tensor) -> Tensor:
-        """(N, C, side, side) from one (1, C, H, W) frame, with zeros beyond it."""
+    def grids(self, frame: Tensor, squares: Tensor) -> Tensor:
+        """(N, side, side, 2) where `grid_sample` finds each glimpse's pixels in a (B, C, H, W) frame."""
         steps = (torch.arange(self.side, device=frame.device) + 0.5) / self.side - 0.5
         across = (squares[:, :1] + steps * squares[:, 2:]) * 2 / frame.shape[3] - 1
         down = (squares[:, 1:2] + steps * squares[:, 2:]) * 2 / frame.shape[2] - 1
-        grid = torch.stack(
+        return torch.stack(
             [across[:, None] + 0 * down[..., None], down[..., None] + 0 * across[:, None]], dim=3
         )
-        column = functional.grid_sample(frame, grid.reshape(1, -1, self.side, 2), align_corners=False)
-        return column.reshape(int(frame.shape[1]), -1, self.side, self.side).transpose(0, 1)
 
     @staticmethod
     def refined(squares: Tensor, verdict: Verdict) -> Tensor:
         return moved(squares[:, :2], squares[:, 2:] / 2, verdict.offsets)
-
-
-def peaks(heat: Tensor) -> Tensor:
-    """`heat` where no adjacent cell has more, and else 0."""
-    return heat * (functional.max_pool2d(heat, 3, 1, 1) == heat)
-
-
-def proposals(maps: Tensor, cells: Tensor) -> Tensor:
-    """The finder's boxes for some `cells`, which are numbered along rows and then through the batch."""
-    rows, columns = maps.shape[2:]
-    row = torch.div(cells, columns, rounding_mode="trunc")
-    centres = (torch.stack([cells - row * columns, row % rows], dim=1) + 0.5) * CELL
-    return moved(centres, USUAL_SIDE, maps[:, 1:].transpose(0, 1).flatten(1)[:, cells].T)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -42,7 +43,7 @@ def detail(window: Sequence[Array]) -> Array:
             continue
         align = align or _Aligner(own, unit)
         _high_pass(frame, plane)
-        np.subtract(own, align(plane), out=plane)
+        _subtract_moved(own, plane, *align(plane))
         if frame.dtype != np.uint8:
             np.clip(plane, -_LIMIT * unit, _LIMIT * unit, out=plane)
     planes *= 1 / unit
@@ -65,13 +66,21 @@ def _high_pass(frame: Array, values: Array) -> float:
     return span
 
 
+def _subtract_moved(own: Array, other: Array, down: int, right: int) -> None:
+    """Replace `other` by `own` less it, moved. The strip that the move leaves bare shows no change."""
+    height, width = other.shape
+    source = other[max(-down, 0) : height - max(down, 0), max(-right, 0) : width - max(right, 0)]
+    top, bottom, left, end = max(down, 0), height + min(down, 0), max(right, 0), width + min(right, 0)
+    np.subtract(own[top:bottom, left:end], source, out=other[top:bottom, left:end])
+    other[:top] = other[bottom:] = other[:, :left] = other[:, end:] = 0
+
+
 class _Aligner:
-    """Moves a frame by the whole pixels that make it most like `own`, which fills the strip left bare."""
+    """Finds the whole pixels, down and right, by which to move a frame to make it most like `own`."""
 
     def __init__(self, own: Array, unit: float) -> None:
-        self._own, self._unit = own, unit
+        self._unit = unit
         self._part = self._middle(own)
-        self._spectrum = cv2.dft(self._part)
 
     def _middle(self, plane: Array) -> Array:
         rows, columns = (
@@ -80,23 +89,34 @@ class _Aligner:
         # Clipped, so that many faint stars outvote one bright target.
         return np.clip(plane[rows, columns] / self._unit, -4, 4).astype(np.float32, copy=False)
 
-    def __call__(self, other: Array) -> Array:
+    @cached_property
+    def _spectrum(self) -> Array:
+        return cv2.dft(self._part)
+
+    @cached_property
+    def _one_pixel(self) -> float:
+        """How much the least move changes the frame."""
+        part = self._part
+        return min(cv2.norm(part[1:], part[:-1]), cv2.norm(part[:, 1:], part[:, :-1]))
+
+    def __call__(self, other: Array) -> tuple[int, int]:
         if min(self._part.shape) < _LEAST_MATCHED:
-            return other
+            return 0, 0
         part = self._middle(other)
+        if cv2.norm(self._part, part) < 0.6 * self._one_pixel:
+            return 0, 0
         product = cv2.mulSpectrums(self._spectrum, cv2.dft(part), 0, conjB=True)
         peak = divmod(int(cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT).argmax()), part.shape[1])
         down, right = ((at + side // 2) % side - side // 2 for at, side in zip(peak, part.shape, strict=True))
         if not (down or right):
-            return other
-        still, moved = (
-            cv2.resize((self._part - each) ** 2, (_BLOCKS, _BLOCKS), interpolation=cv2.INTER_AREA)
-            for each in (part, np.roll(part, (down, right), (0, 1)))
-        )
+            return 0, 0
+        still, moved = (_blocks(self._part - each) for each in (part, np.roll(part, (down, right), (0, 1))))
         # The camera moves the whole scene. Following one target would make it vanish.
-        if np.mean(moved + 1e-3 < 0.97 * still) < 0.5:
-            return other
-        result, (height, width) = self._own.copy(), other.shape
-        source = other[max(-down, 0) : height - max(down, 0), max(-right, 0) : width - max(right, 0)]
-        result[max(down, 0) :, max(right, 0) :][: len(source), : source.shape[1]] = source
-        return result
+        return (down, right) if np.mean(moved + 1e-3 < 0.97 * still) >= 0.5 else (0, 0)
+
+
+def _blocks(difference: Array) -> Array:
+    """(_BLOCKS, _BLOCKS) mean squares."""
+    rows, columns = (side // _BLOCKS for side in difference.shape)
+    blocks = difference[: rows * _BLOCKS, : columns * _BLOCKS].reshape(_BLOCKS, rows, _BLOCKS, columns)
+    return np.einsum("ijkl,ijkl->ik", blocks, blocks) / (rows * columns)

@@ -12,9 +12,9 @@ from dimspot.spotter.detail import detail
 from dimspot.spotter.shapes import Shape, filled, outlines
 from dimspot.tiles import tiles
 
-STRIDE = 16
-TILE, HALO = 1024, 64
-LEAST_PEAK = 0.15
+STRIDE = 32
+TILE, HALO, SEAM = 1024, 96, 8
+LEAST_PEAK = 0.2
 """Weaker peaks of the finder are never looked at."""
 NMS_IOU = 0.3
 
@@ -31,7 +31,8 @@ class SpotterDetector(Detector):
 
     def _predict(self, window: Sequence[Array], missing: Array | None) -> Prediction:
         planes = detail(window)
-        boxes, scores, kinds, squares, masks = self._candidates(planes)
+        boxes, strengths, kinds, squares, masks = self._candidates(planes)
+        scores = _scores(strengths, kinds)
         score_map = np.zeros(planes.shape[1:], np.float32)
         mask = np.zeros(planes.shape[1:], bool)
         shapes: list[tuple[int, Shape]] = []
@@ -52,31 +53,40 @@ class SpotterDetector(Detector):
             if not (twice or (missing is not None and missing[region][pixels].all())):
                 score_map[region][new], mask[region][new] = scores[row], True
                 taken.append((row, place))
-        taken.sort(key=lambda each: -scores[each[0]])
         rows, places = [row for row, _ in taken], [place for _, place in taken]
-        table = np.array(places, np.float64).reshape(-1, 6)
-        names = np.array(self.classes)[kinds[rows].argmax(axis=1)]
-        found = Detections(table[:, :4], table[:, 4:], scores[rows].astype(np.float64), names)
+        found = self._listed(np.array(places, np.float64).reshape(-1, 6), strengths[rows], kinds[rows])
         return Prediction(found, score_map, mask=mask)
 
+    def _listed(self, places: Array, strengths: Array, kinds: Array) -> Detections:
+        """Best first. A target also stands under a less likely class, if that score too is kept."""
+        scores = strengths[:, None] * kinds
+        scores[np.arange(len(kinds)), kinds.argmax(axis=1)] = _scores(strengths, kinds)
+        order = np.argsort(-scores, axis=None, kind="stable")[: np.count_nonzero(scores >= self.min_score)]
+        rows, columns = np.divmod(order, len(self.classes))
+        names = np.array(self.classes)[columns]
+        return Detections(places[rows, :4], places[rows, 4:], scores[rows, columns].astype(np.float64), names)
+
     def _candidates(self, planes: Array) -> list[Array]:
-        # A score is at most the root of its peak, so this loses none.
-        least = np.array(max(self.min_score**2, LEAST_PEAK), np.float32)
+        # A score is at most the fourth root of its peak, so this loses none.
+        least = np.array(max(self.min_score**4, LEAST_PEAK), np.float32)
         parts = []
         for tile in tiles(planes.shape[1:], (TILE, TILE), HALO):
             boxes, scores, kinds, squares, masks = self._graph(padded(planes[:, *tile.padded])[None], least)
-            keep = scores >= self.min_score
+            keep = _scores(scores, kinds) >= self.min_score
             if tile.core != tile.padded:
                 corner = np.array([tile.padded[1].start, tile.padded[0].start], np.float32)
                 boxes[:, :2] += corner
                 squares[:, :2] += corner
                 # Two tiles may place a target on their seam differently: both keep it, and one is suppressed.
                 for axis, core in enumerate(tile.core[::-1]):
-                    keep &= (squares[:, axis] > core.start - HALO / 8) & (
-                        squares[:, axis] < core.stop + HALO / 8
-                    )
+                    keep &= (squares[:, axis] > core.start - SEAM) & (squares[:, axis] < core.stop + SEAM)
             parts.append([output[keep] for output in (boxes, scores, kinds, squares, masks)])
         return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]
+
+
+def _scores(strengths: Array, kinds: Array) -> Array:
+    """Doubt about the class lowers a score a little: enough to rank it lower, and not to hide a target."""
+    return strengths * kinds.max(axis=1) ** 0.25
 
 
 def padded(planes: Array) -> Array:

@@ -164,7 +164,9 @@ class EpochNumbers(Sampler[int]):
         return iter(range(self._epoch * count + self._rank, (self._epoch + 1) * count, self._ranks))
 
 
-def collate(items: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, list[Tensor]]:
+def collate(items: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor, list[int]]:
+    """Images, their truths end to end, and each truth's length: a worker hands over every tensor singly."""
     images, truths = zip(*items, strict=True)
     # Stacked as they lie in memory, channels last, which convolutions run faster on.
-    return torch.stack([image.permute(1, 2, 0) for image in images]).permute(0, 3, 1, 2), list(truths)
+    stacked = torch.stack([image.permute(1, 2, 0) for image in images]).permute(0, 3, 1, 2)
+    return stacked, torch.cat(truths), [len(truth) for truth in truths]

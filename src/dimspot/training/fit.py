@@ -20,7 +20,7 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from dimspot.files import atomic
-from dimspot.machine import cores
+from dimspot.machine import cores, reuse_freed_memory
 from dimspot.progress import bar, console
 from dimspot.training.settings import NetworkSettings
 from dimspot.training.task import Task
@@ -50,6 +50,7 @@ def make_trainer(settings: NetworkSettings) -> Trainer:
         torch.set_num_threads(max(cores() // devices, 1))
     # Gradients that decay into denormal numbers slow a processor several times over.
     torch.set_flush_denormal(True)
+    reuse_freed_memory()
     gpu, several = torch.cuda.is_available(), devices * nodes > 1
     if several and not started:
         _end_with_first_rank()

@@ -36,7 +36,7 @@ def make_task(
                 f"The {name} split of {settings.dataset} has no target. Add labelled clips, move one there "
                 f"in {layout.splits(settings.dataset)}, or plant targets with `inject:`."
             )
-    if settings.inputs.after and not train.has_next_frames:
+    if settings.inputs.after and not train.has_neighbours(settings.inputs.after):
         raise DimspotError(
             f"{settings.detector} compares each frame with its neighbours, which {settings.dataset} lacks. "
             f"In params.yaml, give datasets.{settings.dataset} `neighbours: {settings.inputs.after}`, and "

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from dimspot.datasets.subset import Sample, Subset
 from dimspot.detections import Array, Detections
@@ -56,8 +57,10 @@ class SpotTask(Task):
 
     def loss(self, images: Tensor, truths: list[Tensor]) -> Tensor:
         # Seeded by the step, so that a resumed training draws what an unbroken one would.
-        generator = torch.Generator().manual_seed(self.seed * 2**32 + self.global_step)
-        return spotter_loss(self.net, images, truths, generator)
+        generator = torch.Generator(self.device).manual_seed(self.seed * 2**32 + self.global_step)
+        # At least two rows a patch, which the inspector's share of targets is drawn from.
+        table = pad_sequence([*truths, images.new_zeros(2, 5)], batch_first=True)[:-1]
+        return spotter_loss(self.net, images, table, generator)
 
     def patches(self) -> Callable[..., Patches]:
         return partial(SpotPatches, neighbours=self.settings.neighbours, outlines=self.outlines)

@@ -146,6 +146,7 @@ class Task(LightningModule, ABC):
             num_workers=workers,
             persistent_workers=workers > 0,
             collate_fn=collate,
+            pin_memory=self.device.type == "cuda",
         )
 
     def val_dataloader(self) -> list[int]:
@@ -161,8 +162,9 @@ class Task(LightningModule, ABC):
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: shape(step / total))
         return [optimizer], [{"scheduler": schedule, "interval": "step"}]
 
-    def training_step(self, batch: tuple[Tensor, list[Tensor]]) -> Tensor:
-        loss = self.loss(*batch)
+    def training_step(self, batch: tuple[Tensor, Tensor, list[int]]) -> Tensor:
+        images, truths, lengths = batch
+        loss = self.loss(images, list(truths.split(lengths)))
         if not loss.isfinite():
             raise DimspotError(
                 f"The loss of {self.settings.detector} diverged at step {self.global_step}. "
