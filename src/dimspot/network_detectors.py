@@ -151,6 +151,7 @@ def open_graph(path: Path, threads: int = 1, device: str = "cpu") -> tuple[Graph
         onnxruntime.preload_dlls()  # Those that pip installed with torch, which are not on the loader's path.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    options.log_severity_level = 3  # On a GPU it would warn of each shape that it works out on the processor.
     # Waiting threads would otherwise spin on cores that decoding needs.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     tuning = _OPTIONS.get(provider, {})

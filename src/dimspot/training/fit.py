@@ -101,7 +101,7 @@ def fit(
     )
     trainer.callbacks += [*([_Watcher(title, log)] if trainer.is_global_zero else []), saver]  # type: ignore[attr-defined]
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Checkpoint directory .* not empty")
+        warnings.filterwarnings("ignore", "Checkpoint directory .* not empty|The dirpath has changed")
         trainer.fit(task, ckpt_path=state if _readable(state) else None, weights_only=True)
     task.load_state_dict(task.best)
     task.cpu().eval()
