@@ -8,7 +8,9 @@ from typer.testing import CliRunner
 
 import dimspot
 from dimspot.cli import app
+from dimspot.files import write_text
 from dimspot.io.images import write_image
+from dimspot.io.video import VideoWriter
 
 BOXES = {"1": (10, 10, 4, 4), "2": (30, 20, 4, 4)}
 
@@ -56,6 +58,37 @@ def test_yolo_boxes_with_scores(truth, tmp_path):
     (tmp_path / "theirs/1.txt").write_text("0 .12 .24 .04 .08 .9\n0 .8 .8 .04 .08 .2")
     metrics = dimspot.score(tmp_path / "theirs", truth, min_score=0.5).metrics
     assert (metrics["target_recall"], metrics["target_precision"]) == (0.5, 1)
+
+
+@pytest.mark.parametrize(
+    ("names", "empty", "from_one"),
+    [
+        (["v_2_2", "v_2_4"], [], True),
+        (["v_2_1", "v_2_3"], ["v_2_0"], False),
+        (["v_2_001", "v_2_003"], [], False),
+        (["v_2/1", "v_2/3"], [], False),
+        (["v_2/frame_1", "v_2/frame_3"], [], False),
+    ],
+)
+def test_only_ultralytics_counts_a_videos_frames_from_one(tmp_path, names, empty, from_one):
+    (tmp_path / "truth").mkdir()
+    with VideoWriter(tmp_path / "truth/v_2.mp4", 10) as video:
+        for _ in range(4):
+            video.write(picture())
+    (tmp_path / "truth/v_2.csv").write_text("frame,x,y,w,h\n1,10,10,4,4\n3,10,10,4,4")
+    for name in names + empty:
+        write_text(tmp_path / f"labels/{name}.txt", "0 .12 .24 .04 .08 .9" * (name in names))
+    result = dimspot.score(tmp_path / "labels", tmp_path / "truth")
+    assert result.metrics["target_f1"] == 1
+    assert any("Ultralytics" in note for note in result.notes) == from_one
+
+
+def test_a_file_named_after_an_image_of_a_sequence_is_for_that_image(tmp_path):
+    for number in (0, 1, 2):
+        write_image(tmp_path / f"truth/v/v_{number}.png", picture())
+    (tmp_path / "truth/v.csv").write_text("frame,x,y,w,h\n1,10,10,4,4")
+    write_text(tmp_path / "labels/v_1.txt", "0 .12 .24 .04 .08 .9")
+    assert dimspot.score(tmp_path / "labels", tmp_path / "truth").metrics["target_f1"] == 1
 
 
 def test_coco_results_go_by_the_ids_of_the_labels_and_not_by_file_names(tmp_path):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from dimspot.errors import DimspotError, raise_together, some
 from dimspot.evaluation.predicted import Predicted
@@ -11,9 +12,19 @@ from dimspot.io.labels.book import Book
 from dimspot.io.labels.names import stem_and_suffix
 
 _ENDING = re.compile(r"[-_. ](pred(icted|iction)?s?|masks?|maps?|probs?|seg|out(put)?|results?|pixels\d)$")
+_FROM_ONE = (
+    "a file such as clip_1.txt is taken for its video's first frame, as Ultralytics names it; "
+    "if yours count from 0, add an empty clip_0.txt"
+)
 
 Pairs = dict[Subject, dict[int, FrameLabel]]
 """The predictions for each subject, by frame."""
+
+
+class _Match(NamedTuple):
+    place: Place
+    like_ultralytics: bool | None = None
+    """Of a video's numbered file: whether Ultralytics, whose first is `clip_1.txt`, could have named it."""
 
 
 def pair(
@@ -26,21 +37,28 @@ def pair(
     book, strays = Book(), []
     pairs: Pairs = {}
     owners: dict[tuple[Subject, int | None], Entry] = {}
-    wanted = set(chosen)
+    wanted, matches = set(chosen), []
     for entry in predicted.entries:
         with book.at(entry.file, entry.place):
-            if not (place := _find(entry, predicted, truth)):
+            if not (match := _find(entry, predicted, truth)):
                 strays.append(entry.name or entry.file.name)
-            elif place[0] in wanted:
+            else:
+                matches.append((entry, match))
+    # One run numbers all its videos alike, so a file that is numbered otherwise speaks for them all.
+    from_one = {match.like_ultralytics for _, match in matches} - {None} == {True}
+    for entry, ((subject, number), like_ultralytics) in matches:
+        if subject in wanted:
+            with book.at(entry.file, entry.place):
+                place = subject, number - 1 if from_one and like_ultralytics and number else number
                 frames = _frames(entry, place)
                 if (first := owners.setdefault(place, entry)) is not entry:
-                    raise ValueError(f"is for {place[0].name}, and so is {first.where()}. Keep one")
-                pairs.setdefault(place[0], {}).update(frames)
+                    raise ValueError(f"is for {subject.name}, and so is {first.where()}. Keep one")
+                pairs.setdefault(subject, {}).update(frames)
     raise_together("Some predictions cannot be matched to the labels", book.problems)
 
     labelled = [subject for subject in chosen if subject.labels or subject.complete]
     absent = [subject.name for subject in labelled if subject not in pairs]
-    notes = []
+    notes = [_FROM_ONE] if from_one else []
     if not labelled:
         raise DimspotError("None of the chosen footage has labels.")
     # A table of boxes has no row for an image in which nothing was found, so only there is absence an answer.
@@ -71,23 +89,26 @@ def pair(
     return {subject: pairs.get(subject, {}) for subject in labelled}, notes
 
 
-def _find(entry: Entry, predicted: Predicted, truth: Truth) -> Place | None:
+def _find(entry: Entry, predicted: Predicted, truth: Truth) -> _Match | None:
     near = folder_of(entry, predicted.source)
     if predicted.kind == "detections":
         near = ""
     elif not entry.name:  # A table that names no footage.
-        return (truth.subjects[0], None) if len(truth.subjects) == 1 else truth.find("", near)
+        place = (truth.subjects[0], None) if len(truth.subjects) == 1 else truth.find("", near)
+        return _Match(place) if place else None
     stem = _ENDING.sub("", stem_and_suffix(fold(entry.name))[0])
     place = truth.find(entry.name, near) or truth.find(stem, near)
     if entry.moving or (place and (place[1] is not None or not place[0].moving)):
-        return place
+        return _Match(place) if place else None
     # A video's frames, saved as numbered files in a folder of its name or with its name before the number.
     if numbered := re.fullmatch(r"(.*?)[-_. ]?(?:frame[-_ ]?)?(\d+)", stem):
         start = numbered[1].rstrip("/")
         video = (truth.find(start, near) if start else None) or (truth.find(near) if near else None)
         if video and video[0].moving and video[1] is None:
-            return video[0], int(numbered[2])
-    return place
+            number = int(numbered[2])
+            alike = number > 0 and fold(entry.file.name) == f"{start}_{number}.txt"
+            return _Match((video[0], number), alike)
+    return _Match(place) if place else None
 
 
 def _frames(entry: Entry, place: Place) -> Mapping[int, FrameLabel]:
