@@ -177,6 +177,20 @@ def test_a_track_number_is_no_score(folder):
     assert read_labels(folder({"a.txt": f"{YOLO.strip()} 1\n{YOLO.strip()} 0.5"})).scored
 
 
+@pytest.mark.parametrize(("score", "written"), [(1, ""), (0.5, " 0.5")])
+@pytest.mark.parametrize("track", [1, 12])
+def test_yolo_track_leaves_some_frames_without_track_numbers(folder, score, written, track):
+    row = YOLO.strip() + written
+    found = read_labels(folder({"v_1.txt": row, "v_2.txt": f"{row} {track}"}))
+    first, second = (entry.frames[0].targets for entry in found.entries)
+    assert (first, first[0].score, found.problems) == (second, score, [])
+
+
+def test_a_triangle_that_ends_on_the_edge_is_no_track(folder):
+    (entry,) = read_labels(folder({"a.txt": f"{YOLO.strip()}\n1 0.5 0.5 0.75 0.5 0.5 1"})).entries
+    assert entry.frames[0].targets[1].box == (0.5, 0.5, 0.25, 0.5)
+
+
 @pytest.mark.parametrize("gap", ["", "\n"], ids=["read at once", "read row by row"])
 @pytest.mark.parametrize(
     ("name", "head", "row"),

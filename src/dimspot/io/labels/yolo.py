@@ -1,7 +1,7 @@
 """YOLO: one text file for each image, in the layout of Darknet or of Ultralytics."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -37,9 +37,7 @@ def read_yolo(texts: dict[str, tuple[Path, str]], scan: Scan, book: Book) -> Non
     """`texts` holds each label file and its text, by its path from the root."""
     setups = _setups(scan, book)
     nearest: dict[str, tuple[_Setup, str | None]] = {}
-    rows = (cells for _, text in texts.values() for cells in map(str.split, text.split("\n")) if cells)
-    # `yolo track` ends each row with the track's number, after the score if it saves that.
-    end = -1 if all(len(cells) in (6, 7) and cells[-1].isdigit() for cells in rows) else None
+    end = _track_column(text for _, text in texts.values())
     for path, (file, text) in texts.items():
         folder, _, name = path.rpartition("/")
         if folder not in nearest:
@@ -51,10 +49,23 @@ def read_yolo(texts: dict[str, tuple[Path, str]], scan: Scan, book: Book) -> Non
         label.relative = True
         for line, row in enumerate(text.split("\n"), 1):
             try:
-                if cells := row.partition("#")[0].replace(",", ".").split():
+                if cells := _cells(row):
                     label.targets.append(_target(numbers(cells[:end]), setup, book))
             except FAULTS as error:
                 book.fault(file, f"line {line}", error)
+
+
+def _cells(row: str) -> list[str]:
+    return row.partition("#")[0].replace(",", ".").split()
+
+
+def _track_column(texts: Iterable[str]) -> int | None:
+    """`yolo track` adds the track's number after the box and any score, but not in a frame with no track."""
+    whole: dict[int, bool] = {}
+    for cells in (cells for text in texts for row in text.split("\n") if (cells := _cells(row))):
+        whole[len(cells)] = whole.get(len(cells), True) and cells[-1].isdigit()
+    width = max(whole, default=0)
+    return width - 1 if width in (6, 7) and whole[width] and min(whole) >= width - 1 else None
 
 
 def _target(values: Sequence[float], setup: _Setup, book: Book) -> Target:
