@@ -37,6 +37,12 @@ def test_failures_come_after_all_good_frames(footage, bright):
     assert seen == [(0, 1), (1, 1), (4, 1), (5, 1)]
 
 
+def test_a_videos_rejected_frames_share_one_message(footage, bright):
+    footage("v.mkv", *[[]] * 7, level=255)
+    with pytest.raises(DimspotError, match=r"v\.mkv, frame 0, 1, 2, 3, 4 and 2 more: The frame is saturated"):
+        list(detect_stream("v.mkv", bright))
+
+
 def test_min_track_keeps_exactly_the_tracks_that_last(footage, bright):
     rng = np.random.default_rng(0)
     footage("v.mkv", *(rng.integers(2, 94, (rng.integers(5), 2)) for _ in range(80)), shape=(96, 96))

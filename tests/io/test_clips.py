@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from dimspot.errors import DimspotError
+from dimspot.inference.sources import find_sources
 from dimspot.io.clips import find_clips
 from dimspot.io.images import write_image
 
@@ -12,7 +13,7 @@ def test_a_folder_is_read_in_natural_order_whatever_its_sizes(tmp_path):
         write_image(tmp_path / "run" / name, np.full((level + 1, 4), level, np.uint8))
     (tmp_path / "run" / "notes.txt").touch()
     assert [clip.name for clip in find_clips(tmp_path)] == ["run/f1.bmp", "run/F2.PNG", "run/f10.png"]
-    (clip,) = find_clips(tmp_path, sequences=True)
+    (clip,), _ = find_sources(tmp_path, sequences=True)
     assert (clip.name, clip.kind, clip.length_hint()) == ("run", "sequence", 3)
     assert [(index, pixels.max()) for index, _, pixels in clip.frames()] == [(0, 1), (1, 2), (2, 10)]
 
@@ -28,7 +29,8 @@ def test_bad_files_of_a_sequence_are_all_named_after_the_good_ones_are_read(tmp_
     write_image(tmp_path / "2.png", np.zeros((4, 4), np.uint8))
     for name in ("1.png", "3.png"):
         (tmp_path / name).write_text("not an image")
-    frames = find_clips(tmp_path, sequences=True)[0].frames()
+    (clip,), _ = find_sources(tmp_path, sequences=True)
+    frames = clip.frames()
     assert next(frames)[0] == 1
     with pytest.raises(DimspotError, match=r"1\.png.*\n.*3\.png"):
         next(frames)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from dimspot.errors import DimspotError, raise_together
+from dimspot.errors import DimspotError, raise_together, some
 from dimspot.files import file_hash, write_text
 
 RECORD = ".dimspot-detect.json"
@@ -104,8 +104,7 @@ def _refuse_clashes(out: Path, present: Iterable[Path], earlier: set[Path]) -> N
 
     ours = set(map(identity, earlier))
     if others := [path for path in present if identity(path) not in ours]:
-        more = f" and {len(others) - 1} more" if len(others) > 1 else ""
         raise DimspotError(
-            f"{others[0]}{more} would be overwritten, but detect did not write it or it has been changed "
-            f"since. Move it out of {out}, or choose another output folder."
+            f"Files that detect did not write, or that have been changed since, would be overwritten: "
+            f"{some(others)}. Move them out of {out}, or choose another output folder."
         )

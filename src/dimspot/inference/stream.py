@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dimspot.detections import Array
 from dimspot.detector import Detector, windows
-from dimspot.errors import DimspotError, raise_together
+from dimspot.errors import DimspotError, raise_together, some
 from dimspot.inference.overlap import overlapped
 from dimspot.inference.persistence import tracked
 from dimspot.inference.results import FrameResult
@@ -97,5 +97,4 @@ def run_clips(
             else:
                 yield from tracked(group, tracker(), min_track)
     for file, reasons in rejected.items():
-        more = f" and {len(reasons) - 1} more" if len(reasons) > 1 else ""
-        failures.append(f"{file}, frame {min(reasons)}{more}: {reasons[min(reasons)]}")
+        failures.append(f"{file}, frame {some(sorted(reasons))}: {reasons[min(reasons)]}")

@@ -90,11 +90,8 @@ def find_files(folder: Path) -> list[Path]:
     return list(walk(folder, ()))
 
 
-def find_clips(source: Path, sequences: bool = False) -> list[Clip]:
-    """The clips in a file, or anywhere below a folder, each named by its path from there.
-
-    With `sequences`, the single images of each folder are one clip.
-    """
+def find_clips(source: Path) -> list[Clip]:
+    """The clips in a file, or anywhere below a folder, each named by its path from there."""
     source = Path(source)
     if not source.exists():
         raise DimspotError(f"{source}: there is no such file or folder.")
@@ -104,8 +101,7 @@ def find_clips(source: Path, sequences: bool = False) -> list[Clip]:
             raise DimspotError(f"{source}: is not an image or a video. Convert it to one of: {known}")
         return [clip_of(source.name, source)]
     files = [file for file in find_files(source) if has_suffix(file, IMAGE_SUFFIXES + VIDEO_SUFFIXES)]
-    clips = [clip_of(file.relative_to(source).as_posix(), file) for file in files]
-    return _join_stills(source, clips) if sequences else clips
+    return [clip_of(file.relative_to(source).as_posix(), file) for file in files]
 
 
 def clip_of(name: str, file: Path) -> Clip:
@@ -122,18 +118,3 @@ def _count_pages(file: Path) -> int:
             return len(pages)
     except DimspotError:  # `frames` reports it.
         return 1
-
-
-def _join_stills(source: Path, clips: list[Clip]) -> list[Clip]:
-    folders: dict[Path, list[Path]] = {}
-    for clip in clips:
-        if clip.kind == "still":
-            folders.setdefault(clip.files[0].parent, []).extend(clip.files)
-    joined = [clip for clip in clips if clip.kind != "still"]
-    own_name = source.resolve().name
-    for folder, files in folders.items():
-        name = folder.relative_to(source).as_posix()
-        if folder == source and not (source / own_name).exists():
-            name = own_name
-        joined.append(Clip(name, tuple(files), "sequence"))
-    return sorted(joined, key=lambda clip: natural_key(clip.files[0]))
