@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 import dimspot
 from dimspot.cli import app
 from dimspot.files import write_text
+from dimspot.io import images
 from dimspot.io.images import write_image
 from dimspot.io.video import VideoWriter
 
@@ -37,6 +38,30 @@ def test_masks_through_the_command(truth, tmp_path):
     assert CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).exit_code == 0
     metrics = json.loads((tmp_path / "scores.json").read_text())["metrics"]
     assert (metrics["iou"], metrics["pd"], metrics["fa"]) == (12 / 40, 0.5, 400)
+
+
+@pytest.mark.parametrize(("box", "decodings"), [((10, 10, 4, 4), 1), ((0, 0, 100, 45), 2)])
+def test_only_a_large_mask_is_decoded_twice(truth, tmp_path, monkeypatch, box, decodings):
+    for name in BOXES:
+        write_image(tmp_path / f"theirs/{name}.png", picture(box))
+    opened, open_pages = [], images.open_pages
+    monkeypatch.setattr(images, "open_pages", lambda *given: opened.append(given[0]) or open_pages(*given))
+    metrics = dimspot.score(tmp_path / "theirs", truth).metrics
+    assert metrics["iou"] == (16 / 48 if decodings == 1 else 32 / 9000)
+    assert opened.count(tmp_path / "theirs/1.png") == decodings
+
+
+def test_a_mask_of_another_size_is_an_error(truth, tmp_path):
+    write_image(tmp_path / "theirs/1.png", picture(BOXES["1"])[:40])
+    with pytest.raises(dimspot.DimspotError, match="is a mask of 100 x 40, but its frame is 100 x 50"):
+        dimspot.score(tmp_path / "theirs", truth, only_predicted=True)
+
+
+def test_a_map_that_looks_like_a_mask_is_a_map_among_others(truth, tmp_path):
+    write_image(tmp_path / "theirs/1.png", picture(BOXES["1"]) // 3)
+    write_image(tmp_path / "theirs/2.png", picture(BOXES["2"]) // 2 + 9)
+    metrics = dimspot.score(tmp_path / "theirs", truth).metrics
+    assert (metrics["pd"], metrics["f_max"]) == (0.5, 1)
 
 
 def test_a_missing_mask_is_an_error(truth, tmp_path):
@@ -92,11 +117,11 @@ def test_a_file_named_after_an_image_of_a_sequence_is_for_that_image(tmp_path):
 
 
 def test_coco_results_go_by_the_ids_of_the_labels_and_not_by_file_names(tmp_path):
-    images = [{"id": 3 - int(name), "file_name": f"{name}.png"} for name in BOXES]
+    listed = [{"id": 3 - int(name), "file_name": f"{name}.png"} for name in BOXES]
     boxes = [{"image_id": 3 - int(n), "category_id": int(n), "bbox": box} for n, box in BOXES.items()]
     classes = [{"id": 1, "name": "bird"}, {"id": 2, "name": "drone"}]
     (tmp_path / "gt.json").write_text(
-        json.dumps({"images": images, "annotations": boxes, "categories": classes})
+        json.dumps({"images": listed, "annotations": boxes, "categories": classes})
     )
     (tmp_path / "results.json").write_text(json.dumps([box | {"score": 0.7} for box in boxes]))
     assert dimspot.score(tmp_path / "results.json", tmp_path / "gt.json").metrics["ap"] == pytest.approx(1)

@@ -13,12 +13,21 @@ from dimspot.errors import DimspotError, raise_together
 from dimspot.inference.folder import detected_sources
 from dimspot.inference.run import MASKS, TABLE
 from dimspot.io.clips import find_files
-from dimspot.io.images import IMAGE_SUFFIXES, has_suffix, read_image
+from dimspot.io.images import (
+    ARRAY_SUFFIXES,
+    IMAGE_SUFFIXES,
+    PAGED_SUFFIXES,
+    has_suffix,
+    mask_of,
+    read_painted,
+)
 from dimspot.io.labels import Entry, FrameLabel, Ids, read_labels
 from dimspot.pixels import grey
 
 MOST_CLASS_NUMBER = 31
 """Pictures of whole numbers that never pass this hold class numbers, not scores."""
+_MOST_KEPT = 4096
+"""A mask with more pixels set than this is decoded again when it is scored, to bound the memory."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +41,17 @@ class Predicted:
     probabilities: bool
     classes: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    kept: dict[Path, tuple[tuple[int, ...], Array]] = field(default_factory=dict)
+    """The shape, and the flat indices of the set pixels, of masks that have been decoded."""
 
     def prediction(self, label: FrameLabel | None, shape: Sequence[int] | None) -> Prediction:
         """What was predicted for a frame of `shape` (H, W), which None leaves to the files."""
         if label is None:
             return Prediction(Detections.empty())
+        if (kept := self.kept.get(label.file)) and tuple(shape or kept[0]) == kept[0]:
+            pixels = np.zeros(kept[0], bool)
+            pixels.flat[kept[1]] = True
+            return Prediction(Detections.from_mask(pixels), mask=pixels)
         if self.kind != "maps":
             found, mask = label.resolve(shape)
             return Prediction(found, mask=mask)
@@ -108,12 +123,17 @@ def _masks_of(folder: Path, name: str) -> dict[int | None, Path]:
 
 def _pictures(path: Path, files: Sequence[Path], min_score: float | None) -> Predicted:
     """Masks or maps, judged over all files: the map of an empty frame alone looks like a mask."""
-    graded, unit, peak = False, True, 0.0
+    graded, maps, unit, peak = False, False, True, 0.0
+    kept = {}
     for file in files:
+        if maps and not has_suffix(file, PAGED_SUFFIXES + ARRAY_SUFFIXES):
+            continue  # Only floats have more to tell.
         try:
-            pixels = read_image(file)
+            pixels = read_painted(file)
         except DimspotError:  # It is named when its frame is scored.
             continue
+        if not maps and len(inside := np.flatnonzero(mask_of(pixels))) <= _MOST_KEPT:
+            kept[file] = pixels.shape[:2], inside
         if pixels.ndim == 3 and (pixels != pixels[..., :1]).any():
             continue
         values = pixels[np.isfinite(pixels) & (pixels != 0)]
@@ -126,7 +146,7 @@ def _pictures(path: Path, files: Sequence[Path], min_score: float | None) -> Pre
             peak = np.inf
         else:
             graded, peak = graded or low < high, max(peak, high)
-    maps = graded and peak > MOST_CLASS_NUMBER
+        maps = graded and peak > MOST_CLASS_NUMBER
     if maps and not unit and min_score is None:
         raise DimspotError(
             f"{path}: its maps do not run from 0 to 1, so they have no usual threshold. Give --min-score."
@@ -138,11 +158,13 @@ def _pictures(path: Path, files: Sequence[Path], min_score: float | None) -> Pre
         Entry(file.name, file, {0: FrameLabel(file, mask_file=file, mask_class=DEFAULT_CLASS)})
         for file in files
     ]
-    return Predicted(path, "maps" if maps else "masks", entries, threshold, unit and threshold <= 1)
+    if maps:
+        return Predicted(path, "maps", entries, threshold, unit and threshold <= 1)
+    return Predicted(path, "masks", entries, threshold, unit, kept=kept)
 
 
 def _read_map(file: Path, min_score: float) -> Array:
     """(H, W) floats. Whole numbers become shares of full scale, unless `min_score` is in their own units."""
-    pixels = grey(read_image(file))
+    pixels = grey(read_painted(file))
     scale = np.iinfo(pixels.dtype).max if pixels.dtype.kind != "f" and min_score <= 1 else 1
     return np.nan_to_num(np.divide(pixels, scale, dtype=np.float32))

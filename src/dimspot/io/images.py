@@ -52,12 +52,21 @@ def read_image(path: Path) -> Array:
     return _only_page(Path(path), as_mask=False)
 
 
+def read_painted(path: Path) -> Array:
+    """As `read_image`, but with 0 for a mask's background where transparency or a palette marks it."""
+    return _only_page(Path(path), as_mask=True)
+
+
 def read_mask(path: Path) -> Array:
+    return mask_of(read_painted(path))
+
+
+def mask_of(painted: Array) -> Array:
     """(H, W) booleans: above half of full scale (127 in 8 bits), or above 0 where no pixel is that bright.
 
     So masks of 0 and 1, or of class numbers, are read as they are meant. In a colour mask, any colour counts.
     """
-    pixels = np.nan_to_num(_only_page(Path(path), as_mask=True))
+    pixels = np.nan_to_num(painted)
     level = pixels if pixels.ndim == 2 else np.maximum.reduce(list(np.moveaxis(pixels, 2, 0)))
     peak = level.max()
     if pixels.ndim == 3 and (pixels != pixels[..., :1]).any():
