@@ -27,6 +27,8 @@ datasets:
   stars: {source: data/simulated/stars, step: 1}
 
 inject:
+  # The public frames hold few sharp points, which would then pass for specks of clutter.
+  infrared: {kind: points, copies: 1, targets: [0, 1], sigma: [0.55, 1.2], scr: [8, 25]}
   neossat: {kind: movers, copies: 12}
   stars: {kind: movers, targets: [6, 12]}
 
@@ -35,10 +37,10 @@ split: {train: 8, val: 1, test: 1}
 priors: {}
 
 models:
-  spotter-infrared: {detector: spotter, dataset: infrared, crop: 128, epochs: 3, steps: 8000, learning_rate: 0.005, weight_decay: 0.03}
-  spotter-aerial: {detector: spotter, dataset: visible, neighbours: 1, epochs: 2, steps: 3000, cache: 4}
-  spotter-thermal-video: {detector: spotter, dataset: thermal, neighbours: 1, epochs: 2, steps: 1500}
-  spotter-space: {detector: spotter, dataset: neossat, neighbours: 2, epochs: 3, steps: 1500, cache: 3}
+  spotter-infrared: {detector: spotter, dataset: infrared, crop: 192, batch_size: 48, epochs: 4, steps: 2000, learning_rate: 0.006, cache: 4}
+  spotter-aerial: {detector: spotter, dataset: visible, neighbours: 1, batch_size: 48, epochs: 3, steps: 1800, learning_rate: 0.005, cache: 4}
+  spotter-thermal-video: {detector: spotter, dataset: thermal, neighbours: 1, batch_size: 32, epochs: 4, steps: 2000, learning_rate: 0.005, cache: 3}
+  spotter-space: {detector: spotter, dataset: neossat, neighbours: 2, batch_size: 24, epochs: 3, steps: 1200, cache: 3}
 
 promote:
   spotter-infrared: {metric: iou, margin: 0.002, floor: 0.02}

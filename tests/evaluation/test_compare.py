@@ -108,6 +108,20 @@ def test_only_ultralytics_counts_a_videos_frames_from_one(tmp_path, names, empty
     assert any("Ultralytics" in note for note in result.notes) == from_one
 
 
+def test_a_frame_that_is_predicted_both_in_its_video_and_alone_is_refused(tmp_path):
+    (tmp_path / "truth").mkdir()
+    with VideoWriter(tmp_path / "truth/v.mp4", 10) as video:
+        for _ in range(2):
+            video.write(picture(BOXES["1"]))
+    (tmp_path / "truth/v.csv").write_text("frame,x,y,w,h\n1,10,10,4,4")
+    write_image(tmp_path / "stills/v/000001.png", picture(BOXES["2"]))
+    dimspot.detect_files(
+        [tmp_path / "truth/v.mp4", tmp_path / "stills"], dimspot.load("mpcm"), tmp_path / "out"
+    )
+    with pytest.raises(dimspot.DimspotError, match=r"000001.png is for v.mp4, and so is"):
+        dimspot.score(tmp_path / "out", tmp_path / "truth")
+
+
 def test_a_file_named_after_an_image_of_a_sequence_is_for_that_image(tmp_path):
     for number in (0, 1, 2):
         write_image(tmp_path / f"truth/v/v_{number}.png", picture())

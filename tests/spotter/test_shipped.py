@@ -2,12 +2,15 @@
 
 import cv2
 import numpy as np
+import onnx
 import pytest
 from scipy import ndimage
 
 import dimspot
 from dimspot import layout
 from dimspot.catalog import BUILT_IN
+from dimspot.nets.spotter import Spotter
+from dimspot.network_detectors import read_info
 from dimspot.params import load_params
 from dimspot.shipped import model_file
 from dimspot.spotter import detector as spotter
@@ -85,6 +88,14 @@ def test_one_param_fine_tunes(tiny):
     train.run(load_params(), "tuned")
     frame = scene((200, 300), [(51, 130)]).astype(np.uint8)
     assert places(dimspot.load(layout.model_file("tuned")).detect(frame)) == [[51, 130]]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_holds_every_weight_that_fine_tuning_starts_from(name):
+    info = read_info(model_file(name))
+    net = Spotter(1, 1 + 2 * info.settings["neighbours"], len(info.classes), info.settings["outlines"])
+    stored = {each.name: tuple(each.dims) for each in onnx.load(model_file(name)).graph.initializer}
+    assert {f"net.{key}": value.shape for key, value in net.named_parameters()}.items() <= stored.items()
 
 
 def test_cuda_runs_or_says_what_it_needs():

@@ -67,6 +67,12 @@ def test_the_run_holds_params_seed_data_hash_and_curves(tiny):
     assert run.data.metrics["val_iou"] == pytest.approx(history("fcnn")["val_iou"][-1], abs=1e-4)
 
 
+@pytest.mark.parametrize("name", ["fcnn", "spotter"])
+def test_a_given_threshold_goes_into_the_model_file(tiny, name):
+    train.run(changed(name, epochs=1, steps=1, min_score=0.321), name)
+    assert dimspot.load(layout.model_file(name)).min_score == 0.321
+
+
 def test_flops_count_every_convolution_over_a_whole_frame(tiny):
     # Eight channels throughout: 5 feature layers, and 4 times the recursion and the reconstruction.
     multiply_adds = 9 * (8 + 4 * 64 + 4 * (64 + 3 * 64 + 8))

@@ -51,8 +51,10 @@ def pair(
             with book.at(entry.file, entry.place):
                 place = subject, number - 1 if from_one and like_ultralytics and number else number
                 frames = _frames(entry, place)
-                if (first := owners.setdefault(place, entry)) is not entry:
-                    raise ValueError(f"is for {subject.name}, and so is {first.where()}. Keep one")
+                for key in (place, *((subject, frame) for frame in frames)):
+                    if (first := owners.setdefault(key, entry)) is not entry:
+                        own = f"{entry.name} " if first.file == entry.file else ""
+                        raise ValueError(f"{own}is for {subject.name}, and so is {first.where()}. Keep one")
                 pairs.setdefault(subject, {}).update(frames)
     raise_together("Some predictions cannot be matched to the labels", book.problems)
 

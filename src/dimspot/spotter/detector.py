@@ -15,7 +15,7 @@ from dimspot.tiles import tiles
 STRIDE = 32
 TILE, HALO, SEAM = 1024, 96, 8
 LEAST_PEAK = 0.2
-"""Weaker peaks of the finder are never looked at."""
+"""Of the finder's weaker peaks, only a tile's strongest is looked at."""
 NMS_IOU = 0.3
 
 
@@ -67,7 +67,7 @@ class SpotterDetector(Detector):
         return Detections(places[rows, :4], places[rows, 4:], scores[rows, columns].astype(np.float64), names)
 
     def _candidates(self, planes: Array) -> list[Array]:
-        # A score is at most the fourth root of its peak, so this loses none.
+        # A score is at most the fourth root of its peak, so weaker ones could not reach `min_score`.
         least = np.array(max(self.min_score**4, LEAST_PEAK), np.float32)
         parts = []
         for tile in tiles(planes.shape[1:], (TILE, TILE), HALO):

@@ -42,8 +42,9 @@ def export(task: Task, path: Path, origin: dict[str, Any]) -> None:
             f"{info.detector} in ONNX differs from torch by {error:.3g}. "
             "If its loss ran away, lower its learning_rate; otherwise reinstall the locked versions."
         )
-    if kind != "masks":
-        _save(model, replace(info, min_score=choose_threshold(as_detector(graph, info), task.val_set)), path)
+    if task.settings.min_score or kind != "masks":
+        threshold = task.settings.min_score or choose_threshold(as_detector(graph, info), task.val_set)
+        _save(model, replace(info, min_score=threshold), path)
 
 
 def cost(task: Task) -> dict[str, Any]:

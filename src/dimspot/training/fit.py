@@ -47,7 +47,8 @@ def make_trainer(settings: NetworkSettings) -> Trainer:
     warnings.filterwarnings("ignore", category=FutureWarning, module="pytorch_lightning")
     devices, nodes, started = topology(settings.devices)
     if "OMP_NUM_THREADS" not in os.environ:
-        torch.set_num_threads(max(cores() // devices, 1))
+        share = max(cores() // devices, 1)
+        torch.set_num_threads(share - (share > 2))  # One core makes the patches, where one can be spared.
     # Gradients that decay into denormal numbers slow a processor several times over.
     torch.set_flush_denormal(True)
     reuse_freed_memory()

@@ -47,6 +47,8 @@ class NetworkSettings(ModelSettings):
     learning_rate: float = Field(gt=0)
     schedule: Literal["cosine", "polynomial", "constant"] = "cosine"
     weight_decay: float = Field(0, ge=0)
+    min_score: float | None = Field(None, gt=0, le=1)
+    """The model file's threshold, in place of the one that validation would choose."""
     cache: float = Field(1.5, ge=0)
     """Gigabytes of training frames kept in memory, on each machine."""
     devices: int | None = Field(None, ge=1)

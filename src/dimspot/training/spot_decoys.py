@@ -10,9 +10,6 @@ from dimspot.detections import Array
 from dimspot.training.data import Loaded
 from dimspot.training.spot_pieces import clutter_part
 
-GRAINY = 0.4
-"""The share of decoys that are strewn with specks, like gravel or grass in a sharp camera."""
-
 
 def decoy(item: Loaded, clutter: Array, shape: Sequence[int], rng: Generator) -> Array:
     """(H, W, C) around one of a frame's `clutter` places: farther away, or with light and dark exchanged."""
@@ -20,16 +17,14 @@ def decoy(item: Loaded, clutter: Array, shape: Sequence[int], rng: Generator) ->
     corner = (clutter[rng.integers(len(clutter))] - size * rng.uniform(0.25, 0.75, 2)).astype(int)
     planes = clutter_part(item, corner.tolist(), size, shape)
     planes *= float((-1) ** rng.integers(2) * np.exp(rng.uniform(0, 0.6)))
-    if rng.random() < GRAINY:
-        planes[..., 0] += _specks(shape, rng)
     return planes
 
 
-def _specks(shape: Sequence[int], rng: Generator) -> Array:
-    """Many faint specks and a few bright ones, none of which stands out from its kind."""
-    specks = np.zeros(shape, np.float32)
-    count = int(specks.size * np.exp(rng.uniform(-5.5, -2)))
+def specks(shape: Sequence[int], rng: Generator) -> Array:
+    """(H, W) like gravel or grass in a sharp camera. They are dense: a lone speck would be a point target."""
+    plane = np.zeros(shape, np.float32)
+    count = int(plane.size * np.exp(rng.uniform(-4, -2)))
     signs = np.where(rng.random(count) < 0.3, -1, 1)
-    specks.flat[rng.integers(specks.size, size=count)] = signs * rng.exponential(size=count) ** 1.3
-    specks = cv2.GaussianBlur(specks, (5, 5), rng.uniform(0.4, 1.1), sigmaY=rng.uniform(0.4, 1.1))
-    return specks * float(rng.uniform(5, 25) / (np.abs(specks).max() + 1e-6))
+    plane.flat[rng.integers(plane.size, size=count)] = signs * rng.exponential(size=count) ** 1.15
+    plane = cv2.GaussianBlur(plane, (5, 5), rng.uniform(0.4, 1.1), sigmaY=rng.uniform(0.4, 1.1))
+    return plane * float(rng.uniform(5, 25) / (np.abs(plane).max() + 1e-6))

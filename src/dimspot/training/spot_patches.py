@@ -10,7 +10,7 @@ from dimspot.detections import Array, Detections
 from dimspot.pixels import fit
 from dimspot.spotter.detail import detail
 from dimspot.training.data import Loaded, Patches
-from dimspot.training.spot_decoys import decoy
+from dimspot.training.spot_decoys import decoy, specks
 from dimspot.training.spot_pieces import Piece, coded, cutout, part, zoom_for
 
 PASTED_BOXES, PASTED_OUTLINES = 1.0, 1.2
@@ -23,6 +23,8 @@ CALM = 12
 """The same over a wider place, where single frames are outlined."""
 DECOYS, MIXED = 0.2, 0.55
 """There, too, the shares of patches that show only altered clutter, and that have some laid over them."""
+GRAINY = 0.4
+"""The share of those decoys that are strewn with specks."""
 STILL = 0.15
 """The share of patches with boxes that are shown without motion, so that still images work too."""
 
@@ -47,6 +49,8 @@ class SpotPatches(Patches):
     def _cut(self, item: Loaded, clutter: Array, rng: Generator) -> tuple[Array, Array]:
         if self._only_clutter or (self._lone and rng.random() < DECOYS):
             planes = decoy(item, clutter, self._shape, rng)
+            if rng.random() < GRAINY:
+                planes[..., 0] += specks(self._shape, rng)
             mask, truth = np.zeros(self._shape, np.float32), Detections.empty()
         else:
             planes, mask, truth = self._scene(item, clutter, rng)

@@ -57,7 +57,8 @@ class SpotTask(Task):
 
     def loss(self, images: Tensor, truths: list[Tensor]) -> Tensor:
         # Seeded by the step, so that a resumed training draws what an unbroken one would.
-        generator = torch.Generator(self.device).manual_seed(self.seed * 2**32 + self.global_step)
+        draw = self.global_step * self.trainer.world_size + self.global_rank
+        generator = torch.Generator(self.device).manual_seed(self.seed * 2**32 + draw)
         # At least two rows a patch, which the inspector's share of targets is drawn from.
         table = pad_sequence([*truths, images.new_zeros(2, 5)], batch_first=True)[:-1]
         return spotter_loss(self.net, images, table, generator)

@@ -119,8 +119,8 @@ class Task(LightningModule, ABC):
     def train_dataloader(self) -> DataLoader[tuple[Tensor, Tensor]]:
         ranks, devices = self.trainer.world_size, self.trainer.num_devices
         batch = math.ceil(self.settings.batch_size / ranks)
-        # On a CPU, workers would only take cores from the network.
-        workers = 0 if self.device.type == "cpu" else min(8, cores() // devices)
+        # One worker keeps up with a network on the processor, and more would only take its cores.
+        workers = min(1 if self.device.type == "cpu" else 8, max(cores() // devices - 1, 0))
         readers = max(workers, 1) * devices
         whole = (self.settings.inputs.size,) * 2 if self.settings.inputs.size else self.train_set.frame_size
         shape = [round_up(self.settings.crop or side, self.stride) for side in whole]
