@@ -152,7 +152,7 @@ models:
   faster-rcnn: {<<: *sti, detector: faster-rcnn}
   debris-fcn:
     {detector: debris-fcn, dataset: space, width: 0.06, crop: 32, batch_size: 8, epochs: 2, steps: 40}
-  spotter: {detector: spotter, dataset: infrared, crop: 32, batch_size: 8, epochs: 2, steps: 70}
+  spotter: {detector: spotter, dataset: infrared, crop: 64, batch_size: 8, epochs: 2, steps: 70}
 promote: {}
 """
 

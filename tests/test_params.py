@@ -38,6 +38,7 @@ def test_a_file_as_people_save_it(tmp_path, text):
             "models.a: unknown key 'learnig_rate'. Did you mean 'learning_rate'",
         ),
         ("fcnn", "F-CNN", "Did you mean 'fcnn'"),
+        ("fcnn", "spotter, crop: 32", "at least 64"),
         ("dataset: mine", "dataset: Mine", "Did you mean 'mine'"),
         ("models:", "promote: {a: {metric: ap_50}}\nmodels:", "promote.a.metric: .* Did you mean 'ap50'"),
         ("models:", "promote: {a: {metric: frames}}\nmodels:", "not a metric to promote by"),

@@ -77,8 +77,9 @@ class NetworkSettings(ModelSettings):
             raise ValueError(f"{self.detector} works at the frames' own size: remove `size`")
         if (self.neighbours or self.start_from) and NETWORKS[self.detector].task != "spots":
             raise ValueError("only spotter takes `neighbours` and `start_from`")
-        if 0 < self.crop < 16:
-            raise ValueError("`crop` is 0, for whole frames, or at least 16")
+        # On a smaller patch, most weights of spotter's coarsest layers see only padding, and stay random.
+        if 0 < self.crop < (least := 64 if NETWORKS[self.detector].task == "spots" else 16):
+            raise ValueError(f"`crop` is 0, for whole frames, or at least {least}")
         return self
 
     @property
