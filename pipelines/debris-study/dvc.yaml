@@ -4,8 +4,10 @@ stages:
   fingerprint:
     cmd: dimspot study fingerprint
     deps: [../../src/dimspot]
+    params:
+      - params.yaml:
     outs:
-      - .dimspot/code: {cache: false}
+      - .dimspot/code: {cache: false, persist: true}
 
   # One stage for simulate, extract, inject, split, validate and priors: every stage slows DVC in the whole repository.
   prepare:

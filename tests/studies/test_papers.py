@@ -124,4 +124,4 @@ def test_a_study_runs_from_data_to_verdicts(tiny_original, tmp_path, sh, monkeyp
     (run,) = client.search_runs([client.get_experiment_by_name("fcnn-study").experiment_id])
     assert run.data.metrics["iou - fcnn - spots"] == own["iou"]
     files = {Path(file.path).name for file in client.list_artifacts(run.info.run_id, "real")}
-    assert files == {"scores.png", "roc.png", "panels.png"}
+    assert files == {"scores.png", "curves.png", "panels.png"}

@@ -40,7 +40,7 @@ def _study() -> "Study":
 
 @app.command()
 def fingerprint() -> None:
-    """Hash the code that a paper's study uses, for DVC to watch."""
+    """Check a paper's params.yaml, and hash the code that its stages use."""
     from dimspot.stages.fingerprint import run
 
     run(_study())

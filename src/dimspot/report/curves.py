@@ -44,11 +44,11 @@ def plot_curves(folder: Path, models: Mapping[str, Mapping[str, Table]], suffix:
         if any(curve[plot.x] for curve in curves.values()):
             files[plot.title] = folder / f"{key}{suffix}"
             with figure(files[plot.title], (4, 3), layout=None) as drawing:
-                _draw(drawing.add_axes((0.14, 0.19, 0.82, 0.71)), plot, curves)
+                draw_curves(drawing.add_axes((0.14, 0.19, 0.82, 0.71)), plot, curves)
     return files
 
 
-def _draw(axes: Axes, plot: Plot, curves: Mapping[str, Table]) -> None:
+def draw_curves(axes: Axes, plot: Plot, curves: Mapping[str, Table]) -> None:
     axes.set(title=plot.title, xlabel=plot.x_label, ylabel=plot.y_label, ylim=(-0.03, 1.03))
     reach = max(1, *(max(curve[plot.x], default=0) for curve in curves.values()))
     for (name, curve), colour in zip(curves.items(), cycle(COLOURS)):

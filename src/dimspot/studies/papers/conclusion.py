@@ -21,7 +21,7 @@ from dimspot.studies.papers.verdicts import Scored, compare, late_growth
 
 def conclude(study: Study) -> None:
     costs = json.loads(COSTS.read_text())
-    histories = {name: read_curve(layout.model(name) / "history.csv") for name in study.models}
+    histories = {name: read_curve(layout.history(name)) for name in study.models}
     scores = {
         (test, name): _read(layout.evaluation(name) / test, late_growth(histories[name]))
         for test, names in study.tests.items()
@@ -61,9 +61,8 @@ def _read(folder: Path, growth: float) -> Scored:
 def _plot_test(study: Study, folder: Path, scores: Mapping[str, Scored]) -> None:
     plot_scores(folder / "scores.png", study.metrics, scores)
     sources = {name: layout.evaluation(name) / folder.name for name in scores if name not in study.repeats}
-    plot_rivals(
-        folder, study.curve, {name: read_curve(own / f"{study.curve}.csv") for name, own in sources.items()}
-    )
+    curves = {name: read_curve(own / f"{study.curve}.csv") for name, own in sources.items()}
+    plot_rivals(folder / "curves.png", study.curve, curves)
     panels = {name: dict(np.load(own / PANELS)) for name, own in sources.items()}
     if all(panels.values()):
         plot_panels(folder / "panels.png", panels)

@@ -1,18 +1,18 @@
 """A study's figures."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from dimspot.detections import Array
 from dimspot.metrics.tally import Table
-from dimspot.report.curves import plot_curves
+from dimspot.report.curves import PLOTS, draw_curves
 from dimspot.report.figures import COLOURS, figure
 from dimspot.studies.papers.resampling import RATIOS
 from dimspot.studies.papers.tables import in_units, label
@@ -47,16 +47,24 @@ def plot_scores(path: Path, metrics: Sequence[str], scores: Mapping[str, Scored]
             axes.set_title(label(metric))
 
 
-def plot_rivals(folder: Path, kind: str, curves: Mapping[str, Table]) -> None:
-    """The curve `kind` of every model, in a figure to each class where it has classes."""
-    for name in sorted({name for curve in curves.values() for name in curve.get("class", [""])}):
-        models: dict[str, Any] = {}
-        for model, curve in curves.items():
-            rows = np.array(curve["class"]) == name if name else slice(None)
-            models[model] = defaultdict(lambda: defaultdict(list))
-            models[model][kind] = {key: np.array(column)[rows].tolist() for key, column in curve.items()}
-        # A class's name is the user's text, and may not suit a file.
-        plot_curves(folder, models, "-" * bool(name) + "".join(filter(str.isalnum, name)) + ".png")
+def plot_rivals(path: Path, kind: str, curves: Mapping[str, Table]) -> None:
+    """The plots of every model's curve `kind`, with a panel to each class where it has classes."""
+    classes = sorted({name for curve in curves.values() for name in curve.get("class", [""])})
+    panels = [(plot, name) for plot in PLOTS.values() if plot.curve == kind for name in classes]
+    with figure(path, (3.8 * len(panels) + 1.7 * len(classes), 3.5)) as drawing:
+        grid = drawing.subplots(1, len(panels), squeeze=False)[0]
+        for axes, (plot, name) in zip(grid, panels, strict=True):
+            own = {model: _of_class(curve, name) for model, curve in curves.items()}
+            draw_curves(axes, replace(plot, title=f"{plot.title}: {name}") if name else plot, own)
+            # With this many rivals, a legend would cover their curves. A class's has their APs.
+            axes.legend(fontsize=8, loc="upper left", bbox_to_anchor=(1, 1)).set_visible(
+                bool(name) or axes is grid[-1]
+            )
+
+
+def _of_class(curve: Table, name: str) -> Table:
+    rows = np.array(curve["class"]) == name if name else slice(None)
+    return {key: np.array(column)[rows].tolist() for key, column in curve.items()}
 
 
 def plot_training(path: Path, histories: Mapping[str, Table]) -> None:
@@ -69,7 +77,8 @@ def plot_training(path: Path, histories: Mapping[str, Table]) -> None:
             scores.plot(history["epoch"], validation_scores(history), **style)
         losses.set(title="Training loss, each network's own", xlabel="Epoch", yscale="log")
         losses.yaxis.set_major_formatter("{x:g}")
-        losses.yaxis.set_minor_formatter("")
+        losses.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        losses.minorticks_off()
         scores.set(title="The validation score that picks the epoch", xlabel="Epoch", ylim=(0, 1))
         for axes in (losses, scores):
             axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
