@@ -7,8 +7,8 @@ seed: 0
 simulate:
   debris: &training {scene: space, clips: 80, frames: 3, catalogue: tycho2.csv.gz}
   debris-noisy: {<<: *training, like: debris, noise: [0, 0.01]}
-  # Never trained on: the same 30 scenes in five conditions.
-  clean: &test {scene: space, clips: 30, frames: 2, catalogue: tycho2.csv.gz, like: clean}
+  # Never trained on: the same 100 scenes in five conditions.
+  clean: &test {scene: space, clips: 100, frames: 2, catalogue: tycho2.csv.gz, like: clean}
   noise-005: {<<: *test, noise: 0.005}
   noise-010: {<<: *test, noise: 0.01}
   glare-small: {<<: *test, glare: 0.1}

@@ -47,7 +47,7 @@ tests:
   sirst: [fcnn, fcnn-again, fcnn-sirst, aagd-sirst, log-sirst, mpcm-sirst, spotter-sirst]
   drones: [fcnn, fcnn-drones, aagd-drones, log-drones, mpcm-drones, spotter-drones]
 
-metrics: [scrg, bsf, ap_centre, iou, pd, fa]
+metrics: [scrg, bsf, bsf_local, ap_centre, iou, pd, fa]
 curve: roc
 
 claims:
