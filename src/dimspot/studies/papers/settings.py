@@ -15,6 +15,7 @@ RAW = Path("data/raw")
 """In a `source`, it stands for the folder `data`."""
 PAPER = Path("../presets/paper.yaml")
 BUDGET = {"epochs", "steps", "batch_size"}
+SIZE = {"width", "pretrained", "size", "crop", "optimizer", "learning_rate", "schedule", "weight_decay"}
 
 
 class Claim(Settings):
@@ -109,9 +110,9 @@ class Study(Params):
         own = self.models[name]
         if not isinstance(own, NetworkSettings):
             return own
+        taken = BUDGET if own.detector == "spotter" else BUDGET | SIZE
         paper = dict(load_params(PAPER).models[self.network])
-        taken = BUDGET if own.detector == "spotter" else paper.keys() - ModelSettings.model_fields.keys()
-        return NetworkSettings.model_validate(dict(own) | {key: paper[key] for key in taken - {"devices"}})
+        return NetworkSettings.model_validate(dict(own) | {key: paper[key] for key in taken})
 
     def public(self, path: Path) -> Path:
         if not (self.data / path).exists():
