@@ -35,7 +35,7 @@ def plot_scores(path: Path, metrics: Sequence[str], scores: Mapping[str, Scored]
             )
             positive = figures[np.isfinite(figures) & (figures > 0)]
             shown = figures.clip(None, 3 * positive.max(initial=1))
-            if metric in (*RATIOS, "mae") and len(positive):
+            if metric in (*RATIOS, "mae") and positive.max(initial=0) > 30 * positive.min(initial=np.inf):
                 shown = shown.clip(positive.min() / 3)
                 axes.set_xscale("log")
                 axes.xaxis.get_major_locator().set_params(numticks=4)

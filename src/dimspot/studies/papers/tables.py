@@ -25,7 +25,7 @@ def in_units(metric: str, value: float) -> float:
 def number(value: float) -> str:
     if math.isinf(value):
         return "∞" if value > 0 else "-∞"
-    return f"{value:.1e}".replace("e+0", "e") if abs(value) >= 1e5 else f"{value:,.{abs(value) < 100:d}f}"
+    return f"{value:,.{abs(value) < 99.95:d}f}"
 
 
 def scores_table(study: Study, scores: Mapping[str, Scored], costs: Costs) -> str:
@@ -50,7 +50,7 @@ def claims_table(study: Study, comparisons: Sequence[Comparison], costs: Costs) 
         worst, claim = deciding(list(own)), study.claims[title]
         figures = worst.lead, worst.low, worst.high
         if metric in RATIOS:
-            lead = "x " + _estimate(10**value for value in figures)
+            lead = "x {:.3g} ({:.3g} to {:.3g})".format(*(10**value for value in figures))
         else:
             lead = _estimate(in_units(metric, value) for value in figures)
         on = f" on {worst.test}" if claim.rivals_on or claim.tests[1:] else ""
