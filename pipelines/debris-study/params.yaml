@@ -23,7 +23,9 @@ datasets:
   glare-small: {source: data/simulated/glare-small, step: 2, neighbours: 1}
   glare-large: {source: data/simulated/glare-large, step: 2, neighbours: 1}
 
+inject: {}
 split: {train: 8, val: 1, test: 0.1}
+priors: {}
 
 models:
   debris-fcn: &fcn {detector: debris-fcn, dataset: debris, width: 0.125, epochs: 4, steps: 300}

@@ -13,7 +13,9 @@ datasets:
   irstd-1k: {source: data/raw/infrared/irstd-1k}
   drones: {source: data/raw/aerial, include: visible, clips: visible-clips.csv, step: 80}
 
+inject: {}
 split: {train: 7, val: 1, test: 2}
+priors: {}
 
 models:
   # As in the paper, these learn from simulated targets alone.

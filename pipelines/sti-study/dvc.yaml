@@ -21,7 +21,9 @@ stages:
       - .dimspot/code/split
       - .dimspot/code/validate
       - .dimspot/code/priors
-    params: [seed, preset, simulate, datasets, split]
+      - ../../src/dimspot/studies/papers/data.py
+      - ../../src/dimspot/studies/papers/settings.py
+    params: [seed, preset, simulate, datasets, inject, split, priors, models]
     outs:
       - data: {cache: false}
 
@@ -37,6 +39,7 @@ stages:
         - ../presets/paper.yaml
         - .dimspot/code/train
         - .dimspot/code/detectors/${item.detector}
+        - ../../src/dimspot/studies/papers/settings.py
       params: [seed, preset, network, repeats, "models.${key}"]
       outs:
         - models/${key}
@@ -59,7 +62,13 @@ stages:
 
   count:
     cmd: dimspot study count
-    deps: [data/priors, ../presets/paper.yaml, .dimspot/code/train, .dimspot/code/detectors]
+    deps:
+      - data/priors
+      - ../presets/paper.yaml
+      - .dimspot/code/train
+      - .dimspot/code/detectors
+      - ../../src/dimspot/studies/papers/costs.py
+      - ../../src/dimspot/studies/papers/settings.py
     params: [network, models]
     outs: [reports/costs.json]
 

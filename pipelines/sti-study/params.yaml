@@ -9,7 +9,9 @@ simulate: {}
 datasets:
   visible-clips: {source: data/raw/aerial, include: visible, clips: visible-clips.csv, step: 20, neighbours: 1}
 
+inject: {}
 split: {}  # visible-clips.csv gives it.
+priors: {}
 
 models:
   sti: &sti {detector: sti, dataset: visible-clips, width: 0.125, epochs: 4, steps: 700}

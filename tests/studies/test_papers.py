@@ -24,7 +24,9 @@ simulate:
 datasets:
   spots: {source: data/simulated/spots, step: 1}
   real: {source: data/raw/footage, step: 1}
+inject: {}
 split: {}
+priors: {}
 models:
   fcnn: {detector: fcnn, dataset: spots, width: 0.125, crop: 24, batch_size: 8, epochs: 2, steps: 50}
   blind: {detector: mpcm, dataset: spots, settings: {min_score: 1.0e+9}}

@@ -13,13 +13,14 @@ from dimspot.datasets.store import Dataset
 from dimspot.datasets.subset import Subset, open_subsets, subsets
 from dimspot.detections import Array
 from dimspot.detector import Detector
+from dimspot.errors import DimspotError
 from dimspot.evaluation.score import predictions
 from dimspot.evaluation.tables import write_curve
 from dimspot.files import atomic, write_json
 from dimspot.metrics.scorer import Scorer, by_class
 from dimspot.network_detectors import read_info
 from dimspot.params import entry
-from dimspot.pixels import grey
+from dimspot.pixels import as_frame, fill_missing, grey
 from dimspot.runs.tracking import model_run
 from dimspot.studies.papers.resampling import draw_counts, pooling, resample
 from dimspot.studies.papers.settings import Study
@@ -58,10 +59,12 @@ def _score(
     new = partial(Scorer, detector.min_score, probabilities=detector.probabilities, classes=classes)
     scorers: dict[str, Scorer] = defaultdict(new)
     with_targets = [frame for frame in test.frames if frame.boxes]
+    if not with_targets:
+        raise DimspotError(f"{test.dataset.folder} has no target to test on. Take it out of `tests`.")
     shown = [with_targets[len(with_targets) * (2 * n + 1) // (2 * SHOWN)] for n in range(SHOWN)]
     panels: dict[str, Array] = {}
     for sample, prediction, _ in predictions(detector, test, f"{detector.name} on {folder.name}"):
-        image = grey(sample.window[detector.before])
+        image = grey(fill_missing(as_frame(sample.window[detector.before]))[0])
         scorers[sample.frame.group].add(sample.truth, sample.mask, prediction, image)
         if sample.frame in shown and prediction.score_map is not None:
             parts = {"input": image, "output": prediction.score_map, "boxes": sample.truth.boxes}

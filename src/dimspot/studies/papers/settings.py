@@ -63,6 +63,9 @@ class Study(Params):
         networks = [name for name, model in self.models.items() if isinstance(model, NetworkSettings)]
         check("network", [self.network], [self.models[name].detector for name in networks])
         check("repeats", [*self.repeats, *self.repeats.values()], networks)
+        for again, first in self.repeats.items():
+            if self.models[again] != self.models[first]:
+                raise ValueError(f"repeats: {again} differs from {first}. Give both the same entry")
         check("tests", self.tests, self.datasets)
         check("metrics", self.metrics, RESAMPLED)
         for test, models in self.tests.items():
