@@ -37,7 +37,16 @@ split: {train: 8, val: 1, test: 1}
 priors: {}
 
 models:
-  spotter-infrared: {detector: spotter, dataset: infrared, crop: 192, batch_size: 48, epochs: 4, steps: 2000, learning_rate: 0.006, cache: 4}
+  spotter-infrared:
+    detector: spotter
+    dataset: infrared
+    crop: 192
+    batch_size: 64
+    epochs: 1  # Of several, 113 validation images would pick one by chance, and not the settled last.
+    steps: 8000
+    learning_rate: 0.007
+    cache: 4
+    min_score: 0.84  # Validation would choose about 0.63, which doubles the false alarms in new scenes.
   spotter-aerial: {detector: spotter, dataset: visible, neighbours: 1, batch_size: 48, epochs: 3, steps: 1800, learning_rate: 0.005, cache: 4}
   spotter-thermal-video: {detector: spotter, dataset: thermal, neighbours: 1, batch_size: 32, epochs: 4, steps: 2000, learning_rate: 0.005, cache: 3}
   spotter-space: {detector: spotter, dataset: neossat, neighbours: 2, batch_size: 24, epochs: 3, steps: 1200, cache: 3}
