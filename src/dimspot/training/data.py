@@ -4,6 +4,7 @@ from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Any
 
 import cv2
 import numpy as np
@@ -164,9 +165,14 @@ class EpochNumbers(Sampler[int]):
         return iter(range(self._epoch * count + self._rank, (self._epoch + 1) * count, self._ranks))
 
 
-def collate(items: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor, list[int]]:
-    """Images, their truths end to end, and each truth's length: a worker hands over every tensor singly."""
+def collate(items: list[tuple[Tensor, Tensor]], shared: bool) -> tuple[Any, Any, list[int]]:
+    """(B, H, W, C) images, their truths end to end, and each truth's length.
+
+    A worker hands tensors over in `shared` memory, which is quick enough for a GPU but scarce in a container.
+    Arrays go through its pipe.
+    """
     images, truths = zip(*items, strict=True)
     # Stacked as they lie in memory, channels last, which convolutions run faster on.
-    stacked = torch.stack([image.permute(1, 2, 0) for image in images]).permute(0, 3, 1, 2)
-    return stacked, torch.cat(truths), [len(truth) for truth in truths]
+    batch = torch.stack([image.permute(1, 2, 0) for image in images]), torch.cat(truths)
+    stacked, joined = batch if shared else (each.numpy() for each in batch)
+    return stacked, joined, [len(truth) for truth in truths]

@@ -145,7 +145,7 @@ class Task(LightningModule, ABC):
             sampler=numbers,
             num_workers=workers,
             persistent_workers=workers > 0,
-            collate_fn=collate,
+            collate_fn=partial(collate, shared=self.device.type == "cuda"),
             pin_memory=self.device.type == "cuda",
         )
 
@@ -162,9 +162,9 @@ class Task(LightningModule, ABC):
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: shape(step / total))
         return [optimizer], [{"scheduler": schedule, "interval": "step"}]
 
-    def training_step(self, batch: tuple[Tensor, Tensor, list[int]]) -> Tensor:
-        images, truths, lengths = batch
-        loss = self.loss(images, list(truths.split(lengths)))
+    def training_step(self, batch: tuple[Any, Any, list[int]]) -> Tensor:
+        images, truths = map(torch.as_tensor, batch[:2])
+        loss = self.loss(images.permute(0, 3, 1, 2), list(truths.split(batch[2])))
         if not loss.isfinite():
             raise DimspotError(
                 f"The loss of {self.settings.detector} diverged at step {self.global_step}. "
