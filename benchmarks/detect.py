@@ -10,10 +10,10 @@ import numpy as np
 from timing import Row, figure, python, timed, versus
 
 import dimspot
-from dimspot.catalog import BUILT_IN
+from dimspot.detectors.catalog import BUILT_IN
 from dimspot.io.images import write_image
+from dimspot.io.machine import cores
 from dimspot.io.video import VideoWriter
-from dimspot.machine import cores
 
 FRAMES, HEIGHT, WIDTH = 100, 512, 640
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from timing import Row, python, timed
 
-from dimspot.machine import cores
+from dimspot.io.machine import cores
 
 AERIAL = Path(__file__).parents[2] / "shared" / "data" / "aerial"
 FFMPEG = ("ffmpeg", "-nostdin", "-v", "error", "-y")

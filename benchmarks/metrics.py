@@ -18,10 +18,10 @@ from pycocotools.cocoeval import COCOeval
 from timing import Row, python, versus
 
 from dimspot.detections import Detections
-from dimspot.metrics.box import BoxTally
-from dimspot.metrics.clutter import ClutterTally, contrast
-from dimspot.metrics.pixel import MapTally, MaskTally
-from dimspot.metrics.roc import Sweep
+from dimspot.evaluation.metrics.box import BoxTally
+from dimspot.evaluation.metrics.clutter import ClutterTally, contrast
+from dimspot.evaluation.metrics.pixel import MapTally, MaskTally
+from dimspot.evaluation.metrics.roc import Sweep
 
 EVALUATORS = {
     "hotcoco": (hotcoco.COCO, hotcoco.COCOeval),

@@ -16,8 +16,8 @@ import yolo
 from timing import Row, race
 
 import dimspot
+from dimspot.io.machine import cores
 from dimspot.io.video import VideoWriter
-from dimspot.machine import cores
 from dimspot.simulate.footage import write_clip
 from dimspot.simulate.settings import SceneSettings
 

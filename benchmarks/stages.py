@@ -13,9 +13,9 @@ from pathlib import Path
 from timing import Row, figure, python, timed
 
 import dimspot
-from dimspot import layout
 from dimspot.datasets.subset import open_subsets
-from dimspot.params import load_params
+from dimspot.io import layout
+from dimspot.pipeline.params import load_params
 
 FRAMES = 5
 """In each clip."""
@@ -64,7 +64,7 @@ def project(folder: Path, **params: object) -> Path:
 
 def in_python(words: str) -> None:
     stage, *names = words.split()
-    run = partial(importlib.import_module(f"dimspot.stages.{stage}").run, load_params())
+    run = partial(importlib.import_module(f"dimspot.pipeline.stages.{stage}").run, load_params())
     with redirect_stderr(None):
         deque(map(run, names), 0) if names else run()
 

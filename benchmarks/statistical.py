@@ -13,7 +13,7 @@ from timing import Row, versus
 
 import dimspot
 from dimspot.detections import Array
-from dimspot.statistics.glrt import gaussian_spot
+from dimspot.detectors.statistical.glrt import gaussian_spot
 
 PEER = "Spectral Python"
 CORNER = 32

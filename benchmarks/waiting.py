@@ -11,9 +11,9 @@ from stages import in_python, project
 from timing import Row
 
 from dimspot.datasets.subset import open_subsets
+from dimspot.detectors.networks.table import NETWORKS
 from dimspot.io.text import read_yaml
-from dimspot.nets.table import NETWORKS
-from dimspot.params import load_params
+from dimspot.pipeline.params import load_params
 from dimspot.training.fit import make_trainer
 from dimspot.training.network import make_task
 

@@ -14,8 +14,8 @@ import yolo
 
 from dimspot.datasets.subset import Subset, open_subsets
 from dimspot.detections import Detections
+from dimspot.evaluation.metrics.box import BoxTally
 from dimspot.io.images import write_image
-from dimspot.metrics.box import BoxTally
 
 
 def write(folder: Path, splits: dict[str, Subset]) -> None:

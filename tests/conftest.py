@@ -161,7 +161,7 @@ promote: {}
 def tiny_original(tmp_path_factory):
     """A project with three tiny data sets, and each network trained for a second. Do not change it."""
     from dimspot.cli import app
-    from dimspot.nets.table import NETWORKS
+    from dimspot.detectors.networks.table import NETWORKS
 
     folder = tmp_path_factory.mktemp("tiny")
     (folder / "params.yaml").write_text(TINY)

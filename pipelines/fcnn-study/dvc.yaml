@@ -21,8 +21,8 @@ stages:
       - .dimspot/code/split
       - .dimspot/code/validate
       - .dimspot/code/priors
-      - ../../src/dimspot/studies/papers/data.py
-      - ../../src/dimspot/studies/papers/settings.py
+      - ../../src/dimspot/pipeline/studies/papers/data.py
+      - ../../src/dimspot/pipeline/studies/papers/settings.py
     params: [seed, preset, simulate, datasets, inject, split, priors, models]
     outs:
       - data: {cache: false}
@@ -39,7 +39,7 @@ stages:
         - ../presets/paper.yaml
         - .dimspot/code/train
         - .dimspot/code/detectors/${item.detector}
-        - ../../src/dimspot/studies/papers/settings.py
+        - ../../src/dimspot/pipeline/studies/papers/settings.py
       params: [seed, preset, network, repeats, "models.${key}"]
       outs:
         - models/${key}
@@ -54,8 +54,8 @@ stages:
         - data/splits
         - .dimspot/code/evaluate
         - .dimspot/code/detectors/${item.detector}
-        - ../../src/dimspot/studies/papers/evaluation.py
-        - ../../src/dimspot/studies/papers/resampling.py
+        - ../../src/dimspot/pipeline/studies/papers/evaluation.py
+        - ../../src/dimspot/pipeline/studies/papers/resampling.py
       params: [seed, tests, metrics]
       outs:
         - reports/evaluation/${key}
@@ -67,13 +67,13 @@ stages:
       - ../presets/paper.yaml
       - .dimspot/code/train
       - .dimspot/code/detectors
-      - ../../src/dimspot/studies/papers/costs.py
-      - ../../src/dimspot/studies/papers/settings.py
+      - ../../src/dimspot/pipeline/studies/papers/costs.py
+      - ../../src/dimspot/pipeline/studies/papers/settings.py
     params: [network, models]
     outs: [reports/costs.json]
 
   conclude:
     cmd: dimspot study conclude
-    deps: [models, reports, ../../src/dimspot/studies, ../../src/dimspot/report]
+    deps: [models, reports, ../../src/dimspot/pipeline/studies, ../../src/dimspot/pipeline/report]
     params: [tests, metrics, curve, claims, costs]
     outs: [results]

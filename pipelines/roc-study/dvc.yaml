@@ -7,7 +7,7 @@ stages:
       deps: &inputs
         - ${data}
         - ../../src/dimspot/statistics
-        - ../../src/dimspot/studies/roc
+        - ../../src/dimspot/pipeline/studies/roc
         - ../../src/dimspot/theory
       params:
         - seed

@@ -3,7 +3,7 @@ data: ../../data/raw
 seed: 0
 frames: 32
 
-# A case's keys are those of `Case` in src/dimspot/studies/roc/settings.py.
+# A case's keys are those of `Case` in src/dimspot/pipeline/studies/roc/settings.py.
 experiments:
   window-cfar:
     title: cfar by window size, for one pixel at SNR 4

@@ -5,9 +5,9 @@ import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dimspot.catalog import load as load
     from dimspot.detections import Detections as Detections
     from dimspot.detector import Detector as Detector
+    from dimspot.detectors.catalog import load as load
     from dimspot.errors import DimspotError as DimspotError
     from dimspot.evaluation.compare import Comparison as Comparison
     from dimspot.evaluation.compare import score as score
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from dimspot.inference.tracks import Tracker as Tracker
     from dimspot.io.images import read_image as read_image
     from dimspot.io.video import read_video as read_video
+    from dimspot.pixels.stream import TimedFrame as TimedFrame
 
 # Each of these libraries calls home unless told not to before it is imported.
 os.environ.update(
@@ -33,7 +34,7 @@ os.environ.update(
 
 # Imported on first use, so that `dimspot --help` does not wait for NumPy.
 _PUBLIC = {
-    "load": "dimspot.catalog",
+    "load": "dimspot.detectors.catalog",
     "Detections": "dimspot.detections",
     "Detector": "dimspot.detector",
     "DimspotError": "dimspot.errors",
@@ -45,6 +46,7 @@ _PUBLIC = {
     "detect_files": "dimspot.inference.run",
     "detect_stream": "dimspot.inference.stream",
     "Tracker": "dimspot.inference.tracks",
+    "TimedFrame": "dimspot.pixels.stream",
     "read_image": "dimspot.io.images",
     "read_video": "dimspot.io.video",
 }

@@ -1,16 +1,19 @@
 """The one type for targets, whether found or labelled."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dimspot.errors import DimspotError
+
 Array = NDArray[Any]
 
 DEFAULT_CLASS = "target"
+_WIDTHS = {"boxes": (4,), "centres": (2,), "velocities": (2,)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +28,27 @@ class Detections:
     """(N,) on the detector's own scale; 1 for a label."""
     classes: Array
     """(N,) class names."""
+    velocities: Array | None = None
+    """(N, 2) x, y in pixels a frame, against the scene, from a detector that measures them."""
+    snr: Array | None = None
+    """(N,) the signal-to-noise ratio in one frame, from a detector that measures it."""
+    tracks: Array | None = None
+    """(N,) track ids, once a tracker has given them."""
+
+    def __post_init__(self) -> None:
+        for name, column in self._columns().items():
+            if np.shape(column) != (wanted := (len(self.scores), *_WIDTHS.get(name, ()))):
+                raise DimspotError(f"Detections.{name} must have the shape {wanted}, not {np.shape(column)}.")
+
+    def _columns(self) -> dict[str, Array]:
+        return {name: column for name, column in vars(self).items() if column is not None}
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def __getitem__(self, index: Any) -> "Detections":
         rows = np.atleast_1d(np.arange(len(self))[index])
-        return Detections(self.boxes[rows], self.centres[rows], self.scores[rows], self.classes[rows])
+        return Detections(**{name: column[rows] for name, column in self._columns().items()})
 
     @classmethod
     def from_boxes(
@@ -76,13 +93,14 @@ class Detections:
 
     @classmethod
     def join(cls, parts: Sequence["Detections"]) -> "Detections":
-        parts = parts or [cls.empty()]
-        columns = zip(*((p.boxes, p.centres, p.scores, p.classes) for p in parts), strict=True)
-        return cls(*(np.concatenate(column) for column in columns))
+        """All targets of `parts`. An optional field is kept if every part with a target has it."""
+        tables = [part._columns() for part in parts if len(part)] or [cls.empty()._columns()]
+        shared = set.intersection(*map(set, tables))
+        return cls(**{name: np.concatenate([table[name] for table in tables]) for name in shared})
 
     def shifted(self, dx: float, dy: float) -> "Detections":
         step = np.array([dx, dy, 0, 0])
-        return Detections(self.boxes + step, self.centres + step[:2], self.scores, self.classes)
+        return replace(self, boxes=self.boxes + step, centres=self.centres + step[:2])
 
     def clipped(self, shape: Sequence[int]) -> "Detections":
         """The parts inside a frame of shape (H, W, ...). Targets wholly outside it are dropped."""
@@ -90,7 +108,7 @@ class Detections:
         low = np.clip(self.boxes[:, :2], 0, size)
         high = np.clip(self.boxes[:, :2] + self.boxes[:, 2:], 0, size)
         centres = np.clip(self.centres, low - 0.5, high - 0.5)
-        inside = Detections(np.hstack([low, high - low]), centres, self.scores, self.classes)
+        inside = replace(self, boxes=np.hstack([low, high - low]), centres=centres)
         return inside[(high > low).all(axis=1)]
 
     def to_mask(self, shape: Sequence[int]) -> Array:

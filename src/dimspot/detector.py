@@ -1,18 +1,19 @@
 """The contract that every detector meets, from a five-line filter to a network."""
 
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dimspot.detections import DEFAULT_CLASS, Array, Detections
 from dimspot.errors import DimspotError
-from dimspot.pixels import as_frame, fill_missing, fit
-
-T = TypeVar("T")
+from dimspot.pixels import fit
+from dimspot.pixels.overlap import overlapped
+from dimspot.pixels.stream import SceneFrame, TimedFrame, scene_frames, scenes, windows
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,25 +27,12 @@ class Prediction:
     """(H, W) the output on the scale of `min_score` and of the detections' scores."""
     mask: Array | None = None
     """(H, W) the pixels whose confidence reaches `min_score`."""
+    motion: Array | None = None
+    """(3, 3) the camera's, from the frame before: see `SceneFrame.motion`."""
 
 
-def around(frames: Mapping[int, T], index: int, before: int, after: int) -> list[T]:
-    """Frame `index` among its neighbours. One that is missing is mirrored from the other side."""
-    steps = range(-before, after + 1)
-    return [frames.get(index + step, frames.get(index - step, frames[index])) for step in steps]
-
-
-def windows(frames: Iterable[T], before: int, after: int) -> Iterator[list[T]]:
-    """For each frame, those that a temporal detector sees. Only one window is held in memory."""
-    held: dict[int, T] = {}
-    reach, last = max(before, after), -1
-    for last, frame in enumerate(frames):
-        held[last] = frame
-        held.pop(last - 2 * reach - 1, None)
-        if last >= reach:
-            yield around(held, last - reach, before, after)
-    for index in range(max(last + 1 - reach, 0), last + 1):
-        yield around(held, index, before, after)
+class NoMotionWarning(UserWarning):
+    """A detector that needs motion was given a lone frame."""
 
 
 class Detector(ABC):
@@ -62,35 +50,91 @@ class Detector(ABC):
     def _predict(self, window: Sequence[Array], missing: Array | None) -> Prediction:
         """`window` holds finite frames of one size; `missing` marks the filled gaps of `window[before]`."""
 
+    def _stream(self, frames: Iterator[SceneFrame], threads: int) -> Iterator[Prediction]:
+        """One prediction for each frame that is not context, in order.
+
+        A detector that keeps state along a sequence overrides this, and holds that state in local variables.
+        """
+        return overlapped(self._report, self._windows(frames), threads if threads > 1 else 0, _pixel_count)
+
+    def _report(self, window: Sequence[SceneFrame]) -> Prediction:
+        own = window[self.before]
+        return self._predict([fit(frame.pixels, own.pixels.shape) for frame in window], own.missing)
+
+    def _windows(self, frames: Iterable[SceneFrame]) -> Iterator[list[SceneFrame]]:
+        """Each frame that is not context, among the neighbours that show the same scene."""
+        for scene in scenes(frames):
+            for window in windows(scene, self.before, self.after):
+                if not window[self.before].context:
+                    if self.temporal and all(frame is window[0] for frame in window):
+                        self._warn_of_no_motion()
+                    yield window
+
+    def _warn_of_no_motion(self) -> None:
+        warnings.warn(
+            f"{self.name} finds targets by their motion, and was given a frame with no others of its scene. "
+            "Give it a video or a sequence; in Python, call detect_sequence(frames) and not detect(frame).",
+            NoMotionWarning,
+            stacklevel=1,
+        )
+
+    @property
+    def temporal(self) -> bool:
+        """Whether it looks at a frame's neighbours."""
+        return bool(self.before or self.after)
+
+    def predict_sequence(
+        self, frames: Iterable[ArrayLike | TimedFrame], *, threads: int = 1, camera: bool = False
+    ) -> Iterator[Prediction]:
+        """All that the detector says of each frame of a stream, in order, in constant memory.
+
+        Args:
+            frames: Consecutive (H, W) or (H, W, bands) arrays, or `TimedFrame`s. Those that are marked as
+                context get no prediction. A prediction may wait for up to `after` later frames.
+            threads: How many frames are worked on at once.
+            camera: Whether to give `Prediction.motion`, which a temporal detector always does.
+        """
+        motions: deque[Array | None] = deque()
+
+        def noted() -> Iterator[SceneFrame]:
+            for frame in scene_frames(frames, camera or self.temporal):
+                if not frame.context:
+                    motions.append(frame.motion)
+                # A camera's reader may refill one buffer, so frames that wait are copied.
+                yield replace(frame, pixels=frame.pixels.copy()) if self.temporal or threads > 1 else frame
+
+        for prediction in self._stream(noted(), threads):
+            yield replace(prediction, motion=motions.popleft())
+
     def predict(self, window: Sequence[ArrayLike]) -> Prediction:
         """Report on `window[before]`, given `before + 1 + after` consecutive frames."""
-        frames, gaps = zip(*(fill_missing(as_frame(image)) for image in window), strict=True)
-        shape = frames[self.before].shape
-        return self._predict([fit(frame, shape) for frame in frames], gaps[self.before])
+        frames = (TimedFrame(image, context=at != self.before) for at, image in enumerate(window))
+        (prediction,) = self.predict_sequence(frames)
+        return prediction
 
-    def predict_sequence(self, frames: Iterable[ArrayLike]) -> Iterator[Prediction]:
-        """One prediction per frame, the first and last included."""
-        # A camera's reader may refill one buffer, so frames that wait are copied.
-        kept = map(np.array if self.before or self.after else np.asarray, frames)
-        return map(self.predict, windows(kept, self.before, self.after))
+    def detect_sequence(self, frames: Iterable[ArrayLike | TimedFrame]) -> Iterator[Detections]:
+        """One `Detections` for each of consecutive frames, the first and last included.
 
-    def detect_sequence(self, frames: Iterable[ArrayLike]) -> Iterator[Detections]:
-        """One `Detections` per frame, the first and last included."""
+        Args:
+            frames: (H, W) or (H, W, bands) arrays, or `TimedFrame`s where the times are uneven.
+        """
         return (prediction.detections for prediction in self.predict_sequence(frames))
 
     def detect(self, image: ArrayLike) -> Detections:
-        """The targets in one (H, W) or (H, W, bands) image, best first. Colour is RGB."""
-        return self._predict_still(image).detections
+        """The targets in one (H, W) or (H, W, bands) image, best first. Colour is RGB. No state is kept."""
+        (prediction,) = self.predict_sequence([image])
+        return prediction.detections
 
     def score_map(self, image: ArrayLike) -> Array:
-        """The method's (H, W) float output."""
-        scores = self._predict_still(image).score_map
-        if scores is None:
+        """The method's (H, W) float output for one (H, W) or (H, W, bands) image."""
+        (prediction,) = self.predict_sequence([image])
+        if prediction.score_map is None:
             raise DimspotError(f"{self.name} finds boxes and has no score map. Use detect().")
-        return scores
+        return prediction.score_map
 
-    def _predict_still(self, image: ArrayLike) -> Prediction:
-        return self.predict([image] * (self.before + 1 + self.after))
+
+def _pixel_count(window: Sequence[SceneFrame]) -> int:
+    return window[0].pixels.shape[0] * window[0].pixels.shape[1]
 
 
 class MapDetector(Detector):

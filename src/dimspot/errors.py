@@ -3,6 +3,8 @@
 import difflib
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -12,7 +14,31 @@ class DimspotError(Exception):
     """Bad input. The message names the file, the cause and the fix; commands print it with no traceback."""
 
 
-def raise_together(summary: str, problems: Sequence[str]) -> None:
+@dataclass(frozen=True)
+class Failure:
+    """A file, or one frame of it, that could not be used. `str` gives the sentence for a user."""
+
+    path: Path | str
+    cause: str
+    """What is wrong, and how to put it right."""
+    frame: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.path}{'' if self.frame is None else f', frame {self.frame}'}: {self.cause}"
+
+
+class FootageError(DimspotError):
+    """Footage that could not be read, with a record for each file at fault."""
+
+    def __init__(self, *failures: Failure) -> None:
+        super().__init__(*failures)
+        self.failures = failures
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.failures))
+
+
+def raise_together(summary: str, problems: Sequence[str | Failure]) -> None:
     """Raise one error that lists every problem, if there is any."""
     if problems:
         raise DimspotError("\n".join([f"{summary}:", *(f"  - {problem}" for problem in problems)]))

@@ -11,8 +11,8 @@ import pandas as pd
 from mlflow.exceptions import MlflowException
 from mlflow.pyfunc import PythonModel
 
-from dimspot.catalog import load
 from dimspot.detections import Array, Detections
+from dimspot.detectors.catalog import load
 from dimspot.errors import DimspotError
 from dimspot.inference.tables import COLUMNS
 from dimspot.io.images import IMAGE_SUFFIXES, open_pages

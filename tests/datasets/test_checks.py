@@ -4,15 +4,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dimspot import layout
 from dimspot.datasets.checks import validate
 from dimspot.datasets.store import Blob, Dataset, Frame, write_index
 from dimspot.errors import DimspotError
-from dimspot.files import write_text
+from dimspot.io import layout
+from dimspot.io.files import write_text
 from dimspot.io.images import write_image
-from dimspot.params import Params
-from dimspot.stages import extract, inject, split
-from dimspot.stages import validate as stage
+from dimspot.pipeline.params import Params
+from dimspot.pipeline.stages import extract, inject, split
+from dimspot.pipeline.stages import validate as stage
 
 SPLITS = {"a": "train", "b": "val", "c": "test", "d": "test"}
 

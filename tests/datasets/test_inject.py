@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from dimspot import layout
 from dimspot.datasets.store import Dataset, Frame, Shard, write_index
 from dimspot.detections import Detections
 from dimspot.errors import DimspotError
-from dimspot.params import Params
-from dimspot.stages.inject import run
+from dimspot.io import layout
+from dimspot.pipeline.params import Params
+from dimspot.pipeline.stages.inject import run
 
 SHAPE = (120, 160)
 REAL = {"labelled": True, "boxes": [[70, 50, 6, 5]], "classes": ["boat"]}

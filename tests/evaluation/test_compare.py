@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 import dimspot
 from dimspot.cli import app
-from dimspot.files import write_text
 from dimspot.io import images
+from dimspot.io.files import write_text
 from dimspot.io.images import write_image
 from dimspot.io.video import VideoWriter
 

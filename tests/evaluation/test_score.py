@@ -9,7 +9,7 @@ from dimspot.errors import DimspotError
 from dimspot.evaluation.names import METRICS
 from dimspot.evaluation.score import LOWER_IS_BETTER, evaluate
 from dimspot.evaluation.threshold import choose_threshold
-from dimspot.report.gallery import SIDE, strip
+from dimspot.pipeline.report.gallery import SIDE, strip
 
 BIRD, DRONE, CLUTTER = [10, 10, 3, 3], [50, 40, 3, 3], [30, 55, 3, 3]
 

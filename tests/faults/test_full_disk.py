@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from dimspot import layout
+from dimspot.io import layout
 
 LIMITED = ("bash", "-c", 'ulimit -f "$0" && exec "$@"')
 

@@ -13,7 +13,7 @@ from itertools import cycle
 import psutil
 from mlflow import MlflowClient
 
-from dimspot.files import file_hash
+from dimspot.io.files import file_hash
 
 TWO_PROCESSES = ("epochs: 2, steps: 40", "epochs: 12, steps: 20, devices: 2")
 KILLS = 30

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from dimspot import DimspotError, detect_stream, read_video
-from dimspot.inference.overlap import BATCH_FRAMES, PIXELS_AT_ONCE, overlapped
+from dimspot.pixels.overlap import BATCH_FRAMES, PIXELS_AT_ONCE, overlapped
 
 
 @pytest.mark.parametrize(("before", "after", "length"), [(0, 1, 5), (2, 2, 7), (3, 0, 2), (1, 2, 1)])
@@ -57,7 +57,7 @@ def test_min_track_keeps_exactly_the_tracks_that_last(footage, bright):
 
 
 def test_few_frames_are_held_however_long_the_video(footage, bright, monkeypatch):
-    monkeypatch.setattr("dimspot.inference.overlap.BATCH_PIXELS", 1)  # As if the frames were large.
+    monkeypatch.setattr("dimspot.pixels.overlap.BATCH_PIXELS", 1)  # As if the frames were large.
     footage("v.mkv", *([(10, 10), (50, 35)][: 1 + (i % 6 == 0)] for i in range(150)))
     alive, maps = [], bright._maps
 

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from ruamel.yaml import YAML
 
-from dimspot import layout
-from dimspot.catalog import load
 from dimspot.datasets.store import Frame, Shard, write_index
-from dimspot.files import write_text
-from dimspot.model_info import ModelInfo
+from dimspot.detectors.catalog import load
+from dimspot.io import layout
+from dimspot.io.files import write_text
+from dimspot.io.model_info import ModelInfo
 from dimspot.runs.store import open_store
 
 SPOTS = 10
@@ -59,8 +59,8 @@ class Project:
 
     def promote(self, finds=None, name="hat", **settings):
         """Run the stage, with a new model if `finds` is given, and return its decision."""
-        from dimspot.params import load_params
-        from dimspot.stages import promote
+        from dimspot.pipeline.params import load_params
+        from dimspot.pipeline.stages import promote
 
         if finds is not None:
             self.train(finds, name, **settings)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from dimspot import layout
 from dimspot.errors import DimspotError
+from dimspot.io import layout
 from dimspot.runs import registry
 from dimspot.runs.listing import registry_lines
 from dimspot.runs.locks import registry_lock

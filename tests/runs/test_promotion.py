@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from dimspot import layout
 from dimspot.errors import DimspotError
-from dimspot.files import file_hash
+from dimspot.io import layout
+from dimspot.io.files import file_hash
 from dimspot.runs import registry
 from dimspot.runs.store import open_store
 

@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from dimspot import layout
-from dimspot.catalog import load
 from dimspot.cli import app
+from dimspot.detectors.catalog import load
 from dimspot.errors import DimspotError
+from dimspot.io import layout
 from dimspot.runs.registry import rollback
 
 

@@ -14,10 +14,10 @@ import pytest
 import requests
 from mlflow.exceptions import MlflowException
 
-from dimspot import layout
-from dimspot.catalog import load
+from dimspot.detectors.catalog import load
 from dimspot.errors import DimspotError
-from dimspot.files import file_hash
+from dimspot.io import layout
+from dimspot.io.files import file_hash
 from dimspot.io.images import write_image
 from dimspot.runs.store import open_store
 from dimspot.runs.ui import serve_ui

@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from dimspot import layout
+from dimspot.detectors.networks.detectors import read_info
 from dimspot.errors import DimspotError
-from dimspot.network_detectors import read_info
+from dimspot.io import layout
 from dimspot.runs.store import open_store
 from dimspot.runs.tracking import ERROR_TAG, close_abandoned_runs, model_run, start_run
 

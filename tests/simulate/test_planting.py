@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dimspot.detections import Detections
-from dimspot.metrics.clutter import contrast
+from dimspot.evaluation.metrics.clutter import contrast
 from dimspot.pixels import grey
 from dimspot.simulate.planting import Levels, plan, plant, seeded
 from dimspot.simulate.settings import KINDS, InjectSettings

@@ -3,7 +3,7 @@ import pytest
 from pydantic import ValidationError
 
 from dimspot.detections import Detections
-from dimspot.metrics.clutter import contrast
+from dimspot.evaluation.metrics.clutter import contrast
 from dimspot.simulate.planting import seeded
 from dimspot.simulate.scenes import simulate_clip
 from dimspot.simulate.settings import SCENES, InjectSettings, SceneSettings

@@ -6,10 +6,10 @@ import sys
 import pytest
 import torch
 
-from dimspot import layout
 from dimspot.datasets.subset import open_subsets
 from dimspot.evaluation.tables import read_curve
-from dimspot.params import load_params
+from dimspot.io import layout
+from dimspot.pipeline.params import load_params
 from dimspot.training.data import EpochNumbers
 from dimspot.training.fit import make_trainer, topology
 from dimspot.training.network import make_task

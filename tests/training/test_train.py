@@ -6,16 +6,16 @@ import torch
 from mlflow import MlflowClient
 
 import dimspot
-from dimspot import layout
 from dimspot.datasets.subset import open_subsets
+from dimspot.detectors.networks.detectors import read_info
 from dimspot.errors import DimspotError
 from dimspot.evaluation.score import evaluate
 from dimspot.evaluation.tables import read_curve
-from dimspot.network_detectors import read_info
-from dimspot.params import load_params
-from dimspot.project.create import TEMPLATE
+from dimspot.io import layout
+from dimspot.pipeline.params import load_params
+from dimspot.pipeline.project.create import TEMPLATE
+from dimspot.pipeline.stages import train
 from dimspot.runs.tracking import Run
-from dimspot.stages import train
 
 MODELS = ["fcnn", "sti", "debris-fcn"]
 

@@ -7,7 +7,7 @@ import typer
 
 from dimspot.cli import detect, pipeline, project, registry, retraining, score, study, theory
 from dimspot.errors import DimspotError
-from dimspot.machine import reuse_freed_memory
+from dimspot.io.machine import reuse_freed_memory
 
 app = typer.Typer(
     help="Find dim, small targets in images and video.",

@@ -44,12 +44,12 @@ def detect(
     """Find targets in images and video."""
     import cv2
 
-    from dimspot.catalog import load
-    from dimspot.filters.detectors import FilterDetector
+    from dimspot.detectors.catalog import load
+    from dimspot.detectors.filters.detectors import FilterDetector
     from dimspot.inference.run import chosen_outputs, detect_files
     from dimspot.inference.stream import FAILED
     from dimspot.io.images import IMAGE_SUFFIXES, has_suffix
-    from dimspot.machine import cores
+    from dimspot.io.machine import cores
 
     outputs = chosen_outputs(save or ())
     keywords = dict(map(_setting, settings or ()))

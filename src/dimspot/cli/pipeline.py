@@ -27,9 +27,9 @@ STAGES = {
 
 def _add(stage: str, block: str | None, summary: str) -> None:
     def run(names: list[str] | None) -> None:
-        from dimspot import layout
-        from dimspot.files import remove_abandoned
-        from dimspot.params import entry, load_params
+        from dimspot.io import layout
+        from dimspot.io.files import remove_abandoned
+        from dimspot.pipeline.params import entry, load_params
 
         params = load_params()
         remove_abandoned(layout.output_folders())
@@ -41,7 +41,7 @@ def _add(stage: str, block: str | None, summary: str) -> None:
                 if status := subprocess.call([sys.executable, "-m", "dimspot", stage, name]):
                     raise typer.Exit(abs(status))
             return
-        module = importlib.import_module(f"dimspot.stages.{stage}")
+        module = importlib.import_module(f"dimspot.pipeline.stages.{stage}")
         if block is None:
             module.run(params)
         for name in names:

@@ -20,8 +20,8 @@ def init(
     labels: Annotated[str | None, typer.Option(help="Their format, where the folder holds several.")] = None,
 ) -> None:
     """Make a project in which `dvc repro` works at once."""
-    from dimspot.progress import console
-    from dimspot.project.create import create
+    from dimspot.io.progress import console
+    from dimspot.pipeline.project.create import create
 
     create(folder, preset, data, labels)
     console.print(f"Ready. Next: cd {shlex.quote(str(folder))} && dvc repro")

@@ -12,8 +12,8 @@ app = typer.Typer()
 @app.command()
 def models() -> None:
     """List what --model can load: built-in detectors, model files and the registry."""
-    from dimspot import layout
-    from dimspot.catalog import BUILT_IN
+    from dimspot.detectors.catalog import BUILT_IN
+    from dimspot.io import layout
     from dimspot.runs.location import has_registry, project_root
 
     root = project_root()

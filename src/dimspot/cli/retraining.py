@@ -19,7 +19,7 @@ def retrain(
     ] = None,
 ) -> None:
     """Pull from the DVC remote, run the pipeline, push, and compare champions with challengers."""
-    from dimspot.retraining import run
+    from dimspot.pipeline.retraining import run
 
     typer.echo(run.retrain(" ".join(changes or ())))
 
@@ -28,7 +28,7 @@ def retrain(
 def pull() -> None:
     """Take the remote's store. This folder's own is set aside, under .dimspot."""
     from dimspot.errors import DimspotError
-    from dimspot.retraining import snapshots
+    from dimspot.pipeline.retraining import snapshots
 
     if not snapshots.pull():
         raise DimspotError("The DVC remote holds no store. Run `dimspot store push` where there is one.")
@@ -37,6 +37,6 @@ def pull() -> None:
 @store.command()
 def push() -> None:
     """Make this folder's store the remote's, if it carries on from that."""
-    from dimspot.retraining import snapshots
+    from dimspot.pipeline.retraining import snapshots
 
     snapshots.push()

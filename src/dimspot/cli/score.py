@@ -48,7 +48,7 @@ def score(
     """Score any tool's masks, score maps or boxes against labels."""
     from dimspot.evaluation import compare
     from dimspot.evaluation.output import as_text, check_replaceable, write_scores
-    from dimspot.progress import console
+    from dimspot.io.progress import console
 
     names = {old.strip(): new.strip() for old, _, new in (text.partition("=") for text in rename or ())}
     if not all(names.values()):

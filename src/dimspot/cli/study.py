@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from dimspot.studies.papers.settings import Study
+    from dimspot.pipeline.studies.papers.settings import Study
 
 app = typer.Typer(help="The stages of the studies under pipelines/.", no_args_is_help=True)
 
@@ -15,7 +15,7 @@ Model = Annotated[str, typer.Argument(help="An entry under `models:` in the stud
 @app.command()
 def roc(experiment: Annotated[str, typer.Argument(help="An entry of the study's params.yaml.")]) -> None:
     """Lay ROC curves by theory over those by simulation."""
-    from dimspot.studies.roc.stages import run_experiment
+    from dimspot.pipeline.studies.roc.stages import run_experiment
 
     run_experiment(experiment)
 
@@ -23,15 +23,15 @@ def roc(experiment: Annotated[str, typer.Argument(help="An entry of the study's 
 @app.command()
 def false_alarms() -> None:
     """Measure the false-alarm rate that the statistical detectors give on each background."""
-    from dimspot.studies.roc.stages import run_false_alarms
+    from dimspot.pipeline.studies.roc.stages import run_false_alarms
 
     run_false_alarms()
 
 
 def _study() -> "Study":
-    from dimspot import layout
-    from dimspot.files import remove_abandoned
-    from dimspot.studies.papers.settings import Study
+    from dimspot.io import layout
+    from dimspot.io.files import remove_abandoned
+    from dimspot.pipeline.studies.papers.settings import Study
 
     study = Study.read(layout.PARAMS)
     remove_abandoned(layout.output_folders())
@@ -41,7 +41,7 @@ def _study() -> "Study":
 @app.command()
 def fingerprint() -> None:
     """Check a paper's params.yaml, and hash the code that its stages use."""
-    from dimspot.stages.fingerprint import run
+    from dimspot.pipeline.stages.fingerprint import run
 
     run(_study())
 
@@ -49,7 +49,7 @@ def fingerprint() -> None:
 @app.command()
 def prepare() -> None:
     """Simulate, extract, split and check a paper's data sets."""
-    from dimspot.studies.papers.data import prepare
+    from dimspot.pipeline.studies.papers.data import prepare
 
     prepare(_study())
 
@@ -57,8 +57,8 @@ def prepare() -> None:
 @app.command()
 def train(model: Model) -> None:
     """Train one of a paper's rivals."""
-    from dimspot.params import entry
-    from dimspot.stages.train import run
+    from dimspot.pipeline.params import entry
+    from dimspot.pipeline.stages.train import run
 
     study = _study()
     entry(study.models, model)
@@ -68,7 +68,7 @@ def train(model: Model) -> None:
 @app.command()
 def evaluate(model: Model) -> None:
     """Score one rival on its tests, and on resamples of their groups."""
-    from dimspot.studies.papers.evaluation import evaluate
+    from dimspot.pipeline.studies.papers.evaluation import evaluate
 
     evaluate(_study(), model)
 
@@ -76,7 +76,7 @@ def evaluate(model: Model) -> None:
 @app.command()
 def count() -> None:
     """Count each rival's FLOPs and parameters at the paper's size."""
-    from dimspot.studies.papers.costs import count
+    from dimspot.pipeline.studies.papers.costs import count
 
     count(_study())
 
@@ -84,6 +84,6 @@ def count() -> None:
 @app.command()
 def conclude() -> None:
     """Write the tables and figures, and judge each claim."""
-    from dimspot.studies.papers.conclusion import conclude
+    from dimspot.pipeline.studies.papers.conclusion import conclude
 
     conclude(_study())

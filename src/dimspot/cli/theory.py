@@ -191,6 +191,6 @@ def _plot(
     path: Path | None, title: str, axes: tuple[str, str], curves: Mapping[str, Any], log: str = ""
 ) -> None:
     if path:
-        from dimspot.report.theory import plot_curves
+        from dimspot.pipeline.report.theory import plot_curves
 
         plot_curves(path, title, axes, curves, log)

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
 
-from dimspot import layout
 from dimspot.datasets.assign import SPLITS, UNUSED
 from dimspot.datasets.balance import SCORED
 from dimspot.datasets.store import Dataset, Frame
 from dimspot.datasets.subset import Subset, subsets
 from dimspot.errors import raise_together
-from dimspot.progress import track
+from dimspot.io import layout
+from dimspot.io.progress import track
 
 ROUNDING = 1e-6
 """Pixels by which a clipped box's x + w may pass the frame's edge."""

@@ -16,11 +16,11 @@ from dimspot.datasets.store import Frame, Packed, Shard, pack, pixel_facts, writ
 from dimspot.datasets.truth import frame_truth, other_faults
 from dimspot.detections import Array
 from dimspot.errors import DimspotError, raise_together, some
-from dimspot.files import atomic
+from dimspot.io.files import atomic
 from dimspot.io.labels import read_footage
-from dimspot.machine import cores
-from dimspot.progress import bar, console
-from dimspot.tiles import Region
+from dimspot.io.machine import cores
+from dimspot.io.progress import bar, console
+from dimspot.pixels.tiles import Region
 
 
 def extract(settings: DatasetSettings, folder: Path) -> None:

@@ -10,9 +10,9 @@ import numpy as np
 
 from dimspot.datasets.store import Dataset, Frame, Shard, pixel_facts, write_index
 from dimspot.errors import DimspotError
-from dimspot.files import atomic
-from dimspot.machine import cores
-from dimspot.progress import console, track
+from dimspot.io.files import atomic
+from dimspot.io.machine import cores
+from dimspot.io.progress import console, track
 from dimspot.simulate.planting import plan, plant, seeded
 from dimspot.simulate.settings import InjectSettings
 from dimspot.simulate.targets import class_names, make_targets

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from dimspot.settings import Settings
+from dimspot.io.settings import Settings
 
 
 class DatasetSettings(Settings):

@@ -11,11 +11,11 @@ from dimspot.datasets.balance import SCORED
 from dimspot.datasets.settings import SplitSettings
 from dimspot.datasets.store import Dataset
 from dimspot.errors import DimspotError, raise_together, some, suggest
-from dimspot.files import write_text
 from dimspot.io.cells import spreadsheet_text
+from dimspot.io.files import write_text
 from dimspot.io.labels.names import split_named
+from dimspot.io.progress import console
 from dimspot.io.table import Table, read_table
-from dimspot.progress import console
 
 COLUMNS: dict[str, tuple[str, ...]] = {"group": (), "split": ()}
 

@@ -14,9 +14,9 @@ import zstandard
 
 from dimspot.datasets import codec
 from dimspot.detections import Array, Detections
-from dimspot.detector import around
 from dimspot.errors import DimspotError
-from dimspot.files import file_hash
+from dimspot.io.files import file_hash
+from dimspot.pixels.stream import around
 
 FORMAT = 1
 HEADER, INDEX = "dataset.json", "frames.jsonl"

@@ -5,10 +5,10 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dimspot import layout
 from dimspot.datasets.split import read_splits
 from dimspot.datasets.store import Dataset, Frame
 from dimspot.detections import Array, Detections
+from dimspot.io import layout
 
 
 @dataclass(frozen=True, eq=False)

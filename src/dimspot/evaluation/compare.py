@@ -11,14 +11,14 @@ import numpy as np
 from dimspot.detections import Array, Detections
 from dimspot.errors import DimspotError, raise_together, some, suggest
 from dimspot.evaluation.classes import pair_classes
+from dimspot.evaluation.metrics.scorer import Scorer, Scores
 from dimspot.evaluation.pairing import pair
 from dimspot.evaluation.predicted import Predicted, read_predicted
 from dimspot.evaluation.selection import select
 from dimspot.evaluation.truth import read_truth
 from dimspot.io.labels import FrameLabel
-from dimspot.metrics.scorer import Scorer, Scores
-from dimspot.pixels import fill_missing, grey
-from dimspot.progress import track
+from dimspot.io.progress import track
+from dimspot.pixels.missing import grey_scene
 
 AnyPath = str | os.PathLike[str]
 
@@ -118,5 +118,5 @@ def _add(
     filled = mask is None and prediction.mask is not None and len(truth) > 0
     if mask is None and (frame := pixels if prediction.mask is None else prediction.mask) is not None:
         mask = truth.to_mask(frame.shape)
-    scorer.add(truth, mask, prediction, None if pixels is None else grey(fill_missing(pixels)[0]))
+    scorer.add(truth, mask, prediction, None if pixels is None else grey_scene(pixels))
     return filled

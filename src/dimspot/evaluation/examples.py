@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dimspot.detections import Array, Detections
-from dimspot.metrics.scorer import Outcome
+from dimspot.evaluation.metrics.scorer import Outcome
 
 KINDS = ("hits", "misses", "false_alarms")
 KEPT = 8

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dimspot.errors import DimspotError
+from dimspot.evaluation.metrics.scorer import Scores
+from dimspot.evaluation.metrics.tally import Metrics
 from dimspot.evaluation.names import METRICS
-from dimspot.files import write_json
-from dimspot.metrics.scorer import Scores
-from dimspot.metrics.tally import Metrics
+from dimspot.io.files import write_json
 
 SCORES_KEY, SCORES_FORMAT = "dimspot_scores", 1
 

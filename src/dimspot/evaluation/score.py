@@ -10,9 +10,9 @@ from dimspot.datasets.subset import Sample, Subset
 from dimspot.detector import Detector, MapDetector, Prediction
 from dimspot.errors import DimspotError
 from dimspot.evaluation.examples import Example, Examples
-from dimspot.metrics.scorer import Scorer, Scores, by_class
-from dimspot.pixels import as_frame, fill_missing, grey
-from dimspot.progress import console, track
+from dimspot.evaluation.metrics.scorer import Scorer, Scores, by_class
+from dimspot.io.progress import console, track
+from dimspot.pixels.missing import grey_scene
 
 LOWER_IS_BETTER = frozenset({"fa", "mae", "false_alarms_per_frame"})
 LEAST_BOX_SCORE = 0.01
@@ -58,7 +58,7 @@ def evaluate(detector: Detector, subset: Subset, title: str) -> Evaluation:
     )
     examples, times = Examples(), []
     for sample, prediction, seconds in predictions(detector, subset, title):
-        image = grey(fill_missing(as_frame(sample.window[detector.before]))[0])
+        image = grey_scene(sample.window[detector.before])
         examples.add(image, sample.truth, scorer.add(sample.truth, sample.mask, prediction, image))
         times.append(seconds)
     scores = scorer.result()

@@ -3,8 +3,8 @@
 import csv
 from pathlib import Path
 
+from dimspot.evaluation.metrics.tally import Metrics, Table
 from dimspot.io.cells import plain_text, spreadsheet_text
-from dimspot.metrics.tally import Metrics, Table
 
 TEXT_COLUMNS = ("class", "range")
 

@@ -2,10 +2,10 @@
 
 from dimspot.datasets.subset import Subset
 from dimspot.detector import Detector
+from dimspot.evaluation.metrics.roc import Sweep
+from dimspot.evaluation.metrics.scorer import as_one_class, by_class
 from dimspot.evaluation.score import predictions
-from dimspot.metrics.roc import Sweep
-from dimspot.metrics.scorer import as_one_class, by_class
-from dimspot.progress import console
+from dimspot.io.progress import console
 
 
 def choose_threshold(detector: Detector, subset: Subset) -> float:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dimspot.errors import DimspotError, raise_together, some
-from dimspot.files import file_hash, write_text
+from dimspot.io.files import file_hash, write_text
 
 RECORD = ".dimspot-detect.json"
 FORMAT = 1

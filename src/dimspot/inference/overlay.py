@@ -5,7 +5,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dimspot.detections import DEFAULT_CLASS, Array, Detections
-from dimspot.pixels import as_frame, fill_missing, grey
+from dimspot.pixels import as_frame, grey
+from dimspot.pixels.missing import fill_missing
 
 Limits = tuple[float, float]
 

@@ -11,7 +11,6 @@ from dimspot.detector import Detector
 from dimspot.errors import DimspotError, suggest
 from dimspot.inference.folder import replacing
 from dimspot.inference.names import Names
-from dimspot.inference.overlap import overlapped
 from dimspot.inference.pictures import map_writer, mask_writer, overlay_writer
 from dimspot.inference.results import FrameResult
 from dimspot.inference.sources import Sources
@@ -19,8 +18,9 @@ from dimspot.inference.stream import find_footage, run_clips
 from dimspot.inference.tables import coco_writer, csv_writer
 from dimspot.inference.tracks import Tracker
 from dimspot.io.clips import Clip
-from dimspot.machine import cores
-from dimspot.progress import console, track
+from dimspot.io.machine import cores
+from dimspot.io.progress import console, track
+from dimspot.pixels.overlap import overlapped
 
 OUTPUTS = ("masks", "maps", "overlay", "coco")
 TABLE, COCO, MASKS, MAPS, OVERLAYS = map(Path, ("detections.csv", "coco.json", "masks", "maps", "overlays"))

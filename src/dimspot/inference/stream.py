@@ -6,15 +6,16 @@ from itertools import groupby
 from pathlib import Path
 
 from dimspot.detections import Array
-from dimspot.detector import Detector, windows
+from dimspot.detector import Detector
 from dimspot.errors import DimspotError, raise_together, some
-from dimspot.inference.overlap import overlapped
 from dimspot.inference.persistence import tracked
 from dimspot.inference.results import FrameResult
 from dimspot.inference.sources import Sources, find_sources
 from dimspot.inference.tracks import Tracker
 from dimspot.io.clips import Clip
-from dimspot.machine import cores
+from dimspot.io.machine import cores
+from dimspot.pixels.overlap import overlapped
+from dimspot.pixels.stream import windows
 
 Frame = tuple[int, Path, Array]
 Job = tuple[Clip, list[Frame]]

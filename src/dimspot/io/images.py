@@ -10,7 +10,7 @@ import numpy as np
 
 from dimspot.detections import Array
 from dimspot.errors import DimspotError
-from dimspot.files import atomic
+from dimspot.io.files import atomic
 from dimspot.io.limits import reading
 from dimspot.pixels import as_frame
 

@@ -13,7 +13,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from dimspot.detections import Array
 from dimspot.errors import DimspotError
-from dimspot.files import atomic
+from dimspot.io.files import atomic
 from dimspot.io.limits import MAX_PIXELS, check_size, reading
 from dimspot.pixels import fit
 

@@ -7,9 +7,9 @@ from urllib.parse import quote, unquote, urlsplit
 
 from filelock import FileLock
 
-from dimspot import layout
 from dimspot.errors import DimspotError
-from dimspot.files import atomic
+from dimspot.io import layout
+from dimspot.io.files import atomic
 from dimspot.runs.location import holds_store, journal
 
 FORMAT_TAG = "dimspot.format"

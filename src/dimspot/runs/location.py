@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from dimspot import layout
+from dimspot.io import layout
 
 
 def project_root() -> Path:

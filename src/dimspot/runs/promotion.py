@@ -11,13 +11,13 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from dimspot.datasets.subset import Subset
-from dimspot.decisions import Decision
 from dimspot.detector import Detector
 from dimspot.errors import DimspotError
 from dimspot.evaluation.score import evaluate
 from dimspot.evaluation.tables import rounded
-from dimspot.files import file_hash
+from dimspot.io.files import file_hash
 from dimspot.runs import registry
+from dimspot.runs.decisions import Decision
 from dimspot.runs.locks import registry_lock
 from dimspot.runs.provenance import dvc_experiment
 from dimspot.runs.registry import DECISION_TAG, METRIC_TAG, REASON_TAG, ROLLED_BACK, VALUE_TAG

@@ -1,7 +1,7 @@
 """Making DVC run `promote` again. The registry is outside DVC, which sees only these outputs of the stage."""
 
-from dimspot import layout
-from dimspot.files import write_text
+from dimspot.io import layout
+from dimspot.io.files import write_text
 from dimspot.runs.provenance import dvc_experiment
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
-from dimspot import layout
 from dimspot.errors import DimspotError, suggest
-from dimspot.files import file_hash
+from dimspot.io import layout
+from dimspot.io.files import file_hash
 from dimspot.runs.database import FORMAT, FORMAT_TAG
 from dimspot.runs.location import project_root
 from dimspot.runs.locks import LEASE, registry_lock

@@ -4,7 +4,7 @@ from pydantic import Field, field_validator
 
 from dimspot.errors import suggest
 from dimspot.evaluation.names import OF_QUALITY
-from dimspot.settings import Settings
+from dimspot.io.settings import Settings
 
 
 class PromotionRule(Settings):

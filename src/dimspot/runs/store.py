@@ -17,8 +17,8 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from requests import RequestException
 from sqlalchemy.exc import SQLAlchemyError
 
-from dimspot import layout
 from dimspot.errors import DimspotError
+from dimspot.io import layout
 from dimspot.runs.database import SQLITE, lock_file, prepare, sqlite_uri
 from dimspot.runs.location import project_root, tracking_uri
 

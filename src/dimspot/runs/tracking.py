@@ -11,13 +11,13 @@ from mlflow.entities import Experiment, Metric, Param, RunTag
 from mlflow.entities import Run as StoredRun
 from mlflow.exceptions import MlflowException
 
-from dimspot import layout
 from dimspot.evaluation.names import OF_THE_MODEL
 from dimspot.evaluation.tables import read_curve
-from dimspot.files import file_hash
+from dimspot.io import layout
+from dimspot.io.files import file_hash
+from dimspot.io.model_info import ModelInfo
+from dimspot.io.progress import console
 from dimspot.io.text import read_json
-from dimspot.model_info import ModelInfo
-from dimspot.progress import console
 from dimspot.runs.database import FORMAT, FORMAT_TAG
 from dimspot.runs.locks import OWNER_TAG, alive, has_died
 from dimspot.runs.provenance import run_params, run_tags, valid_key

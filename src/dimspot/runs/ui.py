@@ -5,7 +5,7 @@ import socket
 import sys
 
 from dimspot.errors import DimspotError
-from dimspot.progress import console
+from dimspot.io.progress import console
 from dimspot.runs.store import open_store
 from dimspot.runs.tracking import close_abandoned_runs, experiments
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from dimspot.detections import Array
-from dimspot.metrics.clutter import MARGIN
 from dimspot.pixels import grey
+from dimspot.pixels.ring import SCR_MARGIN
 from dimspot.simulate.planting import Drawing, Spot, Target, uniform
 from dimspot.simulate.settings import TargetSettings
 
@@ -34,7 +34,7 @@ def point(rng: Generator, settings: TargetSettings, name: str, duration: int) ->
         return None if peak is None else (spot.lit(peak * profile), mask)
 
     radius = MASK_SIGMAS * sigmas.max()
-    return Target(name, uniform(rng, settings.speed), radius, math.ceil(radius) + MARGIN, draw)
+    return Target(name, uniform(rng, settings.speed), radius, math.ceil(radius) + SCR_MARGIN, draw)
 
 
 def mover(rng: Generator, settings: TargetSettings, name: str, duration: int) -> Target:
@@ -61,8 +61,8 @@ def _peak_for(
     rows, columns = np.nonzero(mask)
     around = np.zeros_like(mask)
     around[
-        max(rows.min() - MARGIN, 0) : rows.max() + MARGIN + 1,
-        max(columns.min() - MARGIN, 0) : columns.max() + MARGIN + 1,
+        max(rows.min() - SCR_MARGIN, 0) : rows.max() + SCR_MARGIN + 1,
+        max(columns.min() - SCR_MARGIN, 0) : columns.max() + SCR_MARGIN + 1,
     ] = True
     around &= ~mask
     count, whole = len(rows), patch.dtype.kind != "f"

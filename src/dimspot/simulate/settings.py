@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
-from dimspot.settings import Settings
+from dimspot.io.settings import Settings
 
 T = TypeVar("T")
 

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from dimspot.filters.checks import number
+from dimspot.arguments import number
 
 
 class Contrasts(NamedTuple):

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize, special, stats
 
+from dimspot.arguments import choice, whole
 from dimspot.detections import Array
 from dimspot.errors import DimspotError
-from dimspot.filters.checks import choice, whole
-from dimspot.statistics.background import Ring
+from dimspot.pixels.ring import Ring
 
 LEAST_PFA = 1e-15
 MOST_SNR = 1e9

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import constants, integrate, optimize
 
+from dimspot.arguments import number
 from dimspot.errors import DimspotError
-from dimspot.filters.checks import number
 
 _SECOND_CONSTANT = constants.h * constants.c / constants.k * 1e6
 """Of Planck's law, in micrometre kelvins."""

@@ -16,7 +16,7 @@ from torch.utils.data import Dataset, Sampler
 from dimspot.datasets.augment import Augment
 from dimspot.datasets.subset import Subset
 from dimspot.detections import Array, Detections
-from dimspot.network_inputs import Inputs, Levels, levels
+from dimspot.detectors.networks.inputs import Inputs, Levels, levels
 from dimspot.pixels import fit, grey
 
 ON_TARGET, ON_CLUTTER = 0.6, 0.25

@@ -15,12 +15,12 @@ from scipy.spatial.distance import cdist
 from torch.utils.flop_counter import FlopCounterMode
 
 from dimspot.detections import Array
+from dimspot.detectors.networks.detectors import as_detector, open_graph
+from dimspot.detectors.networks.table import NETWORKS
 from dimspot.errors import DimspotError
 from dimspot.evaluation.threshold import choose_threshold
-from dimspot.machine import cores
-from dimspot.model_info import METADATA_KEY, ModelInfo
-from dimspot.nets.table import NETWORKS
-from dimspot.network_detectors import as_detector, open_graph
+from dimspot.io.machine import cores
+from dimspot.io.model_info import METADATA_KEY, ModelInfo
 from dimspot.training.task import Task
 
 TOLERANCE = 1e-3

@@ -19,9 +19,9 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
-from dimspot.files import atomic
-from dimspot.machine import cores, reuse_freed_memory
-from dimspot.progress import bar, console
+from dimspot.io.files import atomic
+from dimspot.io.machine import cores, reuse_freed_memory
+from dimspot.io.progress import bar, console
 from dimspot.training.settings import NetworkSettings
 from dimspot.training.task import Task
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import torch
 
-from dimspot import layout
 from dimspot.datasets.subset import Subset
+from dimspot.detectors.networks.boxes import BoxTask
+from dimspot.detectors.networks.masks import MaskTask
+from dimspot.detectors.networks.table import NETWORKS
+from dimspot.detectors.spotter.task import SpotTask
 from dimspot.errors import DimspotError
-from dimspot.fingerprints import fingerprint
-from dimspot.nets.table import NETWORKS
-from dimspot.training.boxes import BoxTask
-from dimspot.training.masks import MaskTask
+from dimspot.io import layout
+from dimspot.pipeline.fingerprints import fingerprint
 from dimspot.training.settings import NetworkSettings
-from dimspot.training.spots import SpotTask
 from dimspot.training.task import Task
 
 WEIGHTS_FORMAT = 1

@@ -5,11 +5,11 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from dimspot.nets.table import NETWORKS
-from dimspot.network_detectors import read_info
-from dimspot.network_inputs import Inputs
-from dimspot.settings import Settings
-from dimspot.shipped import model_file
+from dimspot.detectors.networks.detectors import read_info
+from dimspot.detectors.networks.inputs import Inputs
+from dimspot.detectors.networks.table import NETWORKS
+from dimspot.detectors.spotter.shipped import model_file
+from dimspot.io.settings import Settings
 
 
 class ModelSettings(Settings):

@@ -16,11 +16,11 @@ from torch.utils.data import DataLoader
 from dimspot.datasets.subset import Sample, Subset
 from dimspot.detections import Array
 from dimspot.detector import Prediction
+from dimspot.detectors.networks.detectors import as_detector, pad_to_stride, round_up
+from dimspot.detectors.networks.table import NETWORKS
 from dimspot.errors import DimspotError, call_with
-from dimspot.machine import cores
-from dimspot.model_info import ModelInfo
-from dimspot.nets.table import NETWORKS
-from dimspot.network_detectors import as_detector, pad_to_stride, round_up
+from dimspot.io.machine import cores
+from dimspot.io.model_info import ModelInfo
 from dimspot.pixels import fit
 from dimspot.training.data import EpochNumbers, Mixture, Patches, collate, load
 from dimspot.training.settings import NetworkSettings
@@ -85,7 +85,7 @@ class Task(LightningModule, ABC):
         torch.manual_seed(self.seed)
         net = call_with(settings.detector, kind, keywords, settings.width, *arguments)
         if settings.pretrained:
-            from dimspot.nets.vgg import imagenet_weights
+            from dimspot.detectors.papers.vgg import imagenet_weights
 
             net.load_imagenet(imagenet_weights())
         return net.to(memory_format=torch.channels_last)

@@ -14,7 +14,7 @@ from dimspot.io.labels.formats import read_scan
 from dimspot.io.labels.matching import LabelledClip, Matcher
 from dimspot.io.labels.names import fold, footage_named
 from dimspot.io.labels.scan import Scan, scan_files
-from dimspot.machine import collector_paused
+from dimspot.io.machine import collector_paused
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from dimspot.io.labels.masks import read_masks
 from dimspot.io.labels.names import fold
 from dimspot.io.labels.reader import Reader
 from dimspot.io.labels.scan import Scan, scan_files
-from dimspot.machine import collector_paused
+from dimspot.io.machine import collector_paused
 
 FORMATS = {
     "coco": (".json",),

@@ -1,0 +1,1 @@
+"""The catalogue of detectors, and one folder for each family."""

@@ -1,0 +1,130 @@
+"""From a filter's contrast in grey levels to a confidence that ignores gain, offset and bit depth.
+
+All filters share this step, so that what tells them apart in a comparison is their contrast.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from dimspot.detections import Array
+from dimspot.detectors.filters.tiled import Filter, box_mean, square
+
+_BLOCK = 8
+"""Clutter is measured in blocks of this side, in pixels."""
+_BLOCKS = 7
+"""A block's neighbourhood is this many blocks across."""
+_RANK = 10
+"""The block of this rank speaks for its neighbourhood: an edge roughens more blocks, a few targets fewer."""
+_BACKGROUND = 13
+"""The side of the mean that clutter is measured from."""
+_MEDIAN_SQUARE = 0.455
+"""Of a Gaussian of unit variance."""
+
+
+def score_and_confidence(
+    method: Filter, image: Array, missing: Array | None, dark: bool, threads: int
+) -> tuple[Array, Array]:
+    """Both maps of a finite (H, W) frame. Confidence is contrast over the deviation of the nearby clutter."""
+    zoom = max(round(method.extent / 10), 1)
+    step, block = _grey_step(image), _BLOCK * zoom
+    score, contrast, power = _outlined(method, _BACKGROUND * zoom | 1, step).run(image, 3, dark, threads)
+    if max(image.shape) < 3 * block:
+        # A target could touch every block of so small a frame.
+        power, block = np.median(power, keepdims=True) / _MEDIAN_SQUARE, max(image.shape)
+    else:
+        power = _nearby(_block_means(power, missing, block))
+    # Rounding to whole steps hides noise below about half a step.
+    deviation = np.sqrt(np.maximum(power, 0.25 / method.grain))
+    # Mirroring turns a slope into a peak at the frame's corner.
+    for flip in product((np.s_[:], np.s_[::-1]), repeat=2):
+        corner = deviation[flip][:2, :2]
+        np.maximum(
+            corner, _slope(image[flip][: 3 * block, : 3 * block]) / step * method.extent / 8, out=corner
+        )
+    # A calm patch of a cluttered frame still holds specks. The cap keeps sky over rough ground sensitive.
+    overall = np.sqrt(np.mean(deviation**2))
+    deviation = np.clip((2 * deviation + overall) / 3, deviation, 1.5 * deviation)
+    contrast *= cv2.resize(1 / step / deviation, None, fx=block, fy=block)[: image.shape[0], : image.shape[1]]
+    return score, contrast
+
+
+def _outlined(method: Filter, background: int, step: float) -> Filter:
+    """Three maps: the score, the contrast within targets' outlines, and the clutter in `step`s, squared."""
+    wide, near = 2 * method.extent + 1, method.extent // 2 + 1
+
+    def maps(tile: Array) -> Iterator[Array]:
+        own = method.maps(tile)
+        yield next(own)
+        dip = box_mean(tile, background)
+        dip -= tile if method.grain == 1 else box_mean(tile, method.grain)
+        # A high-pass also answers on the bright side of edges and corners, which an opening leaves standing,
+        contrast = cv2.morphologyEx(tile, cv2.MORPH_TOPHAT, square(wide))
+        np.minimum(contrast, next(own), out=contrast)
+        # and in a gap between dark spots, which is hardly above the mean around it.
+        np.minimum(contrast, -2 * dip, out=contrast)
+        # Closing joins the pieces into which noise breaks a target.
+        contrast = cv2.morphologyEx(contrast, cv2.MORPH_CLOSE, square(3))
+        # A target ends at half its peak. That also drops side lobes, and the bright ring around a dark spot.
+        least = cv2.dilate(contrast, square(2 * near + 1))
+        np.maximum(least, cv2.dilate(dip, square(wide)), out=least)
+        least *= 0.5
+        contrast *= contrast > least
+        yield np.abs(contrast, out=contrast)
+        dip *= 1 / step
+        yield np.square(dip, out=dip)
+
+    reach = max(method.reach, wide - 1, method.extent + background // 2) + 2 + near
+    return replace(method, maps=maps, reach=reach)
+
+
+def _slope(patch: Array) -> float:
+    """The typical change per pixel down a patch plus that across it. A target in it does not count."""
+    total = 0.0
+    for values in (patch.astype(np.float64), patch.T.astype(np.float64)):
+        if lag := len(values) // 3:
+            # The median, but NumPy's own takes longer to start than a frame takes to filter.
+            steps = np.sort(values[lag:] - values[:-lag], axis=None)
+            total += abs(float(steps[len(steps) // 2] + steps[(len(steps) - 1) // 2]) / 2) / lag
+    return total
+
+
+def _block_means(values: Array, missing: Array | None, block: int) -> Array:
+    """The mean of the known pixels in each block."""
+    if missing is not None:
+        share = _block_means((~missing).astype(np.float32), None, block)
+        return _block_means(np.where(missing, 0, values), None, block) / np.maximum(share, 1 / block**2)
+    below, beside = (-side % block for side in values.shape)
+    if below or beside:
+        values = cv2.copyMakeBorder(values, 0, below, 0, beside, cv2.BORDER_REFLECT)
+    rows, columns = (side // block for side in values.shape)
+    return cv2.resize(values, (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def _nearby(blocks: Array) -> Array:
+    """For each block, the `_RANK`th largest around it, or the same share of the fewer at the frame's edge."""
+    windows = sliding_window_view(np.pad(blocks, _BLOCKS // 2), (_BLOCKS, _BLOCKS))
+    ranked = np.sort(windows.reshape(*blocks.shape, -1))
+    counts = cv2.boxFilter(
+        np.ones_like(blocks), -1, (_BLOCKS,) * 2, normalize=False, borderType=cv2.BORDER_CONSTANT
+    )
+    # One target can touch four blocks.
+    rank = np.clip(np.rint(counts * _RANK / _BLOCKS**2), 5, counts // 2 + 1).astype(int)
+    return np.take_along_axis(ranked, -rank[..., None], axis=2)[..., 0]
+
+
+def _grey_step(image: Array) -> float:
+    """The least change of grey level that the frame can show, judged from a sample of its rows."""
+    low, high = float(image.min()), float(image.max())
+    steps = np.abs(np.diff(image[:: len(image) // 32 + 1].astype(np.float64)))
+    changes = steps[steps > 0]
+    step, whole = float(changes.min(initial=np.inf)), image.dtype.kind != "f"
+    if len(changes) <= steps.size / 20:
+        # On a flat background the only changes may be the targets themselves.
+        step = min(step, max((high - low) / 64, whole))
+    rounding = 0 if whole else 4 * float(np.finfo(image.dtype).eps) * max(-low, high)
+    return max(step, rounding, 1e-7 * (high - low), 1e-30)

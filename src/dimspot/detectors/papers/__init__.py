@@ -1,0 +1,1 @@
+"""F-CNN, STI, the debris FCN and their rivals."""

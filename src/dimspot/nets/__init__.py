@@ -1,1 +1,0 @@
-"""The networks and their losses, in plain torch."""

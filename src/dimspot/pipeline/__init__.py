@@ -1,0 +1,1 @@
+"""A project: its params, stages, report and studies, and making and retraining it."""

@@ -1,0 +1,83 @@
+"""params.yaml, parsed once into typed settings."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from dimspot.datasets.settings import DatasetSettings, PriorSettings, SplitSettings
+from dimspot.detectors.catalog import BUILT_IN
+from dimspot.detectors.networks.table import NETWORKS
+from dimspot.errors import DimspotError, suggest
+from dimspot.io import layout
+from dimspot.io.settings import Settings
+from dimspot.runs.settings import PromotionRule
+from dimspot.simulate.settings import InjectSettings, SceneSettings
+from dimspot.training.settings import ModelSettings, NetworkSettings
+
+T = TypeVar("T")
+
+# A name becomes part of a path, a DVC stage, a command line and a registry address.
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+
+
+def _model(given: Any) -> ModelSettings:
+    detector = str(given.get("detector") or "") if isinstance(given, dict) else ""
+    if not detector:
+        raise ValueError("needs a detector and a data set, as in {detector: mpcm, dataset: mine}")
+    if detector not in NETWORKS | BUILT_IN:
+        raise ValueError(f"there is no detector '{detector}'. {suggest(detector, NETWORKS | BUILT_IN)}")
+    kind = NetworkSettings if detector in NETWORKS else ModelSettings
+    return kind.model_validate(given)
+
+
+AnyModel = Annotated[ModelSettings, BeforeValidator(_model)]
+
+
+class Params(Settings):
+    seed: int = Field(0, ge=0)
+    simulate: dict[Name, SceneSettings] = Field(default_factory=dict)
+    datasets: dict[Name, DatasetSettings] = Field(default_factory=dict)
+    inject: dict[Name, InjectSettings] = Field(default_factory=dict)
+    split: SplitSettings = SplitSettings()
+    priors: dict[Name, PriorSettings] = Field(default_factory=dict)
+    models: dict[Name, AnyModel] = Field(default_factory=dict)
+    promote: dict[Name, PromotionRule] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        references = [
+            *(
+                (f"simulate.{name}.like", each.like, "simulate")
+                for name, each in self.simulate.items()
+                if each.like
+            ),
+            *((f"inject.{name}", name, "datasets") for name in self.inject),
+            *((f"priors.{name}", name, "datasets") for name in self.priors),
+            *(
+                (f"datasets.{name}.train_with", other, "datasets")
+                for name, each in self.datasets.items()
+                for other in each.train_with
+            ),
+            *((f"promote.{name}", name, "models") for name in self.promote),
+            *((f"models.{name}.dataset", model.dataset, "datasets") for name, model in self.models.items()),
+        ]
+        for where, name, block in references:
+            if name not in getattr(self, block):
+                raise ValueError(
+                    f"{where}: '{name}' is not under {block}. {suggest(name, getattr(self, block))}"
+                )
+        return self
+
+
+def load_params(path: Path = layout.PARAMS) -> Params:
+    if not path.is_file():
+        raise DimspotError(f"There is no {path} here. Run this in a project's folder, or `dimspot init` one.")
+    return Params.read(path)
+
+
+def entry(block: Mapping[str, T], name: str) -> T:
+    if name not in block:
+        raise DimspotError(f"{layout.PARAMS} has no entry '{name}'. {suggest(name, block)}")
+    return block[name]

@@ -1,0 +1,152 @@
+"""Writing a project's files. They are the ones at the root of dimspot's own repository."""
+
+import io
+import json
+import re
+import shutil
+import subprocess
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from dimspot.errors import DimspotError
+from dimspot.io import layout
+from dimspot.io.files import atomic, write_text
+from dimspot.io.progress import console
+
+_PACKAGE = Path(__file__).parents[2]
+# A wheel carries copies (see pyproject.toml); a checkout has the originals.
+TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
+COPIED = (".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", ".dvc/plots/by-model.json")
+_INSTALL = "python -m venv .venv && .venv/bin/python -m pip install --requirement requirements.txt"
+ADAPTED = {
+    "dvc.yaml": ("    deps: [src/dimspot]\n", ""),
+    ".github/workflows/retrain.yml": ("make install", _INSTALL),
+    ".github/workflows/ci.yml": (
+        ".ci/run",
+        f"{_INSTALL}\n      - name: Check params.yaml and dvc.yaml\n"
+        "        run: .venv/bin/dimspot fingerprint && .venv/bin/dvc stage list",
+    ),
+}
+"""What differs outside the repository, where the code is an installed package."""
+RAW = Path("data/raw")
+PUBLIC_DATA = ("real", "spotter")
+"""The presets whose `data` is a folder of public data sets."""
+
+
+def create(folder: Path, preset: str, data: Path | None, labels: str | None = None) -> None:
+    """Write whichever files `folder` lacks. Of those that it has, only .gitignore may gain lines."""
+    if data and not data.is_dir():
+        raise DimspotError(
+            f"{data} is not a folder. Give --data the folder that holds the footage and labels."
+        )
+    if (folder / layout.PARAMS).exists() and (data or preset != "default"):
+        raise DimspotError(
+            f"{folder / layout.PARAMS} exists, and would be lost. Give a new folder, or move it away."
+        )
+    if data and preset == "paper":
+        raise DimspotError("The paper preset simulates its data. Leave out --data.")
+    yaml = YAML()
+    yaml.width = 120
+    params = yaml.load(
+        TEMPLATE / (layout.PARAMS if preset == "default" else f"pipelines/presets/{preset}.yaml")
+    )
+    catalogues = []
+    if preset in PUBLIC_DATA:
+        catalogues = _point_at(params, data or folder / RAW, folder)
+    elif data:
+        from dimspot.pipeline.project.discover import params_for
+
+        params = params_for(data, _as_source(data, folder), labels)
+    text = io.StringIO()
+    yaml.dump(params, text)
+
+    files = {name: (TEMPLATE / name).read_text(encoding="utf-8") for name in (*COPIED, *ADAPTED)}
+    files |= {name: files[name].replace(*change) for name, change in ADAPTED.items()}
+    files |= {str(layout.PARAMS): text.getvalue(), "requirements.txt": _requirements()}
+    files |= {str(empty / ".gitkeep"): "" for empty in (RAW, layout.CATALOGUES)}
+    _ignore(folder, files.pop(".gitignore"), data)
+    for name, content in files.items():
+        if not (folder / name).exists():
+            write_text(folder / name, content)
+        elif (folder / name).read_bytes() != content.encode():
+            console.print(f"Kept your {name}.")
+    for catalogue in catalogues:
+        if not (copy := folder / layout.CATALOGUES / catalogue.name).exists():
+            shutil.copyfile(catalogue, copy)
+    # They may be those of an earlier dimspot.
+    shutil.rmtree(folder / layout.FINGERPRINTS, ignore_errors=True)
+    _start_git(folder)
+
+
+def _ignore(folder: Path, rules: str, data: Path | None) -> None:
+    """`dvc exp run` commits whatever a stage uses and git does not ignore.
+
+    That would be the footage, and an empty mlflow.db that `dvc exp apply` puts in the place of the store.
+    """
+    path = folder / ".gitignore"
+    own = path.read_bytes() if path.exists() else b""
+    added = "" if f"/{layout.STORE}*".encode() in own.splitlines() else rules
+    if data and data.resolve().is_relative_to(folder.resolve()):
+        inside = data.resolve().relative_to(folder.resolve())
+        if not inside.is_relative_to(RAW) and inside.parts:
+            pattern = re.sub(r"[\\*?\[ ]", r"\\\g<0>", inside.as_posix())
+            added += f"\n# Footage belongs to DVC.\n/{pattern}\n"
+    if added:
+        with atomic(path) as draft:
+            draft.write_bytes(own + b"\n" * bool(own) + added.encode())
+        if own:
+            console.print("Added to your .gitignore what must stay out of git.")
+
+
+def _requirements() -> str:
+    """Where this dimspot came from. By its name alone, pip might install somebody else's package."""
+    origin = json.loads(distribution("dimspot").read_text("direct_url.json") or "{}")
+    if "vcs_info" in origin:
+        return f"dimspot @ git+{origin['url']}@{origin['vcs_info']['commit_id']}\n"
+    advice = "# For GitHub Actions, give an address that a runner can reach: dimspot @ git+https://HOST/PATH@COMMIT"
+    return f"{advice}\ndimspot @ {origin.get('url', 'ADDRESS')}\n"
+
+
+def _as_source(path: Path, folder: Path) -> str:
+    """Relative within the project, so that the project can be moved, and otherwise absolute."""
+    path, folder = path.resolve(), folder.resolve()
+    if folder.is_relative_to(path):
+        raise DimspotError(
+            f"The project {folder} would lie in its own data, {path}. Give it a folder beside the data."
+        )
+    # DVC would read ${...} in a folder's name as a variable.
+    if "${" in str(path):
+        raise DimspotError(f"DVC cannot name {path}. Rename it without '${{'.")
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+
+def _point_at(params: Any, data: Path, folder: Path) -> list[Path]:
+    """Move the preset's sources from data/raw to `data`. Returns the star catalogues that it needs."""
+    catalogues = [
+        data / "space" / scene["catalogue"] for scene in params["simulate"].values() if "catalogue" in scene
+    ]
+    wanted = list(catalogues)
+    for dataset in params["datasets"].values():
+        if Path(dataset["source"]).is_relative_to(RAW):
+            wanted.append(data / Path(dataset["source"]).relative_to(RAW))
+            dataset["source"] = _as_source(wanted[-1], folder)
+    if missing := [path.relative_to(data).as_posix() for path in wanted if not path.exists()]:
+        raise DimspotError(
+            f"This preset needs {', '.join(missing)} in {data}. Give --data a folder that holds them."
+        )
+    return catalogues
+
+
+def _start_git(folder: Path) -> None:
+    """DVC needs a repository that does not ignore the project, or to be told that there is none."""
+    if not shutil.which("git"):
+        write_text(folder / ".dvc/config.local", "[core]\n    no_scm = true\n")
+    # 1 is for a file in a repository that does not ignore it.
+    elif (
+        subprocess.run(["git", "check-ignore", "-q", "dvc.yaml"], cwd=folder, capture_output=True).returncode
+        != 1
+    ):
+        subprocess.run(["git", "init", "--quiet"], cwd=folder, capture_output=True, check=True)

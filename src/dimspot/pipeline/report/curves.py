@@ -1,0 +1,96 @@
+"""The plots of an evaluation, for one model or for several laid over each other."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, NullLocator
+
+from dimspot.detections import Array
+from dimspot.evaluation.metrics.tally import Table
+from dimspot.evaluation.names import METRICS
+from dimspot.pipeline.report.figures import COLOURS, figure
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    curve: str
+    x: str
+    y: str
+    x_label: str
+    y_label: str
+
+
+PLOTS = {
+    "roc": Plot("Target-level ROC", "roc", "false_alarms_per_frame", "pd", "False alarms per frame", "Pd"),
+    "pd_by_scr": Plot("Pd by SCR", "pd_by_scr", "scr", "pd", "SCR, at least (targets)", "Pd"),
+    "pd_by_size": Plot("Pd by size", "pd_by_size", "size", "pd", "Side in pixels, at least (targets)", "Pd"),
+    "pr": Plot("Boxes at IoU 0.5", "pr", "recall", "precision", "Recall", "Precision"),
+    "pixel_pr": Plot("Pixels", "pixel_pr", "recall", "precision", "Recall", "Precision"),
+    "pixel_f": Plot("Pixel F by threshold", "pixel_pr", "threshold", "f", "Threshold", "F"),
+}
+
+
+def plot_curves(folder: Path, models: Mapping[str, Mapping[str, Table]], suffix: str) -> dict[str, Path]:
+    """Draw each plot that some model has a curve for. Returns their files by title."""
+    files = {}
+    for key, plot in PLOTS.items():
+        curves = {name: own[plot.curve] for name, own in models.items()}
+        if any(curve[plot.x] for curve in curves.values()):
+            files[plot.title] = folder / f"{key}{suffix}"
+            with figure(files[plot.title], (4, 3), layout=None) as drawing:
+                draw_curves(drawing.add_axes((0.14, 0.19, 0.82, 0.71)), plot, curves)
+    return files
+
+
+def draw_curves(axes: Axes, plot: Plot, curves: Mapping[str, Table]) -> None:
+    axes.set(title=plot.title, xlabel=plot.x_label, ylabel=plot.y_label, ylim=(-0.03, 1.03))
+    reach = max(1, *(max(curve[plot.x], default=0) for curve in curves.values()))
+    for (name, curve), colour in zip(curves.items(), cycle(COLOURS)):
+        for (label, x, y), dashes in zip(_lines(name, curve, plot), cycle(("-", "--", ":", "-."))):
+            style: dict[str, Any] = {"label": label, "color": colour, "linestyle": dashes}
+            if plot.curve == "roc":
+                axes.step([x[0], *x, 2 * reach], [0, *y, y[-1]], where="post", **style)
+            elif "targets" in curve:
+                ticks = [f"{edge:g}\n({count:g})" for edge, count in zip(x, curve["targets"], strict=True)]
+                axes.plot(ticks, y, marker="o", markersize=4, **style)
+            else:
+                # A mask has one point for a curve, which a line alone would not show.
+                axes.plot(x, y, marker="o" if np.ptp(x) == np.ptp(y) == 0 else "", **style)
+                axes.set_xlim(-0.02, 1.02)
+    if plot.curve == "roc":
+        axes.set_xscale("symlog", linthresh=0.01, linscale=0.5)
+        axes.set_xlim(-0.001, 2 * reach)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_locator(NullLocator())
+    axes.legend(fontsize=8)
+
+
+def _lines(name: str, curve: Table, plot: Plot) -> Iterator[tuple[str, Array, Array]]:
+    """One line per class, each with its label."""
+    x, y = np.array(curve[plot.x]), np.array(curve[plot.y])
+    classes = np.array(curve.get("class", [""] * len(x)))
+    for own in (names := np.unique(classes)):
+        rows = classes == own
+        label = f"{name}: {own}" if len(names) > 1 else name
+        yield f"{label} (AP {y[rows].mean():.2f})" if own else label, x[rows], y[rows]
+
+
+def plot_loss(path: Path, name: str, history: Table) -> None:
+    with figure(path, (4, 3), layout=None) as drawing:
+        axes = drawing.add_axes(
+            (0.17, 0.19, 0.68, 0.71), title=f"Training of {name}", xlabel="Epoch", ylabel="Training loss"
+        )
+        axes.plot(history["epoch"], history["train_loss"], color="k", marker=".")
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+        metric = "ap50" if "val_ap50" in history else "iou"
+        right = axes.twinx()
+        right.plot(history["epoch"], history[f"val_{metric}"], color=COLOURS[0], marker=".")
+        right.set_ylabel(f"Validation {METRICS[metric][0]}", color=COLOURS[0])
+        right.set_ylim(0, 1)
+        right.grid(visible=False)

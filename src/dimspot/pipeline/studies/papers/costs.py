@@ -1,0 +1,25 @@
+"""What each network of a study costs at the paper's size, however narrow it was trained."""
+
+from pathlib import Path
+
+from dimspot.datasets.subset import open_subsets
+from dimspot.io.files import write_json
+from dimspot.io.progress import track
+from dimspot.pipeline.studies.papers.settings import Study
+from dimspot.training.settings import NetworkSettings
+
+COSTS = Path("reports/costs.json")
+
+
+def count(study: Study) -> None:
+    from dimspot.training.export import cost
+    from dimspot.training.network import make_task
+
+    costs = {}
+    for name in track(study.models, "count"):
+        settings = study.full_size(name)
+        if isinstance(settings, NetworkSettings):
+            # The weights' values do not change the count, so none are fetched.
+            settings = settings.model_copy(update={"pretrained": False})
+            costs[name] = cost(make_task(settings, open_subsets(settings.dataset), study.seed).eval())
+    write_json(COSTS, costs)

@@ -1,0 +1,86 @@
+"""One model's scores on each of its tests, and on resamples of their groups."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from dimspot.datasets.store import Dataset
+from dimspot.datasets.subset import Subset, open_subsets, subsets
+from dimspot.detections import Array
+from dimspot.detector import Detector
+from dimspot.detectors.catalog import load
+from dimspot.detectors.networks.detectors import read_info
+from dimspot.errors import DimspotError
+from dimspot.evaluation.metrics.scorer import Scorer, by_class
+from dimspot.evaluation.score import predictions
+from dimspot.evaluation.tables import write_curve
+from dimspot.io import layout
+from dimspot.io.files import atomic, write_json
+from dimspot.pipeline.params import entry
+from dimspot.pipeline.studies.papers.resampling import draw_counts, pooling, resample
+from dimspot.pipeline.studies.papers.settings import Study
+from dimspot.pixels.missing import grey_scene
+from dimspot.runs.tracking import model_run
+
+DRAWS, GROUPS, PANELS = "draws.csv", "groups.json", "panels.npz"
+SHOWN = 3
+"""Frames whose input and output are kept for the panels. They are evenly spaced, not picked."""
+
+
+def evaluate(study: Study, name: str) -> None:
+    entry(study.models, name)
+    file = layout.model_file(name)
+    with model_run(name, file, read_info(file), "evaluate") as run:
+        with atomic(layout.evaluation(name)) as folder:
+            folder.mkdir()
+            for test in (test for test, models in study.tests.items() if name in models):
+                (folder / test).mkdir()
+                draws = _score(
+                    load(file), _test_frames(study, test), folder / test, study.metrics, study.seed
+                )
+                run.log_metrics({f"test_{key} - {test}": column[0] for key, column in draws.items()})
+        run.log_files(layout.evaluation(name), "evaluation")
+
+
+def _test_frames(study: Study, name: str) -> Subset:
+    if name in study.learned_from:
+        return open_subsets(name)["test"]
+    dataset = Dataset(layout.dataset(name))
+    return subsets(dataset, {frame.group: "test" for frame in dataset.frames})["test"]
+
+
+def _score(
+    detector: Detector, test: Subset, folder: Path, metrics: Collection[str], seed: int
+) -> dict[str, Array]:
+    classes = by_class(detector.classes)
+    new = partial(Scorer, detector.min_score, probabilities=detector.probabilities, classes=classes)
+    scorers: dict[str, Scorer] = defaultdict(new)
+    with_targets = [frame for frame in test.frames if frame.boxes]
+    if not with_targets:
+        raise DimspotError(f"{test.dataset.folder} has no target to test on. Take it out of `tests`.")
+    shown = [with_targets[len(with_targets) * (2 * n + 1) // (2 * SHOWN)] for n in range(SHOWN)]
+    panels: dict[str, Array] = {}
+    for sample, prediction, _ in predictions(detector, test, f"{detector.name} on {folder.name}"):
+        image = grey_scene(sample.window[detector.before])
+        scorers[sample.frame.group].add(sample.truth, sample.mask, prediction, image)
+        if sample.frame in shown and prediction.score_map is not None:
+            parts = {"input": image, "output": prediction.score_map, "boxes": sample.truth.boxes}
+            panels |= {f"{key}{shown.index(sample.frame)}": value for key, value in parts.items()}
+    names = sorted(scorers)
+    groups, counts = [scorers[name] for name in names], draw_counts(len(names), seed)
+    draws = resample(new(), groups, counts, metrics)
+    # Without one of the classes, a mean over classes would be another metric.
+    for kind in {kind for frame in with_targets for kind in frame.classes} if classes else ():
+        holds = np.isin(names, [frame.group for frame in with_targets if kind in frame.classes])
+        for column in draws.values():
+            column[counts @ holds == 0] = np.nan
+
+    write_curve(folder / DRAWS, {key: column.tolist() for key, column in draws.items()})
+    write_json(folder / GROUPS, {"frames": len(test), "groups": names})
+    for kind, curve in pooling(new(), groups)(counts[0]).result().curves.items():
+        write_curve(folder / f"{kind}.csv", curve)
+    np.savez_compressed(folder / PANELS, allow_pickle=False, **panels)
+    return draws

@@ -1,9 +1,0 @@
-"""Pack the footage and labels of one entry under `datasets:`."""
-
-from dimspot import layout
-from dimspot.datasets.extract import extract
-from dimspot.params import Params
-
-
-def run(params: Params, name: str) -> None:
-    extract(params.datasets[name], layout.extracted(name))

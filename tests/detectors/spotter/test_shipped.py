@@ -1,0 +1,108 @@
+"""The shipped models, on scenes that are made here."""
+
+import cv2
+import numpy as np
+import onnx
+import pytest
+from scipy import ndimage
+
+import dimspot
+from dimspot.detectors.catalog import BUILT_IN
+from dimspot.detectors.networks.detectors import read_info
+from dimspot.detectors.spotter import detector as spotter
+from dimspot.detectors.spotter.network import Spotter
+from dimspot.detectors.spotter.shipped import model_file
+from dimspot.io import layout
+from dimspot.pipeline.params import load_params
+from dimspot.pipeline.stages import train
+
+NAMES = [name for name in BUILT_IN if name.startswith("spotter")]
+
+
+def scene(shape, places, height=60, sigma=1.3, seed=0):
+    points = np.zeros(shape)
+    points[tuple(np.transpose(places)[::-1].astype(int))] = height * 2 * np.pi * sigma**2
+    sky = np.linspace(80, 120, shape[0])[:, None] + np.random.default_rng(seed).normal(0, 2, shape)
+    return (sky + ndimage.gaussian_filter(points, sigma)).round()
+
+
+def places(found):
+    return sorted(found.centres.round().tolist())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_is_small_has_a_card_and_finds_nothing_in_noise(name):
+    assert model_file(name).stat().st_size < 3e6
+    assert name in model_file(name).with_suffix(".md").read_text()
+    frames = [scene((200, 300), [(0, 0)], height=0, seed=seed).astype(np.uint8) for seed in range(3)]
+    for sequence in (frames, [np.zeros((50, 50))], [np.full((50, 50), np.nan)]):
+        assert not sum(map(len, dimspot.load(name).detect_sequence(sequence)))
+
+
+@pytest.mark.parametrize(
+    "convert", [np.uint8, lambda frame: (frame * 3.3 + 7000).astype(np.uint16), lambda frame: frame / 255 - 1]
+)
+def test_infrared_at_any_depth(convert):
+    assert places(dimspot.load("spotter-infrared").detect(convert(scene((200, 300), [(51, 130)])))) == [
+        [51, 130]
+    ]
+
+
+def test_two_targets_that_share_a_peak_are_both_found():
+    frame = scene((200, 300), [(51, 130), (57, 130)], 90, sigma=0.9).astype(np.uint8)
+    assert places(dimspot.load("spotter-infrared").detect(frame)) == [[51, 130], [57, 130]]
+
+
+def test_hundreds_of_targets_are_each_found_once_across_tiles(monkeypatch):
+    monkeypatch.setattr(spotter, "TILE", 256)
+    grid = [[x, y] for x in range(16, 690, 30) for y in range(16, 590, 30)]
+    assert (
+        places(dimspot.load("spotter-infrared").detect(scene((600, 700), grid, 90).astype(np.uint8))) == grid
+    )
+
+
+def test_the_mask_and_the_score_map_show_the_detections():
+    prediction = dimspot.load("spotter-infrared").predict(
+        [scene((90, 70), [(8, 40), (50, 80)]).astype(np.uint8)]
+    )
+    blobs = dimspot.Detections.from_mask(prediction.mask, prediction.score_map)
+    assert len(blobs) == 2
+    assert sorted(np.c_[blobs.boxes, blobs.scores].tolist()) == sorted(
+        np.c_[prediction.detections.boxes, prediction.detections.scores].tolist()
+    )
+
+
+def test_space_finds_the_mover_and_not_stars_hot_pixels_or_a_cosmic_ray():
+    stars = np.random.default_rng(1).integers(10, 190, (25, 2))
+    frames = [scene((200, 300), [*stars, (220 + 5 * t, 100 - 3 * t)], 40, seed=t) for t in range(6)]
+    for frame in frames:
+        frame[50, 250] = frame[150, 260] = 250
+    cv2.line(frames[2], (230, 160), (236, 163), 220)
+    found = dimspot.load("spotter-space").detect_sequence(frame.astype(np.uint16) for frame in frames)
+    assert [places(each) for each in found] == [[[220 + 5 * t, 100 - 3 * t]] for t in range(6)]
+
+
+def test_one_param_fine_tunes(tiny):
+    entry = "{detector: spotter, dataset: infrared, start_from: spotter-infrared, epochs: 1, steps: 5}"
+    layout.PARAMS.write_text(layout.PARAMS.read_text().replace("models:\n", f"models:\n  tuned: {entry}\n"))
+    train.run(load_params(), "tuned")
+    frame = scene((200, 300), [(51, 130)]).astype(np.uint8)
+    assert places(dimspot.load(layout.model_file("tuned")).detect(frame)) == [[51, 130]]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_holds_every_weight_that_fine_tuning_starts_from(name):
+    info = read_info(model_file(name))
+    net = Spotter(1, 1 + 2 * info.settings["neighbours"], len(info.classes), info.settings["outlines"])
+    stored = {each.name: tuple(each.dims) for each in onnx.load(model_file(name)).graph.initializer}
+    assert {f"net.{key}": value.shape for key, value in net.named_parameters()}.items() <= stored.items()
+
+
+def test_cuda_runs_or_says_what_it_needs():
+    import onnxruntime
+
+    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+        assert len(dimspot.load("spotter-infrared", device="cuda").detect(scene((99, 99), [(50, 50)]))) == 1
+    else:
+        with pytest.raises(dimspot.DimspotError, match="onnxruntime-gpu"):
+            dimspot.load("spotter-infrared", device="cuda")
