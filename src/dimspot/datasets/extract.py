@@ -126,9 +126,9 @@ class _Writer:
             return part.keeps(index)
 
         try:
-            for index, file, pixels in labelled.clip.frames(wanted, self.threads):
-                shape = pixels.shape
-                yield index, file, pixels
+            for frame in labelled.clip.frames(wanted, self.threads):
+                shape = frame.pixels.shape
+                yield frame.number, frame.file, frame.pixels
         except DimspotError as error:
             problems.extend(str(error).splitlines())
             if len(labelled.clip.files) == 1:

@@ -44,8 +44,8 @@ def _faults_between(part: Part, length: int, usual: Sequence[int] | None) -> Ite
     skipped = (index for index in span if index in labelled.labels and not part.keeps(index))
     if doubtful := {index for index in skipped if not usual or _fault(labelled, index, usual)}:
         try:
-            for index, _, pixels in labelled.clip.frames(doubtful.__contains__):
-                if fault := _fault(labelled, index, pixels.shape):
+            for frame in labelled.clip.frames(doubtful.__contains__):
+                if fault := _fault(labelled, frame.number, frame.pixels.shape):
                     yield fault
         except DimspotError as error:
             yield from str(error).splitlines()

@@ -39,7 +39,7 @@ class Subject:
             length = number + 1
             return number % step == 0 if self.complete else number in chosen
 
-        yield from ((number, pixels) for number, _, pixels in self.clip.frames(wanted))
+        yield from ((frame.number, frame.pixels) for frame in self.clip.frames(wanted))
         if end > length:
             raise DimspotError(
                 f"{self.name}: has only frames 0 to {length - 1}, but there are "

@@ -69,7 +69,7 @@ def run_clips(
 
     def frames(clip: Clip) -> Iterator[Frame]:
         try:
-            yield from clip.frames(threads=threads)
+            yield from ((each.number, each.file, each.pixels) for each in clip.frames(threads=threads))
         except DimspotError as error:
             failures.extend(str(error).splitlines())
 

@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from dimspot.detections import Array
 from dimspot.errors import DimspotError
@@ -17,6 +18,22 @@ VIDEO_SUFFIXES = (
 )
 
 
+@dataclass(frozen=True, eq=False)
+class ClipFrame:
+    """One frame as it was read."""
+
+    number: int
+    """From 0 in its clip."""
+    file: Path
+    pixels: Array
+    time: float | None = None
+    """Seconds since the clip's first frame, where the source knows."""
+    clock: datetime | None = None
+    """The moment in UTC, at mid-exposure, where the source knows."""
+    header: Mapping[str, Any] | None = None
+    """A FITS image's header, as astropy reads it."""
+
+
 @dataclass(frozen=True)
 class Clip:
     """A still image, a video, or a sequence: a folder of images, a multi-page TIFF or a FITS cube."""
@@ -25,9 +42,7 @@ class Clip:
     files: tuple[Path, ...]
     kind: Literal["still", "video", "sequence"]
 
-    def frames(
-        self, wanted: Callable[[int], bool] | None = None, threads: int = 1
-    ) -> Iterator[tuple[int, Path, Array]]:
+    def frames(self, wanted: Callable[[int], bool] | None = None, threads: int = 1) -> Iterator[ClipFrame]:
         """The number, file and pixels of each wanted frame. `wanted` is asked once about each, in order.
 
         DimspotError comes after the frames that could be read, and names every file that could not.
@@ -36,16 +51,20 @@ class Clip:
         if self.kind == "video":
             from dimspot.io.video import read_video
 
-            yield from ((index, first, pixels) for index, pixels in read_video(first, wanted, threads))
+            yield from (
+                ClipFrame(index, first, pixels) for index, pixels in read_video(first, wanted, threads)
+            )
         elif len(self.files) == 1:
             with open_pages(first) as pages:
-                yield from ((i, first, page()) for i, page in enumerate(pages) if not wanted or wanted(i))
+                yield from (
+                    ClipFrame(i, first, page()) for i, page in enumerate(pages) if not wanted or wanted(i)
+                )
         else:
             problems = []
             for index, file in enumerate(self.files):
                 if not wanted or wanted(index):
                     try:
-                        yield index, file, read_image(file)
+                        yield ClipFrame(index, file, read_image(file))
                     except DimspotError as error:
                         problems.append(str(error))
             if problems:
