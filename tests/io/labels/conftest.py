@@ -37,7 +37,8 @@ def labelled():
         footage, frames = read_footage(source, **options), {}
         assert footage.problems == []
         for each in footage.clips:
-            for number, _, pixels in each.clip.frames():
+            for frame in each.clip.frames():
+                number, pixels = frame.number, frame.pixels
                 if number in each.labels:
                     found = each.labels[number].resolve(pixels.shape)[0]
                     rows = zip(found.classes.tolist(), found.boxes.round(2).tolist(), strict=True)

@@ -4,11 +4,12 @@ from dimspot.io.labels.book import Entry
 from dimspot.io.labels.coco import Ids
 from dimspot.io.labels.footage import Footage, read_footage
 from dimspot.io.labels.formats import FORMATS, Labels, read_labels
-from dimspot.io.labels.frames import FrameLabel
+from dimspot.io.labels.frames import ANY_CLASS, FrameLabel
 from dimspot.io.labels.matching import LabelledClip
 from dimspot.io.labels.names import NameIndex, fold
 
 __all__ = [
+    "ANY_CLASS",
     "FORMATS",
     "Entry",
     "Footage",

@@ -50,7 +50,8 @@ def read_coco(data: dict[str, Any], file: Path, book: Book, ids: Ids) -> None:
                 kind = str(annotation["category_id"]) if annotation.get("category_id") is not None else None
             elif (kind := classes.get(category := str(annotation["category_id"]))) is None:
                 raise ValueError(f"has the category {category}, which `categories` does not list")
-            owner.targets.append(_target(annotation, kind, book))
+            crowd = number(annotation.get("iscrowd") or 0)
+            (owner.ignored if crowd else owner.targets).append(_target(annotation, kind, book))
         except FAULTS as error:
             book.fault(file, f"annotation {annotation.get('id')}", error)
 

@@ -14,6 +14,8 @@ from dimspot.io.labels.outlines import Box, Outline
 
 POINT_SIDE = 3
 """Pixels on a side of the box that stands for a point."""
+ANY_CLASS = ""
+"""The class of an ignored region that holds for detections of every class."""
 
 
 class Target(NamedTuple):
@@ -38,6 +40,8 @@ class FrameLabel:
     mask_file: Path | None = None
     mask_class: str | None = None
     """The class of the mask's blobs, where they are the frame's only targets."""
+    ignored: list[Target] = field(default_factory=list)
+    """The regions that `crowds` returns."""
 
     @property
     def has_mask(self) -> bool:
@@ -62,13 +66,27 @@ class FrameLabel:
         if size is None:
             if self.relative or self.has_mask:
                 raise DimspotError(f"{self.file}: needs its image's size. Put the images with the labels.")
-            return self._boxes((1, 1)), None
+            return self._boxes(self.targets, (1, 1)), None
         scale = (size[1], size[0]) if self.relative else (1, 1)
-        found = self._boxes(scale)
+        found = self._boxes(self.targets, scale)
         return found, self._draw(found, size, scale) if mask is None and self.has_mask else mask
 
-    def _boxes(self, scale: tuple[int, int]) -> Detections:
-        given, names, scores, _, centres = zip(*self.targets, strict=True)
+    def crowds(self, shape: Sequence[int] | None = None) -> Detections:
+        """The regions in which a detection is neither a hit nor a false alarm, such as COCO's `iscrowd`.
+
+        Args:
+            shape: The frame's (H, W, ...), as for `resolve`.
+
+        Returns:
+            Boxes in pixels, unclipped. A region holds for its own class, or for all if that is `ANY_CLASS`.
+        """
+        if not self.ignored:
+            return Detections.empty()
+        height, width = (shape or self.size or (1, 1))[:2]
+        return self._boxes(self.ignored, (width, height))
+
+    def _boxes(self, targets: Sequence[Target], scale: tuple[int, int]) -> Detections:
+        given, names, scores, _, centres = zip(*targets, strict=True)
         boxes = np.array(given, np.float64)
         if self.relative:
             boxes *= scale * 2
