@@ -3,9 +3,12 @@
 import importlib
 import subprocess
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from dimspot.pipeline.params import AnyParams
 
 app = typer.Typer()
 
@@ -25,14 +28,22 @@ STAGES = {
 }
 
 
+def begin_stage(kind: "type[AnyParams]") -> "AnyParams":
+    """Read params.yaml as `kind`, and clear away the partial outputs of stages that were killed."""
+    from dimspot.io import layout
+    from dimspot.io.files import remove_abandoned
+    from dimspot.pipeline.params import read_params
+
+    params = read_params(kind, layout.PARAMS)
+    remove_abandoned(layout.output_folders())
+    return params
+
+
 def _add(stage: str, block: str | None, summary: str) -> None:
     def run(names: list[str] | None) -> None:
-        from dimspot.io import layout
-        from dimspot.io.files import remove_abandoned
-        from dimspot.pipeline.params import entry, load_params
+        from dimspot.pipeline.params import Params, entry
 
-        params = load_params()
-        remove_abandoned(layout.output_folders())
+        params = begin_stage(Params)
         entries = getattr(params, block) if block else {}
         names = [name for name in names or entries if entry(entries, name)]
         if stage == "train" and len(names) > 1:

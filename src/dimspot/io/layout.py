@@ -5,6 +5,7 @@ from pathlib import Path
 from dimspot.errors import DimspotError
 
 PARAMS = Path("params.yaml")
+PIPELINE = Path("dvc.yaml")
 FINGERPRINTS = Path(".dimspot/code")
 CATALOGUES = Path("data/catalogues")
 SIMULATED = Path("data/simulated")
@@ -16,7 +17,10 @@ SUMMARY = Path("reports/summary.md")
 PROMOTION = Path("reports/promotion.json")
 RECEIPT = Path(".dimspot/promoted")
 PLOTS = Path("reports/plots")
+TABLES = Path("reports/tables")
 REPORT = Path("reports/index.html")
+SEED_FOLDER = "seed-{}"
+"""Within a model's folder, that of each seed after the first. It holds the same files."""
 
 
 def output_folders() -> list[Path]:
@@ -70,8 +74,25 @@ def model_file(name: str) -> Path:
     raise DimspotError(f"{model(name)} holds no model. Run `dvc repro train@{name}`.")
 
 
+def model_files(name: str) -> list[Path]:
+    """The model file of each seed, the first seed's first."""
+    first = model_file(name)
+    return [first, *sorted(model(name).glob(f"{SEED_FOLDER.format('*')}/{first.name}"))]
+
+
+def starting_model(name: str) -> Path:
+    """A copy of the model that `start_from` named when training began."""
+    return model(name) / "start.onnx"
+
+
 def metrics(model: str) -> Path:
+    """The metrics of the test split, with the model's threshold and cost."""
     return Path("reports/metrics", f"{model}.json")
+
+
+def scores(model: str) -> Path:
+    """A folder with validation.json and test.json, which DVC shows as the project's metrics."""
+    return Path("reports/scores", model)
 
 
 def evaluation(model: str) -> Path:

@@ -71,10 +71,19 @@ class Params(Settings):
         return self
 
 
+AnyParams = TypeVar("AnyParams", bound=Params)
+
+
 def load_params(path: Path = layout.PARAMS) -> Params:
+    """A project's settings. One error lists all that is wrong with the file."""
+    return read_params(Params, path)
+
+
+def read_params(kind: type[AnyParams], path: Path) -> AnyParams:
+    """The settings of a project, or of a study, which has more."""
     if not path.is_file():
         raise DimspotError(f"There is no {path} here. Run this in a project's folder, or `dimspot init` one.")
-    return Params.read(path)
+    return kind.read(path)
 
 
 def entry(block: Mapping[str, T], name: str) -> T:

@@ -6,6 +6,8 @@ from dimspot.errors import suggest
 from dimspot.evaluation.names import OF_QUALITY
 from dimspot.io.settings import Settings
 
+DEFAULT_METRIC = "target_f1"
+
 
 class PromotionRule(Settings):
     metric: str | None = None
@@ -25,4 +27,4 @@ class PromotionRule(Settings):
         return metric
 
     def metric_for(self, task: str) -> str:
-        return self.metric or ("ap50" if task == "boxes" else "target_f1")
+        return self.metric or ("ap50" if task == "boxes" else DEFAULT_METRIC)

@@ -20,7 +20,7 @@ def summary(decisions: Mapping[str, Decision]) -> str:
     ]
     for name, each in decisions.items():
         values = ("none" if value is None else f"{value:g}" for value in (each.champion_value, each.value))
-        cells = [name, each.metric, *values, f"version {each.version} {each.verdict}", each.reason]
+        cells = [name, each.metric, *values, f"version {each.version} {each.outcome}", each.reason]
         lines.append(f"| {' | '.join(map(_as_text, cells))} |")
     return "\n".join(lines) + "\n"
 

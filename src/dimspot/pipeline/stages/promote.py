@@ -35,7 +35,7 @@ def run(params: Params) -> None:
     write_receipt()
     for name, decision in decisions.items():
         title = f"{name} version {decision.version}" if decision.version else name
-        console.print(f"{title}: {decision.verdict}. {decision.reason}")
+        console.print(f"{title}: {decision.outcome}. {decision.reason}")
 
 
 def _scoring_code() -> str:
