@@ -41,6 +41,8 @@ class SplitSettings(Settings):
     train: float = Field(8, gt=0)
     val: float = Field(1, gt=0)
     test: float = Field(1, gt=0)
+    least: int = Field(3, ge=1)
+    """Val and test each get this many groups with targets, but no more than a quarter of them for that."""
 
 
 class PriorSettings(Settings):

@@ -18,8 +18,9 @@ from dimspot.errors import DimspotError
 from dimspot.io.files import file_hash
 from dimspot.pixels.stream import around
 
-FORMAT = 1
+FORMAT = 2
 HEADER, INDEX = "dataset.json", "frames.jsonl"
+_BLOBS = ("pixels", "mask", "base", "ignored")
 
 
 class Blob(NamedTuple):
@@ -65,6 +66,12 @@ class Frame:
     finite: bool = True
     flat: bool = False
     """All pixels are equal, so a twin in another split is no leak."""
+    time: float | None = None
+    """Seconds since the clip's first frame, where the source knows."""
+    crowd_boxes: Sequence[Sequence[float]] = ()
+    crowd_classes: Sequence[str] = ()
+    ignored: Blob | None = None
+    """The mask of the data set's `ignore` regions."""
 
     @property
     def planted(self) -> bool:
@@ -83,15 +90,16 @@ class Frame:
     def truth(self) -> Detections:
         return Detections.from_boxes(self.boxes, list(self.classes))
 
+    @property
+    def crowds(self) -> Detections:
+        """Regions in which a detection is neither a hit nor a false alarm, as COCO's `iscrowd` marks."""
+        return Detections.from_boxes(self.crowd_boxes, list(self.crowd_classes))
+
     def moved(self, old: Path, new: Path) -> "Frame":
         """This frame of the data set in folder `old`, as one in folder `new` refers to it."""
         prefix = Path(os.path.relpath(old, new)).as_posix()
-        pixels, mask, base = (
-            blob and blob._replace(shard=f"{prefix}/{blob.shard}")
-            for blob in (self.pixels, self.mask, self.base)
-        )
-        assert pixels
-        return replace(self, pixels=pixels, mask=mask, base=base)
+        blobs = {name: blob for name in _BLOBS if (blob := getattr(self, name))}
+        return replace(self, **{name: b._replace(shard=f"{prefix}/{b.shard}") for name, b in blobs.items()})
 
 
 class Packed(NamedTuple):
@@ -177,6 +185,10 @@ class Dataset:
         """(H, W) booleans, or None for a frame that was labelled with boxes or points alone."""
         return self._read(frame.mask) if frame.mask else None
 
+    def ignored(self, frame: Frame) -> Array | None:
+        """(H, W) booleans that mark the data set's `ignore` regions, or None if it has none."""
+        return self._read(frame.ignored) if frame.ignored else None
+
     def window(self, frame: Frame, before: int, after: int) -> list[Array]:
         """The pixels of `frame` and its neighbours, mirrored at the clip's ends as `detect` does."""
         return [self.pixels(each) for each in around(self.clips[frame.clip], frame.index, before, after)]
@@ -196,7 +208,7 @@ class Dataset:
 
 def _parse(line: str) -> Frame:
     fields = json.loads(line)
-    blobs = {key: Blob(*fields[key]) for key in ("pixels", "mask", "base") if fields[key]}
+    blobs = {key: Blob(*fields[key]) for key in _BLOBS if fields.get(key)}
     return Frame(**fields | blobs)
 
 

@@ -2,13 +2,18 @@
 
 import hashlib
 import statistics
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import Any, NamedTuple
 
+from dimspot.datasets.content import DIGEST_BYTES, Content, Record, join_records
 from dimspot.datasets.split import read_splits
 from dimspot.datasets.store import Dataset, Frame
 from dimspot.detections import Array, Detections
 from dimspot.io import layout
+from dimspot.pixels.stream import TimedFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +24,18 @@ class Sample:
     truth: Detections
     mask: Array
     """(H, W) the labelled mask, or the filled boxes where `frame.mask` is None."""
+    crowds: Detections = field(default_factory=Detections.empty)
+    """Regions in which a detection is neither a hit nor a false alarm."""
+    ignored: Array | None = None
+    """(H, W) booleans: the data set's `ignore` regions, where nothing is a target or a false alarm."""
+
+
+class Stream(NamedTuple):
+    """Consecutive frames of one clip: `zip(detector.predict_sequence(frames), samples, strict=True)`."""
+
+    frames: Iterator[TimedFrame]
+    samples: Iterator[Sample]
+    """One for each frame that is not context, to be taken after that frame. Its window is that frame alone."""
 
 
 @dataclass(frozen=True)
@@ -52,12 +69,66 @@ class Subset:
 
     def sample(self, index: int, before: int = 0, after: int = 0) -> Sample:
         frame = self.frames[index]
-        truth, mask = frame.truth, self.dataset.mask(frame)
-        window = self.dataset.window(frame, before, after)
-        return Sample(frame, window, truth, truth.to_mask(frame.shape) if mask is None else mask)
+        return self._sample(frame, self.dataset.window(frame, before, after))
 
     def samples(self, before: int = 0, after: int = 0) -> Iterator[Sample]:
         return (self.sample(index, before, after) for index in range(len(self)))
+
+    def streams(self, before: int = 0, after: int = 0) -> Iterator[Stream]:
+        """Every frame once, in runs of consecutive frames, as `detect` would read them.
+
+        Args:
+            before: How many earlier frames the detector wants. Those that are not scored come as context.
+            after: Likewise, how many later ones.
+        """
+        # At the end of a scene, a detector mirrors the frames of the other side.
+        reach = max(before, after)
+        scored: dict[str, set[int]] = defaultdict(set)
+        for frame in self.frames:
+            scored[frame.clip].add(frame.index)
+        for clip, numbers in scored.items():
+            stored = self.dataset.clips[clip]
+            wanted = {near for number in numbers for near in range(number - reach, number + reach + 1)}
+            for _, pairs in groupby(enumerate(sorted(wanted & stored.keys())), lambda at: at[1] - at[0]):
+                run = [stored[number] for _, number in pairs]
+                if any(frame.index in numbers for frame in run):
+                    yield self._stream(run, numbers)
+
+    def content(self) -> dict[str, Any]:
+        """A compact JSON record of what these frames show, for `ModelInfo.trained_on`."""
+        return Content(frozenset(map(_digest, self.frames))).record()
+
+    def without(self, records: Iterable[Record | None]) -> tuple["Subset", int]:
+        """The part that no model with one of these records was trained on, and how many frames went.
+
+        Args:
+            records: From `content`. None stands for a model that has no record.
+        """
+        seen = Content.from_record(join_records(records))
+        gone = {frame.group for frame in self.frames if _digest(frame) in seen.digests}
+        kept = [frame for frame in self.frames if frame.group not in gone]
+        return replace(self, frames=kept), len(self) - len(kept)
+
+    def _sample(self, frame: Frame, window: list[Array]) -> Sample:
+        truth, mask = frame.truth, self.dataset.mask(frame)
+        mask = truth.to_mask(frame.shape) if mask is None else mask
+        return Sample(frame, window, truth, mask, frame.crowds, self.dataset.ignored(frame))
+
+    def _stream(self, run: list[Frame], scored: set[int]) -> Stream:
+        waiting: deque[Array] = deque()
+
+        def frames() -> Iterator[TimedFrame]:
+            for frame in run:
+                pixels = self.dataset.pixels(frame)
+                if frame.index in scored:
+                    waiting.append(pixels)
+                yield TimedFrame(pixels, frame.time, context=frame.index not in scored)
+
+        return Stream(frames(), (self._sample(f, [waiting.popleft()]) for f in run if f.index in scored))
+
+
+def _digest(frame: Frame) -> bytes:
+    return bytes.fromhex((frame.base or frame.pixels).digest)[:DIGEST_BYTES]
 
 
 def subsets(dataset: Dataset, splits: dict[str, str]) -> dict[str, Subset]:
