@@ -7,7 +7,7 @@ from typing import Any
 
 from dimspot.detector import Detector
 from dimspot.errors import DimspotError, call_with, suggest
-from dimspot.io.machine import cores, reuse_freed_memory
+from dimspot.io.machine import cores
 from dimspot.io.model_info import ModelInfo
 
 # Name: "module:factory". A factory takes its settings as keywords, `min_score` and `threads` among them.
@@ -36,7 +36,6 @@ def load(model: str | os.PathLike[str], *, threads: int | None = None, **setting
     Every detector takes `min_score`; the built-in ones have more settings, such as `pfa` for "cfar".
     Networks take `device="cuda"`. `threads` defaults to the cores that this process may use.
     """
-    reuse_freed_memory()
     settings = {**settings, "threads": threads or cores()}
     if isinstance(model, str) and model.lower() in BUILT_IN:
         return _built_in(model.lower(), settings)

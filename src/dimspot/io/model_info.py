@@ -1,46 +1,83 @@
 """What a model file says about itself.
 
-A network's file is ONNX, with this record as JSON under the metadata key `dimspot`. A built-in detector with
-a chosen threshold is this record alone, as a JSON file. Neither can hold code.
+A network's file is ONNX, with this record as JSON under the metadata key `dimspot`. An untrained detector
+with a chosen threshold is this record alone, as a JSON file. Neither can hold code.
 """
 
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, TypeVar
+
+from pydantic import ConfigDict, Field, NonNegativeInt, TypeAdapter, ValidationError, with_config
 
 from dimspot.errors import DimspotError
 
-FORMAT = 1
+T = TypeVar("T")
+
+FORMAT = 2
+"""Format 1 had no `trained_on`."""
 METADATA_KEY = "dimspot"
+UNTRAINED = "built-in"
+"""The `task` of a model that is a detector's name and keywords, with no graph of its own."""
+STRICT = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+"""For stored records: a value of the wrong type is an error, and is never converted."""
 
 
+@with_config(STRICT)
 @dataclass(frozen=True)
 class ModelInfo:
+    """A model's metadata."""
+
     detector: str
-    """The network's or the built-in detector's name."""
-    task: Literal["masks", "boxes", "spots", "built-in"]
-    classes: list[str]
+    """The detector's name, or the `module:Class` that a user's params gave."""
+    task: str
+    """What its graph gives, such as "masks" or "boxes", or `UNTRAINED`."""
+    classes: Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=1)]
     min_score: float
     settings: dict[str, Any] = field(default_factory=dict)
-    """A built-in detector's keywords; a network's inputs, tiling and priors."""
-    parameters: int = 0
-    flops: int = 0
+    """An untrained detector's keywords, or what the detector of a network's task needs to run its graph."""
+    parameters: NonNegativeInt = 0
+    flops: NonNegativeInt = 0
     """For one frame of the size that it was trained on; a multiply-add counts as two."""
     origin: dict[str, Any] = field(default_factory=dict)
     """What made it: `params` (its entry under `models:`), `seed` and `data_hash`."""
+    trained_on: list[str] = field(default_factory=list)
+    """The `Subset.content()` of all that its weights learned from, in its starting model's training too."""
 
     def to_json(self) -> str:
+        """The record as it is stored."""
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=2, allow_nan=False)
 
     @classmethod
     def from_json(cls, text: str | bytes, path: Path) -> "ModelInfo":
+        """Read and check a stored record.
+
+        Args:
+            text: The JSON.
+            path: The file that it came from, for messages.
+        """
         try:
             fields = json.loads(text)
-            if (version := fields.pop("format")) > FORMAT:
-                raise DimspotError(f"{path} has format {version}, from a newer dimspot. Upgrade dimspot.")
-            return cls(**fields)
+            newer = (version := fields.pop("format")) > FORMAT
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise DimspotError(
                 f"{path} is not a dimspot model. Give a file that `dimspot train` wrote."
             ) from error
+        if newer:
+            raise DimspotError(f"{path} has format {version}, from a newer dimspot. Upgrade dimspot.")
+        return checked(cls, fields, path)
+
+
+def checked(kind: type[T], fields: Any, model: Path | str) -> T:
+    """Stored `fields` as the dataclass `kind`, or an error that names `model` and each field at fault."""
+    try:
+        return TypeAdapter(kind).validate_json(json.dumps(fields))
+    except ValidationError as error:
+        faults = "; ".join(
+            f"{'.'.join(map(str, item['loc'])) or 'settings'}: {item['msg'].removeprefix('Value error, ')}"
+            for item in error.errors()
+        )
+        raise DimspotError(
+            f"{model} has faulty metadata ({faults}). Correct that, or train the model again."
+        ) from error

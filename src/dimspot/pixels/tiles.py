@@ -4,7 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+import numpy as np
+
+from dimspot.detections import Array
+
 Region = tuple[slice, slice]
+
+SEAM = 8
+"""Pixels by which two tiles may disagree on where a target is."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,23 @@ class Tile:
             for core, padded in zip(self.core, self.padded, strict=True)
         )
         return rows, columns
+
+    def keeps(self, centres: Array, halo: int) -> Array:
+        """Which targets this tile reports.
+
+        Two tiles may place a target on their seam a little differently, each in the other's core. Both
+        therefore keep what lies just beyond their own, and the caller suppresses the duplicate.
+
+        Args:
+            centres: (N, 2) x, y in the whole frame's pixels.
+            halo: The context that the tile was cut with. Targets near its outer edge may be cut off.
+
+        Returns:
+            (N,) booleans.
+        """
+        (rows, columns), margin = self.core, min(SEAM, halo / 4)
+        low, high = np.array([columns.start, rows.start]), np.array([columns.stop, rows.stop])
+        return np.all((centres > low - margin) & (centres < high + margin), axis=1)
 
 
 def tiles(shape: Sequence[int], core: tuple[int, int], halo: int) -> Iterator[Tile]:

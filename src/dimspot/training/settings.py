@@ -19,6 +19,12 @@ class ModelSettings(Settings):
     dataset: str
     settings: dict[str, Any] = Field(default_factory=dict)
     """The detector's own keywords."""
+    rename: dict[str, str] = Field(default_factory=dict)
+    """The labels' name for each of the model's classes that has another."""
+    ignore_classes: bool = False
+    """Whether to score it as if all targets were of one class."""
+    seeds: int = Field(1, ge=1, le=100)
+    """How many times a network is trained, from the project's seed and the following ones."""
 
 
 class NetworkSettings(ModelSettings):
