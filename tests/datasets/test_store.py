@@ -44,7 +44,7 @@ def test_damage_and_newer_formats_are_named(tmp_path):
     shard.write_bytes(shard.read_bytes()[:-4] + b"junk")
     with pytest.raises(DimspotError, match=f"is damaged.*`dvc checkout --force {tmp_path}`"):
         dataset.pixels(dataset.frames[0])
-    (tmp_path / "dataset.json").write_text('{"format": 2}')
+    (tmp_path / "dataset.json").write_text('{"format": 99}')
     with pytest.raises(DimspotError, match="newer dimspot"):
         Dataset(tmp_path)
 

@@ -9,7 +9,7 @@ from dimspot.detections import Array
 from dimspot.pixels.missing import grey_scene
 
 SIDE = 11
-"""The hash holds the signs of SIDE x SIDE cosine terms. The usual 8 x 8 match by chance in large data sets."""
+"""The hash has the signs of SIDE x SIDE cosine terms. The usual 8 x 8 match by chance in large data sets."""
 BYTES = 16
 THUMBNAIL = 4 * SIDE
 ALIKE = 20

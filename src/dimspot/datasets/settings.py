@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from dimspot.io.settings import Settings
 
 
 class DatasetSettings(Settings):
     source: Path
-    """The folder of footage and labels. Everything that `extract` reads lies in it."""
+    """The folder of footage and labels."""
     include: str | None = None
     """Read only this subfolder of the source."""
     labels: str | None = None
@@ -27,8 +27,16 @@ class DatasetSettings(Settings):
     """Frames kept on each side of a kept frame, for temporal models."""
     tile: int | None = Field(None, ge=32)
     """Cut frames into squares of this side, each a clip and a group of its own."""
+    ignore: list[str | tuple[float, float, float, float]] = Field(default_factory=list)
+    """Mask files in the source, and rectangles X,Y,W,H. Nothing there is a target or a false alarm."""
     train_with: dict[str, Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=dict)
     """Other data sets whose training frames a network also sees, each with its share of the patches."""
+
+    @field_validator("ignore", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: object) -> object:
+        several = isinstance(value, list) and not any(isinstance(part, int | float) for part in value)
+        return value if several else [] if value is None else [value]
 
     @model_validator(mode="after")
     def _keeps_a_share(self) -> Self:

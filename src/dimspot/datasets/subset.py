@@ -35,7 +35,7 @@ class Stream(NamedTuple):
 
     frames: Iterator[TimedFrame]
     samples: Iterator[Sample]
-    """One for each frame that is not context, to be taken after that frame. Its window is that frame alone."""
+    """One for each frame that is not context, taken after that frame. Its window is that frame alone."""
 
 
 @dataclass(frozen=True)
