@@ -42,7 +42,7 @@ class ModelInfo:
     """For one frame of the size that it was trained on; a multiply-add counts as two."""
     origin: dict[str, Any] = field(default_factory=dict)
     """What made it: `params` (its entry under `models:`), `seed` and `data_hash`."""
-    trained_on: list[str] = field(default_factory=list)
+    trained_on: dict[str, Any] | None = None
     """The `Subset.content()` of all that its weights learned from, in its starting model's training too."""
 
     def to_json(self) -> str:
