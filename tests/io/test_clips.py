@@ -15,14 +15,14 @@ def test_a_folder_is_read_in_natural_order_whatever_its_sizes(tmp_path):
     assert [clip.name for clip in find_clips(tmp_path)] == ["run/f1.bmp", "run/F2.PNG", "run/f10.png"]
     (clip,), _ = find_sources(tmp_path, sequences=True)
     assert (clip.name, clip.kind, clip.length_hint()) == ("run", "sequence", 3)
-    assert [(index, pixels.max()) for index, _, pixels in clip.frames()] == [(0, 1), (1, 2), (2, 10)]
+    assert [(f.number, f.pixels.max()) for f in clip.frames()] == [(0, 1), (1, 2), (2, 10)]
 
 
 def test_a_tiff_of_several_pages_is_a_sequence(tmp_path):
     cv2.imwritemulti(str(tmp_path / "a.tif"), [np.full((4, 4), level, np.uint16) for level in range(5)])
     (clip,) = find_clips(tmp_path)
     assert (clip.kind, clip.length_hint()) == ("sequence", 5)
-    assert [pixels.max() for *_, pixels in clip.frames(lambda index: index % 2)] == [1, 3]
+    assert [frame.pixels.max() for frame in clip.frames(lambda index: index % 2)] == [1, 3]
 
 
 def test_bad_files_of_a_sequence_are_all_named_after_the_good_ones_are_read(tmp_path):
@@ -31,7 +31,7 @@ def test_bad_files_of_a_sequence_are_all_named_after_the_good_ones_are_read(tmp_
         (tmp_path / name).write_text("not an image")
     (clip,), _ = find_sources(tmp_path, sequences=True)
     frames = clip.frames()
-    assert next(frames)[0] == 1
+    assert next(frames).number == 1
     with pytest.raises(DimspotError, match=r"1\.png.*\n.*3\.png"):
         next(frames)
 

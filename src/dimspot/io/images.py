@@ -1,8 +1,7 @@
 """Image files of any supported format. Each format's library is imported when a file first needs it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
 from pathlib import Path
 
 import cv2
@@ -10,54 +9,77 @@ import numpy as np
 
 from dimspot.detections import Array
 from dimspot.errors import DimspotError
+from dimspot.io.envi import ENVI_SUFFIXES, envi_header, open_envi
 from dimspot.io.files import atomic
-from dimspot.io.limits import reading
-from dimspot.pixels import as_frame
+from dimspot.io.limits import reading, unusable
+from dimspot.io.pages import Page
 
 FITS_SUFFIXES = (".fits", ".fit", ".fts", ".fz", ".fits.gz")
 ARRAY_SUFFIXES = (".npy", ".npz")
-PAGED_SUFFIXES = (".tif", ".tiff", *FITS_SUFFIXES)
+PAGED_SUFFIXES = (".tif", ".tiff", ".btf", *FITS_SUFFIXES)
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".pgm", ".ppm", *PAGED_SUFFIXES, *ARRAY_SUFFIXES)
-
-Pages = list[Callable[[], Array]]
-"""One function for each frame of an open file, which decodes that frame."""
+CUBE_SUFFIXES = (".mat", *ENVI_SUFFIXES)
+"""A file with one of these may be footage or something else: see `clips.is_footage`."""
 
 
 def has_suffix(path: Path, suffixes: tuple[str, ...]) -> bool:
+    """Whether the file's name ends in one of `suffixes`, in any letter case."""
     return path.name.lower().endswith(suffixes)
 
 
 @contextmanager
-def open_pages(path: Path, as_mask: bool = False) -> Iterator[Pages]:
+def open_pages(path: Path, as_mask: bool = False) -> Iterator[list[Page]]:
     """The frames of an image file, decoded on demand. A mask keeps what its transparency shows."""
-    opened: Callable[[Path], AbstractContextManager[Pages]]
+    with reading(path, "an image"), _reader(path, as_mask) as pages:
+        yield pages
+
+
+def _reader(path: Path, as_mask: bool) -> AbstractContextManager[list[Page]]:
     if has_suffix(path, FITS_SUFFIXES):
-        from dimspot.io.fits import open_fits as opened
-    elif has_suffix(path, ARRAY_SUFFIXES):
-        from dimspot.io.arrays import open_array as opened
-    else:
-        from dimspot.io.raster import open_raster
+        from dimspot.io.fits import open_fits
 
-        opened = partial(open_raster, as_mask=as_mask)
-    with reading(path, "an image"), opened(path) as pages:
-        yield [partial(_decode, page) for page in pages]
+        return open_fits(path)
+    if has_suffix(path, (*ARRAY_SUFFIXES, ".mat")):
+        from dimspot.io.arrays import open_matlab, open_numpy
+
+        return open_numpy(path) if has_suffix(path, ARRAY_SUFFIXES) else open_matlab(path)
+    if not has_suffix(path, IMAGE_SUFFIXES) and envi_header(path):
+        return open_envi(path)
+    # Pictures go by their content, since many have the suffix of another format.
+    with path.open("rb") as file:
+        is_tiff = file.read(2) in (b"II", b"MM")
+    if is_tiff:
+        from dimspot.io.tiff import open_tiff
+
+        return open_tiff(path, as_mask)
+    from dimspot.io.raster import open_raster
+
+    return open_raster(path, as_mask)
 
 
-def _decode(page: Callable[[], Array]) -> Array:
-    return np.ascontiguousarray(as_frame(page()))
+def read_image(path: Path | str) -> Array:
+    """Read a file that holds one image, turned as a viewer shows it.
 
+    Args:
+        path: A PNG, JPEG, BMP, WebP, PNM, TIFF, FITS, NumPy, MATLAB or ENVI file.
 
-def read_image(path: Path) -> Array:
-    """(H, W) grey, (H, W, 3) RGB or (H, W, bands), in the file's own type, turned as a viewer shows it."""
-    return _only_page(Path(path), as_mask=False)
+    Returns:
+        (H, W) grey, (H, W, 3) RGB or (H, W, bands), in the file's own type. Pixels that the file declares
+        as no data are NaN, and an image that has any comes as floats.
+
+    Raises:
+        DimspotError: The file is damaged, too large, or holds several images.
+    """
+    return _read_one(Path(path), as_mask=False)
 
 
 def read_painted(path: Path) -> Array:
     """As `read_image`, but with 0 for a mask's background where transparency or a palette marks it."""
-    return _only_page(Path(path), as_mask=True)
+    return _read_one(Path(path), as_mask=True)
 
 
 def read_mask(path: Path) -> Array:
+    """(H, W) booleans from a mask file. See `mask_of`."""
     return mask_of(read_painted(path))
 
 
@@ -76,11 +98,16 @@ def mask_of(painted: Array) -> Array:
     return level > (half if peak > half else 0)
 
 
-def _only_page(path: Path, as_mask: bool) -> Array:
+def _read_one(path: Path, as_mask: bool) -> Array:
     with open_pages(path, as_mask) as pages:
-        if len(pages) != 1:
-            raise DimspotError(f"{path}: holds {len(pages)} frames where one is needed. Save one to a file.")
-        return pages[0]()
+        return only_page(path, pages)()
+
+
+def only_page(path: Path, pages: list[Page]) -> Page:
+    """The page of a file that must hold just one."""
+    if len(pages) != 1:
+        raise unusable(path, f"holds {len(pages)} frames where one is needed. Save one to a file.")
+    return pages[0]
 
 
 def write_image(path: Path, array: Array) -> None:

@@ -1,20 +1,27 @@
-"""Video files through PyAV. Frames are numbered and turned as a player shows them."""
+"""Video files through PyAV. Frames are numbered, deinterlaced and turned as a player shows them."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import av
 import numpy as np
 from av.container import InputContainer
+from av.filter import Graph
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from dimspot.detections import Array
 from dimspot.errors import DimspotError
 from dimspot.io.files import atomic
-from dimspot.io.limits import MAX_PIXELS, check_size, reading
+from dimspot.io.limits import MAX_PIXELS, check_size, reading, unusable
+from dimspot.io.pages import Page
+from dimspot.io.ser import is_ser, open_ser
 from dimspot.pixels import fit
 
 # FFmpeg goes by content, not by suffix, and its playlist formats would open other files and addresses.
@@ -40,42 +47,163 @@ def _open(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
 
 def probe(path: Path) -> tuple[int | None, float | None]:
     """The number of frames and the frames per second, as far as the header tells. It can be wrong."""
+    if is_ser(path):
+        with open_ser(path) as pages:
+            return len(pages), (len(pages) - 1) / pages[-1].time if pages[-1].time else None
     with _open(path) as (container, stream):
         rate = float(stream.average_rate or stream.guessed_rate or 0)
         return stream.frames or round((container.duration or 0) / av.time_base * rate) or None, rate or None
 
 
 def read_video(
-    path: Path, wanted: Callable[[int], bool] | None = None, threads: int = 1
+    path: Path | str, wanted: Callable[[int], bool] | None = None, threads: int = 1
 ) -> Iterator[tuple[int, Array]]:
-    """The number and pixels of each wanted frame: (H, W) from a grey format, else RGB; uint16 above 8 bits.
+    """Read a video, one frame at a time.
 
-    A damaged or truncated file raises DimspotError after the frames that could be read.
+    Args:
+        path: A video file.
+        wanted: Is given each frame's number, in order, and says whether to yield that frame.
+        threads: How many threads decode.
+
+    Yields:
+        Each frame's number from 0, and its pixels: (H, W) from a grey format, and otherwise (H, W, 3) RGB.
+        They are uint16 where the video has more than 8 bits.
+
+    Raises:
+        DimspotError: The file is damaged or truncated. The frames that could be read come first.
     """
-    path = Path(path)
-    with _open(path) as (container, stream):
-        stream.thread_type, stream.thread_count = "AUTO", threads
-        reformatter, matrix, count = VideoReformatter(), None, 0
-        try:
-            for frame in _decode(container, stream):
-                if count == 0 and (stored := frame.side_data.get("DISPLAYMATRIX")):
-                    matrix = np.frombuffer(bytes(stored), np.int32)
-                if wanted is None or wanted(count):
-                    yield count, np.ascontiguousarray(_as_shown(_pixels(frame, reformatter), matrix))
-                count += 1
-        except (av.FFmpegError, EOFError) as error:
-            promised = f" of {stream.frames}" if stream.frames > count else ""
-            raise DimspotError(
-                f"{path}: is truncated or damaged after {count}{promised} frames. Copy it again, "
-                "or keep what can be read with `ffmpeg -i OLD NEW`."
-            ) from error
-        if not count:
-            raise ValueError("it has no frames")
+    with open_video(Path(path), threads) as pages:
+        yield from ((number, page()) for number, page in enumerate(pages) if not wanted or wanted(number))
 
 
-def _decode(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-    """Every frame, and then EOFError if the file ended early: decoders often stop without a word."""
-    packets, end = 0, 0.0
+@contextmanager
+def open_video(path: Path, threads: int = 1, grey: bool = False) -> Iterator[Iterable[Page]]:
+    """The frames of a video file, with their times. For `grey`, see `video_pages`."""
+    if is_ser(path):
+        with open_ser(path) as pages:
+            yield pages
+    else:
+        with _open(path) as (container, stream):
+            stream.thread_type, stream.thread_count = "AUTO", threads
+            yield _file_pages(path, container, stream, grey)
+
+
+def _file_pages(path: Path, container: InputContainer, stream: av.VideoStream, grey: bool) -> Iterator[Page]:
+    start, count = _recording_start(container), 0
+    try:
+        for page in video_pages(container, stream, grey, _whole_packets(container, stream)):
+            yield replace(page, clock=start + timedelta(seconds=page.time or 0)) if start else page
+            count += 1
+    except (av.FFmpegError, EOFError) as error:
+        promised = f" of {stream.frames}" if stream.frames > count else ""
+        raise unusable(
+            path,
+            f"is truncated or damaged after {count}{promised} frames. Copy it again, "
+            "or keep what can be read with `ffmpeg -i OLD NEW`.",
+        ) from error
+    if not count:
+        raise ValueError("it has no frames")
+
+
+def _recording_start(container: InputContainer) -> datetime | None:
+    # An iPhone keeps the moment of recording in its own tag, and rewrites the usual one at each export.
+    for tag in ("com.apple.quicktime.creationdate", "creation_time"):
+        with suppress(KeyError, ValueError):
+            moment = datetime.fromisoformat(container.metadata[tag])
+            if moment.year > 1970:  # A clock that was never set counts from 1904 or 1970.
+                return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return None
+
+
+def video_pages(
+    container: InputContainer,
+    stream: av.VideoStream,
+    grey: bool = False,
+    packets: Iterable[av.Packet] | None = None,
+) -> Iterator[Page]:
+    """Decode, deinterlace and turn the frames of an open file or live stream.
+
+    Args:
+        container: The open container. What FFmpeg raises comes through, after the frames before it.
+        stream: Its video stream.
+        grey: Whether colour frames may come as (H, W) luma, which saves their conversion to RGB.
+        packets: The stream's packets, for a caller that demuxes them itself.
+
+    Yields:
+        A page for each frame, whose pixels are converted only when it is called. Times start at 0 and rise.
+    """
+    frames = _decoded(stream, container.demux(stream) if packets is None else packets)
+    usual_step = 1 / Fraction(stream.guessed_rate or stream.average_rate or 25)
+    reformatter, matrix = VideoReformatter(), None
+    time, last = Fraction(0), None
+    for number, (frame, picture) in enumerate(_deinterlaced(frames)):
+        # AVI stores no presentation times, and those that FFmpeg makes up are out of order with B-frames.
+        stamp = frame.dts if container.format.name == "avi" else frame.pts
+        if number:
+            step = 0 if stamp is None or last is None else (stamp - last) * (stream.time_base or 0)
+            time += step if step > 0 else usual_step  # Timestamps start again where recordings were joined.
+        elif stored := frame.side_data.get("DISPLAYMATRIX"):
+            matrix = np.frombuffer(bytes(stored), np.int32)
+        last = stamp
+        yield Page(partial(_shown, picture, reformatter, grey, matrix), float(time))
+
+
+def _decoded(stream: av.VideoStream, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
+    """Every frame, with those that the decoder still holds when the packets end or fail."""
+    try:
+        for packet in packets:
+            if packet.size:
+                yield from stream.decode(packet)
+    except (av.FFmpegError, EOFError):
+        yield from stream.decode(None)
+        raise
+    yield from stream.decode(None)
+
+
+def _deinterlaced(frames: Iterator[av.VideoFrame]) -> Iterator[tuple[av.VideoFrame, av.VideoFrame]]:
+    """Each frame as it was decoded, and as it is shown. An interlaced one shows its first field's moment."""
+    graph, layout = None, None
+    waiting: deque[av.VideoFrame] = deque()
+
+    def push(frame: av.VideoFrame | None) -> Iterator[tuple[av.VideoFrame, av.VideoFrame]]:
+        """The filter answers one frame late, so None is pushed to get the last."""
+        if graph:
+            graph.vpush(frame)
+            with suppress(av.BlockingIOError, av.EOFError):
+                while picture := graph.vpull():
+                    yield waiting.popleft(), picture
+
+    try:
+        for frame in frames:
+            if graph and layout != (frame.width, frame.height, frame.format.name):
+                yield from push(None)
+                graph = None
+            if frame.interlaced_frame and not graph:
+                graph, layout = _deinterlacer(frame), (frame.width, frame.height, frame.format.name)
+            if graph:
+                waiting.append(frame)
+                yield from push(frame)
+            else:
+                yield frame, frame
+    except (av.FFmpegError, EOFError):
+        yield from push(None)
+        raise
+    yield from push(None)
+
+
+def _deinterlacer(frame: av.VideoFrame) -> Graph:
+    graph = Graph()
+    graph.link_nodes(
+        graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)),
+        graph.add("yadif", "mode=send_frame:deint=interlaced"),
+        graph.add("buffersink"),
+    ).configure()
+    return graph
+
+
+def _whole_packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
+    """The stream's packets, and then EOFError if the file ended early: decoders often stop without a word."""
+    count, end = 0, 0.0
     # Of all streams, because a file's duration is that of its longest.
     for packet in container.demux():
         if not packet.size:
@@ -84,12 +212,10 @@ def _decode(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Vi
             end = max(end, (start + (packet.duration or 0)) * float(packet.time_base))
         if packet.stream_index == stream.index:
             if packet.is_corrupt:
-                yield from stream.decode(None)
                 raise EOFError
-            packets += 1
-            yield from stream.decode(packet)
-    yield from stream.decode(None)
-    if _ended_early(container, stream, packets, end):
+            count += 1
+            yield packet
+    if _ended_early(container, stream, count, end):
         raise EOFError
 
 
@@ -106,7 +232,11 @@ def _ended_early(container: InputContainer, stream: av.VideoStream, packets: int
     return False
 
 
-def _pixels(frame: av.VideoFrame, reformatter: VideoReformatter) -> Array:
+def _shown(frame: av.VideoFrame, reformatter: VideoReformatter, grey: bool, matrix: Array | None) -> Array:
+    return _turned(_pixels(frame, reformatter, grey), matrix)
+
+
+def _pixels(frame: av.VideoFrame, reformatter: VideoReformatter, grey: bool) -> Array:
     layout = frame.format
     deep = layout.components[0].bits > 8
     if layout.name.startswith("gray") and not layout.name.startswith("grayf"):
@@ -117,7 +247,7 @@ def _pixels(frame: av.VideoFrame, reformatter: VideoReformatter) -> Array:
     return reformatter.reformat(frame, format="rgb48le" if deep else "rgb24", threads=1).to_ndarray()
 
 
-def _as_shown(pixels: Array, matrix: Array | None) -> Array:
+def _turned(pixels: Array, matrix: Array | None) -> Array:
     """Apply the quarter turns and mirroring of FFmpeg's 3x3 display matrix."""
     if matrix is None:
         return pixels
