@@ -32,12 +32,17 @@ class Detections:
     """(N, 2) x, y in pixels a frame, against the scene, from a detector that measures them."""
     snr: Array | None = None
     """(N,) the signal-to-noise ratio in one frame, from a detector that measures it."""
+    flux: Array | None = None
+    """(N,) the summed signal above the background, in the frame's own units."""
+    class_probabilities: Array | None = None
+    """(N, K) over the detector's K `classes`, from a detector that names several."""
     tracks: Array | None = None
     """(N,) track ids, once a tracker has given them."""
 
     def __post_init__(self) -> None:
         for name, column in self._columns().items():
-            if np.shape(column) != (wanted := (len(self.scores), *_WIDTHS.get(name, ()))):
+            width = np.shape(column)[-1:] if name == "class_probabilities" else _WIDTHS.get(name, ())
+            if np.shape(column) != (wanted := (len(self.scores), *width)):
                 raise DimspotError(f"Detections.{name} must have the shape {wanted}, not {np.shape(column)}.")
 
     def _columns(self) -> dict[str, Array]:

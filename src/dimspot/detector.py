@@ -27,6 +27,8 @@ class Prediction:
     """(H, W) the output on the scale of `min_score` and of the detections' scores."""
     mask: Array | None = None
     """(H, W) the pixels whose confidence reaches `min_score`."""
+    weak: Detections | None = None
+    """Candidates that fall a little short of `min_score`. They may continue a track, and start none."""
     motion: Array | None = None
     """(3, 3) the camera's, from the frame before: see `SceneFrame.motion`."""
 
@@ -45,6 +47,8 @@ class Detector(ABC):
     before: int = 0
     after: int = 0
     """How many frames a temporal detector wants before and after the one that it reports on."""
+    identity: str | None = None
+    """Names all that decides its results, so that `detect` can carry on an earlier run. None never does."""
 
     @abstractmethod
     def _predict(self, window: Sequence[Array], missing: Array | None) -> Prediction:

@@ -1,29 +1,197 @@
-"""The camera's motion from frame to frame."""
+"""The camera's motion from frame to frame: shift, rotation and zoom, to a fraction of a pixel.
+
+Corners are tracked from a key frame, so that errors do not add up from one frame to the next.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from dimspot.detections import Array
-from dimspot.pixels import grey
+from dimspot.pixels.views import View
+from dimspot.pixels.sentry import Sentry
+
+CELLS = 8
+"""A key frame gives the best corner in each of CELLS by CELLS cells, so that one target gets few votes."""
+LEAST_CORNERS = 5
+"""Fewer that move alike may be a few targets on an empty sky, which would vanish if they were followed."""
+LEAST_SPAN = 0.3
+"""For the same reason, they must span this share of the frame's width or height."""
+PATCH = 15
+"""The side of the square around a corner that is tracked."""
+CORNER_OVER_GRAIN = 3.0
+"""How many times stronger a corner must be than those which noise and the sensor's pattern make."""
+AGREEMENT = 0.7
+"""How far from the common motion a corner may end, in pixels of the view, and still vote for it."""
+KEY_SHIFT, KEY_WARP = 0.12, 0.02
+"""A key frame is replaced once the view has shifted by this share of its side, or turned or zoomed so far."""
+BLIND_FRAMES = 4
+"""In a featureless view, corners are looked for once in so many frames."""
+LEAST_MOTION = 0.04
+"""In pixels of the view. Less is taken for none, which spares a still camera's frames from being resampled."""
 
 
 class Camera:
     """Follows the camera along one stream of frames."""
 
     def __init__(self) -> None:
-        self._last: Array | None = None
+        self._last: View | None = None
+        self._key: _Key | None = None
+        self._pose = np.eye(3)  # From the key frame to the last, in pixels of the views.
+        self._sentry: Sentry | None = None
+        self._blind_frames = 0
 
     def follow(self, frame: Array, missing: Array | None = None) -> Array | None:
-        """(3, 3) takes x, y, 1 in the frame before to `frame`. None for the first frame, and after a cut."""
-        last, picture = self._last, cv2.normalize(grey(frame).astype(np.float32), None, 0, 255, 32, cv2.CV_8U)
-        self._last = picture
-        if last is None or np.abs(np.subtract(last.shape, picture.shape)).max() > 8:
-            return None
-        motion = np.eye(3)
-        corners = cv2.goodFeaturesToTrack(last, 60, 0.01, 8) if last.shape == picture.shape else None
-        if corners is not None and len(corners) >= 12:
-            moved, found, _ = cv2.calcOpticalFlowPyrLK(last, picture, corners, None)
-            affine, agree = cv2.estimateAffinePartial2D(corners, moved, ransacReprojThreshold=0.5)
-            if affine is not None and (agree & found).mean() > 0.5:
-                motion[:2] = affine
+        """How the scene has moved since the frame before.
+
+        Args:
+            frame: (H, W) or (H, W, bands) finite pixels.
+            missing: (H, W) booleans that mark the pixels which show no scene.
+
+        Returns:
+            The (3, 3) matrix that takes x, y, 1 in the frame before to the same place in `frame`. It is the
+            identity for a still camera and for a featureless view, and None for a first frame or after a cut.
+        """
+        if self._sentry and self._sentry.sees_no_motion(frame):
+            return np.eye(3)
+        last = self._last
+        view = self._last = View(frame, missing, last)
+        motion = self._motion(last, view)
+        still = motion is not None and np.array_equal(motion, np.eye(3))
+        corners = self._key.corners[:, :2] if still and self._key and self._key.view is not view else ()
+        self._sentry = None
+        if len(corners) >= LEAST_CORNERS:
+            self._sentry = Sentry(frame, (corners @ self._pose[:2, :2].T + self._pose[:2, 2]) * view.scale)
         return motion
+
+    def _motion(self, last: View | None, view: View) -> Array | None:
+        if last is None or self._key is None or last.picture.shape != view.picture.shape:
+            self._set_key(view)
+            return None
+        if len(self._key.corners) < LEAST_CORNERS:
+            self._blind_frames += 1
+            same = view.resembles(last, np.eye(3))
+            if not same or self._blind_frames % BLIND_FRAMES == 0:
+                self._set_key(view)
+            return np.eye(3) if same else None
+        match = self._key.match(view, self._pose)
+        if match is None or match.share < 0.5:
+            match = self._recover(last, view)
+        if match is None or match.share < 0.5:
+            self._set_key(view)
+            motion = np.eye(3) if match is None else match.pose
+            return view.to_frame(motion) if view.resembles(last, motion) else None
+        motion = match.pose @ np.linalg.inv(self._pose)
+        if np.abs((motion - np.eye(3)) @ view.outline).max() < LEAST_MOTION:
+            return np.eye(3)
+        self._pose = match.pose
+        shift = np.abs(match.pose[:2, 2] / view.picture.shape[::-1]).max()
+        if shift > KEY_SHIFT or np.abs(match.pose[:2, :2] - np.eye(2)).max() > KEY_WARP:
+            self._set_key(view)
+        return view.to_frame(motion)
+
+    def _set_key(self, view: View) -> None:
+        self._key, self._pose = _Key(view), np.eye(3)
+
+    def _recover(self, last: View, view: View) -> "_Match | None":
+        """Start again from the frame before. The camera may have jumped too far for a corner to be followed."""
+        key = self._key = _Key(last)
+        self._pose = np.eye(3)
+        jump = np.eye(3)
+        jump[:2, 2] = view.jump_from(last)
+        matches = key.match(view, np.eye(3), levels=2), key.match(view, jump)
+        return max(filter(None, matches), key=lambda match: match.share, default=None)
+
+
+@dataclass(frozen=True)
+class _Match:
+    pose: Array
+    share: float
+    """Of the key frame's corners in view, those that agree on it."""
+
+
+@dataclass(frozen=True)
+class _Key:
+    view: View
+
+    @cached_property
+    def corners(self) -> Array:
+        """(N, 3) x, y and strength."""
+        strength = cv2.cornerMinEigenVal(self.view.picture, 7)
+        strength[self.view.near_gaps(PATCH // 2)] = 0
+        height, width = (side // CELLS for side in strength.shape)
+        if min(height, width) < 2:
+            return np.empty((0, 3), np.float32)
+        peaks = np.where(strength >= cv2.dilate(strength, np.ones((9, 9), np.uint8)), strength, 0)
+        cells = peaks[: CELLS * height, : CELLS * width].reshape(CELLS, height, CELLS, width).swapaxes(1, 2)
+        rows, columns = np.divmod(cells.reshape(CELLS, CELLS, -1).argmax(axis=2), width)
+        rows, columns = rows + height * np.arange(CELLS)[:, None], columns + width * np.arange(CELLS)
+        found = np.column_stack([columns.ravel(), rows.ravel(), peaks[rows, columns].ravel()])
+        return found[found[:, 2] > CORNER_OVER_GRAIN * self.view.grain_strength()].astype(np.float32)
+
+    def match(self, view: View, guess: Array, levels: int = 1) -> _Match | None:
+        """The motion from this frame to `view`, or None where too few corners agree on one."""
+        size = np.array(view.picture.shape[::-1])
+        expected = (self.corners[:, :2] @ guess[:2, :2].T + guess[:2, 2]).astype(np.float32)
+        inside = ((expected > PATCH / 2) & (expected < size - PATCH / 2)).all(axis=1)
+        if np.count_nonzero(inside) < LEAST_CORNERS:
+            return None
+        start, strength = np.ascontiguousarray(self.corners[inside, :2]), self.corners[inside, 2]
+        end, tracked, error = cv2.calcOpticalFlowPyrLK(
+            self.view.picture,
+            view.picture,
+            start,
+            expected[inside],
+            winSize=(PATCH, PATCH),
+            maxLevel=levels,
+            flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+        )
+        alike = (tracked[:, 0] == 1) & (self.view.likeness(start, view, end, PATCH) > 0.4)
+        if np.count_nonzero(alike) < LEAST_CORNERS:
+            return None
+        start, end = start[alike], end[alike]
+        _, votes = cv2.estimateAffinePartial2D(
+            start, end, ransacReprojThreshold=AGREEMENT, maxIters=100, refineIters=0
+        )
+        agree = votes[:, 0] == 1
+        if (
+            np.count_nonzero(agree) < LEAST_CORNERS
+            or (np.ptp(start[agree], axis=0) < LEAST_SPAN * size).all()
+        ):
+            return None
+        weights = np.sqrt(strength[alike]) / (error[alike, 0] + 0.5)
+        return _Match(_fit(start[agree], end[agree], weights[agree]), agree.sum() / len(strength))
+
+
+def _fit(start: Array, end: Array, weights: Array) -> Array:
+    """The (3, 3) motion of (N, 2) points: none, a shift, that with rotation and zoom, or an affine map.
+
+    The simplest that the points allow is taken, since each further term adds error at the frame's edges.
+    """
+    middle = start.mean(axis=0, dtype=np.float64)
+    (x, y), flow = (start - middle).T, (end - start).astype(np.float64).T.ravel()
+    one, none = np.ones_like(x), np.zeros_like(x)
+    terms = np.block([[one, none], [none, one], [x, y], [-y, x], [x, -y], [y, x]]).T
+    weights = np.tile(np.minimum(weights / np.median(weights), 3), 2)
+    for _ in range(2):  # A corner on a slow target, or on a swaying tree, loses its weight.
+        misses = flow - terms @ np.linalg.lstsq(terms * weights[:, None], flow * weights)[0]
+        scale = max(1.48 * np.median(np.abs(misses * weights)), 1e-3)
+        weights = weights / np.hypot(1, misses * weights / (3 * scale))
+    # With orthogonal columns, each pair of terms explains a part of the flow by itself.
+    basis, triangle = np.linalg.qr(terms * weights[:, None])
+    parts = basis.T @ (flow * weights)
+    gains = (parts**2).reshape(3, 2).sum(axis=1) / scale**2 - _PRICES
+    count = 2 * int(np.argmax(np.append(0, gains.cumsum())))
+    values = np.zeros(6)
+    values[:count] = np.linalg.lstsq(triangle[:count, :count], parts[:count])[0]
+    right, down, zoom, turn, stretch, shear = values
+    warp = np.array([[zoom + stretch, shear - turn], [shear + turn, zoom - stretch]])
+    motion = np.eye(3)
+    motion[:2] += np.column_stack([warp, (right, down) - warp @ middle])
+    return motion
+
+
+_PRICES = np.array([14, 20, 30])
+"""The chi-squared that each pair of terms must explain. Noise alone explains 2 on average."""
