@@ -19,7 +19,8 @@ def test_doubt_about_the_class_neither_hides_a_target_nor_doubles_it():
     assert (found.classes.tolist(), found.boxes.tolist()) == (["drone"], [[25, 16, 10, 8]])
 
 
-def test_at_a_low_threshold_the_second_guess_follows():
+def test_at_a_low_threshold_a_target_is_still_listed_once():
     found = detect(0.1)
-    assert found.classes.tolist() == ["drone", "bird"]
-    assert found.scores == pytest.approx([0.9 * 0.6**0.25, 0.9 * 0.4])
+    assert found.classes.tolist() == ["drone"]
+    assert found.scores == pytest.approx([0.9 * 0.6**0.25])
+    np.testing.assert_allclose(found.class_probabilities, [[0.4, 0.6]])

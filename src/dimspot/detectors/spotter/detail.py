@@ -1,122 +1,115 @@
-"""What spotter sees."""
+"""Spotter's input: a frame less its local mean, and its differences from its neighbours."""
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from dimspot.detections import Array
 from dimspot.pixels import grey
+from dimspot.pixels.stream import SceneFrame, scene_frames
 
-_SHRINK, _SMOOTH = 8, 5
-"""The local mean is that of `_SMOOTH` by `_SMOOTH` blocks of `_SHRINK` pixels."""
-_MATCHED = 240
-"""The side of the middle part by which frames are aligned."""
-_LEAST_MATCHED = 160
-"""In a smaller frame, one bright target and its dip in the local mean could pass for the scene."""
-_BLOCKS = 3
-_LIMIT = 5000
-_FAINT = 0.012
-"""The least unit, as a share of the span. Without it, a smooth scene's ripples pass for targets."""
+_BLOCK, _BLOCKS = 8, 5
+"""The local mean is that of `_BLOCKS` by `_BLOCKS` blocks of `_BLOCK` pixels a side."""
+_LEAST_UNIT = 0.012
+"""As a share of the scene's span of levels. Without it, a smooth scene's ripples pass for targets."""
+_SPIKE = 30
+"""A lone pixel counts towards the unit as at most this many spans, which is too little to change it."""
+_LARGEST_INPUT = 5000
+"""In units. Training keeps its patches as 16-bit floats, and multiplies them by gains."""
+_LEAST_SHIFT = 0.1
+"""Pixels. To undo a smaller motion would add more blur than it takes away error."""
 
 
-def detail(window: Sequence[Array]) -> Array:
-    """(C, H, W) float32: the middle frame less its local mean, then that less each neighbour's.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DetailFrame(SceneFrame):
+    """A frame whose `pixels` are (H, W) floats, with the local mean taken away."""
 
-    The unit is the first channel's mean absolute value. Neighbours are moved to undo the camera's motion.
-    """
-    middle = window[len(window) // 2]
-    # All work is done in place: paging in fresh arrays of this size costs more than the arithmetic.
-    planes = np.empty((len(window), *middle.shape[:2]), np.result_type(middle.dtype, np.float32))
-    own, align = planes[0], None
-    span = _high_pass(middle, own)
-    unit = math.hypot(cv2.norm(own, cv2.NORM_L1) / own.size, _FAINT * span)
-    if middle.dtype != np.uint8:
-        unit = max(unit, cv2.norm(own, cv2.NORM_INF) / _LIMIT) or 1.0
-    for plane, frame in zip(
-        planes[1:], [*window[: len(window) // 2], *window[len(window) // 2 + 1 :]], strict=True
-    ):
-        if frame.__array_interface__ == middle.__array_interface__:  # A still image is its own neighbour.
-            plane[:] = 0
-            continue
-        align = align or _Aligner(own, unit)
-        _high_pass(frame, plane)
-        _subtract_moved(own, plane, *align(plane))
-        if frame.dtype != np.uint8:
-            np.clip(plane, -_LIMIT * unit, _LIMIT * unit, out=plane)
-    planes *= 1 / unit
+    unit: float
+    """Their mean absolute value, by which the network's input is divided."""
+
+
+def prepare(frame: SceneFrame) -> DetailFrame:
+    """The work that a frame needs once, however many windows it stands in."""
+    values = grey(frame.pixels).astype(np.result_type(frame.pixels.dtype, np.float32))
+    span, limit = (255.0, None) if frame.pixels.dtype == np.uint8 else _centre(values)
+    plane = _high_pass(values if limit is None else values.clip(-limit, limit))
+    scene = plane if frame.missing is None or frame.missing.all() else plane[~frame.missing]
+    unit = math.hypot(cv2.norm(scene, cv2.NORM_L1) / scene.size, _LEAST_UNIT * span) or 1.0
+    if limit is not None:
+        plane = _high_pass(values.clip(-_LARGEST_INPUT * unit, _LARGEST_INPUT * unit))
+    return DetailFrame(**vars(frame) | {"pixels": plane}, unit=unit)
+
+
+def stacked(window: Sequence[DetailFrame]) -> Array:
+    """(C, H, W) float32: the middle frame, then that less each neighbour, in the middle frame's unit."""
+    middle = len(window) // 2
+    own = window[middle]
+    planes = np.empty((len(window), *own.pixels.shape), own.pixels.dtype)
+    planes[0] = own.pixels
+    for plane, other in zip(planes[1:], [*window[:middle], *window[middle + 1 :]], strict=True):
+        np.subtract(own.pixels, _aligned(other, own), out=plane)
+    planes *= 1 / own.unit
     return planes.astype(np.float32, copy=False)
 
 
-def _high_pass(frame: Array, values: Array) -> float:
-    """Fill `values` with the frame less its local mean. Returns the scene's span of levels."""
-    values[:], span = grey(frame), 255.0
-    if frame.dtype != np.uint8:  # So that a large offset costs no precision, and a flat frame is exactly 0.
-        sample = np.sort(values[:: len(values) // 7 + 1, :: values.shape[1] // 7 + 1], axis=None)
-        values -= sample[len(sample) // 2]
-        span = float(sample[-1 - len(sample) // 16] - sample[len(sample) // 16])
+def detail(window: Sequence[Array]) -> Array:
+    """The network's input for the middle one of consecutive frames, as a stream would give it.
+
+    Args:
+        window: An odd number of (H, W) or (H, W, bands) frames, which may have missing pixels.
+
+    Returns:
+        (len(window), H, W) float32. A neighbour from beyond a cut shows no change.
+    """
+    frames = [prepare(frame) for frame in scene_frames(window, camera=len(window) > 1)]
+    own = frames[len(frames) // 2]
+    return stacked([frame if frame.scene == own.scene else own for frame in frames])
+
+
+def _centre(values: Array) -> tuple[float, float | None]:
+    """Take the median from `values`, so that a large offset costs no precision and a flat frame is 0.
+
+    Returns the scene's span of levels and, if any pixel lies far outside it, the level to cut spikes at.
+    """
+    sample = np.sort(values[:: len(values) // 7 + 1, :: values.shape[1] // 7 + 1], axis=None)
+    values -= sample[len(sample) // 2]
+    span = float(sample[-1 - len(sample) // 16] - sample[len(sample) // 16])
+    peak = cv2.norm(values, cv2.NORM_INF)
+    if peak <= _SPIKE * span:
+        return span, None
+    # A median filter leaves about half of a star's peak, and nothing of a lone pixel or line.
+    broad = cv2.norm(cv2.medianBlur(values.astype(np.float32, copy=False), 3), cv2.NORM_INF)
+    return span, min(max(_SPIKE * span, 2 * broad), peak) or peak
+
+
+def _high_pass(values: Array) -> Array:
+    """Take the local mean from `values`, in place."""
     height, width = values.shape
     # Whole blocks take OpenCV's fast way, and the few pixels left over change the mean but little.
-    rows, columns = max(height // _SHRINK, 1), max(width // _SHRINK, 1)
-    blocks = values[: rows * _SHRINK, : columns * _SHRINK]
-    mean = cv2.blur(cv2.resize(blocks, (columns, rows), interpolation=cv2.INTER_AREA), (_SMOOTH, _SMOOTH))
+    rows, columns = max(height // _BLOCK, 1), max(width // _BLOCK, 1)
+    blocks = values[: rows * _BLOCK, : columns * _BLOCK]
+    mean = cv2.blur(cv2.resize(blocks, (columns, rows), interpolation=cv2.INTER_AREA), (_BLOCKS, _BLOCKS))
     values -= cv2.resize(mean, (width, height))
-    return span
+    return values
 
 
-def _subtract_moved(own: Array, other: Array, down: int, right: int) -> None:
-    """Replace `other` by `own` less it, moved. The strip that the move leaves bare shows no change."""
-    height, width = other.shape
-    source = other[max(-down, 0) : height - max(down, 0), max(-right, 0) : width - max(right, 0)]
-    top, bottom, left, end = max(down, 0), height + min(down, 0), max(right, 0), width + min(right, 0)
-    np.subtract(own[top:bottom, left:end], source, out=other[top:bottom, left:end])
-    other[:top] = other[bottom:] = other[:, :left] = other[:, end:] = 0
-
-
-class _Aligner:
-    """Finds the whole pixels, down and right, by which to move a frame to make it most like `own`."""
-
-    def __init__(self, own: Array, unit: float) -> None:
-        self._unit = unit
-        self._part = self._middle(own)
-
-    def _middle(self, plane: Array) -> Array:
-        rows, columns = (
-            slice(max((side - _MATCHED) // 2, 0), (side + _MATCHED) // 2) for side in plane.shape
-        )
-        # Clipped, so that many faint stars outvote one bright target.
-        return np.clip(plane[rows, columns] / self._unit, -4, 4).astype(np.float32, copy=False)
-
-    @cached_property
-    def _spectrum(self) -> Array:
-        return cv2.dft(self._part)
-
-    @cached_property
-    def _one_pixel(self) -> float:
-        """How much the least move changes the frame."""
-        part = self._part
-        return min(cv2.norm(part[1:], part[:-1]), cv2.norm(part[:, 1:], part[:, :-1]))
-
-    def __call__(self, other: Array) -> tuple[int, int]:
-        if min(self._part.shape) < _LEAST_MATCHED:
-            return 0, 0
-        part = self._middle(other)
-        if cv2.norm(self._part, part) < 0.6 * self._one_pixel:
-            return 0, 0
-        product = cv2.mulSpectrums(self._spectrum, cv2.dft(part), 0, conjB=True)
-        peak = divmod(int(cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT).argmax()), part.shape[1])
-        down, right = ((at + side // 2) % side - side // 2 for at, side in zip(peak, part.shape, strict=True))
-        if not (down or right):
-            return 0, 0
-        still, moved = (_blocks(self._part - each) for each in (part, np.roll(part, (down, right), (0, 1))))
-        # The camera moves the whole scene. Following one target would make it vanish.
-        return (down, right) if np.mean(moved + 1e-3 < 0.97 * still) >= 0.5 else (0, 0)
-
-
-def _blocks(difference: Array) -> Array:
-    """(_BLOCKS, _BLOCKS) mean squares."""
-    rows, columns = (side // _BLOCKS for side in difference.shape)
-    blocks = difference[: rows * _BLOCKS, : columns * _BLOCKS].reshape(_BLOCKS, rows, _BLOCKS, columns)
-    return np.einsum("ijkl,ijkl->ik", blocks, blocks) / (rows * columns)
+def _aligned(other: DetailFrame, own: DetailFrame) -> Array:
+    """`other` as the camera of `own` would see it. Where it shows no scene, `own` stands in for it."""
+    height, width = own.pixels.shape
+    move = other.to(own)[:2]
+    shifts = (move - np.eye(2, 3)) @ [[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]]
+    if np.abs(shifts).max() < _LEAST_SHIFT:
+        if other.pixels.shape == own.pixels.shape and other.missing is None:
+            return other.pixels
+        move = np.eye(2, 3)
+    pixels = other.pixels.astype(own.pixels.dtype, copy=False)
+    moved = cv2.warpAffine(
+        pixels, move, (width, height), own.pixels.copy(), borderMode=cv2.BORDER_TRANSPARENT
+    )
+    if other.missing is not None:
+        gaps = cv2.warpAffine(other.missing.astype(np.uint8), move, (width, height))
+        np.copyto(moved, own.pixels, where=gaps > 0)
+    return moved

@@ -1,95 +1,177 @@
 """From the outputs of spotter's graph to detections and masks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, groupby, islice
+from typing import Annotated, NamedTuple
 
 import cv2
 import numpy as np
+from pydantic import ConfigDict, Field, with_config
 
 from dimspot.detections import Array, Detections
 from dimspot.detector import Detector, Prediction
-from dimspot.detectors.spotter.detail import detail
+from dimspot.detectors.spotter.detail import DetailFrame, detail, prepare, stacked
 from dimspot.detectors.spotter.shapes import Shape, filled, outlines
-from dimspot.io.model_info import ModelInfo
+from dimspot.errors import DimspotError
+from dimspot.io.model_info import ModelInfo, checked
+from dimspot.pixels.overlap import overlapped
+from dimspot.pixels.stream import SceneFrame
 from dimspot.pixels.tiles import tiles
 
 STRIDE = 32
-TILE, HALO, SEAM = 1024, 96, 8
+"""The network's coarsest scale. The sides of its input are multiples of this."""
+TILE, HALO = 1024, 96
+"""A larger frame is cut into tiles, each with this margin of context, so that memory stays bounded."""
 LEAST_PEAK = 0.2
-"""Of the finder's weaker peaks, only a tile's strongest is looked at."""
+"""Of the finder's weaker peaks, only a tile's strongest becomes a proposal."""
+WEAK_SHARE = 0.2
+"""A proposal that scores this share of `min_score` may still continue a track."""
 NMS_IOU = 0.3
+"""Boxes that overlap more than this show one target."""
+
+
+@with_config(ConfigDict(strict=True))
+@dataclass(frozen=True)
+class _Settings:
+    neighbours: Annotated[int, Field(ge=0, le=4)]
+    outlines: bool
+    batched: bool = False
+
+
+class _Proposals(NamedTuple):
+    """The graph's outputs for the N places that it looked at closely."""
+
+    boxes: Array
+    """(N, 4) centre x, centre y, w, h."""
+    scores: Array
+    """(N,)."""
+    class_probabilities: Array
+    """(N, classes)."""
+    squares: Array
+    """(N, 3) the centre and side of each glimpse."""
+    masks: Array
+    """(N, side, side) logits over each glimpse, or (N, 0) from a model that draws no outlines."""
+
+    def where(self, keep: Array) -> "_Proposals":
+        return _Proposals(*(column[keep] for column in self))
 
 
 class SpotterDetector(Detector):
-    """The score map holds each detection's score on its pixels."""
+    """Runs an exported spotter. Its score map holds each detection's score on that detection's pixels.
+
+    Args:
+        graph: Takes (B, C, H, W) planes and the least peak, and gives the columns of `_Proposals`. One that
+            takes several frames at once adds the (N,) index of each proposal's frame.
+        info: What the model file says of itself.
+        batch: How many frames of a stream go to such a graph at once. More than 1 pays only on a GPU.
+    """
 
     probabilities = True
 
-    def __init__(self, graph: Callable[..., Sequence[Array]], info: ModelInfo) -> None:
+    def __init__(self, graph: Callable[..., Sequence[Array]], info: ModelInfo, batch: int = 1) -> None:
         self.name, self.classes, self.min_score = info.detector, tuple(info.classes), info.min_score
-        self.before = self.after = info.settings["neighbours"]
-        self._graph, self._outlines = graph, info.settings["outlines"]
+        settings = checked(_Settings, info.settings, info.detector)
+        self.before = self.after = settings.neighbours
+        self._graph, self._outlines = graph, settings.outlines
+        self._batch = batch if settings.batched else 1
 
     def _predict(self, window: Sequence[Array], missing: Array | None) -> Prediction:
         planes = detail(window)
-        boxes, strengths, kinds, squares, masks = self._candidates(planes)
-        scores = _scores(strengths, kinds)
-        score_map = np.zeros(planes.shape[1:], np.float32)
-        mask = np.zeros(planes.shape[1:], bool)
-        shapes: list[tuple[int, Shape]] = []
-        if self._outlines:
-            order = np.argsort(-scores, kind="stable")
-            blobs = [(row, outlines(squares[row], masks[row], mask.shape)) for row in order]
-            # Targets a few pixels apart share a peak. Where each has its own, that comes first.
-            shapes += [(row, shape) for row, own in blobs for shape in own[:1]]
-            shapes += [(row, shape) for row, own in blobs for shape in own[1:]]
-        else:
-            boxes[:, :2] -= boxes[:, 2:] / 2
-            kept = cv2.dnn.NMSBoxes(boxes, scores, 0, NMS_IOU)
-            shapes += [(row, shape) for row in kept for shape in filled(boxes[row], mask.shape)]
-        taken = []
-        for row, (region, pixels, place) in shapes:
-            new = pixels & ~mask[region]
-            twice = self._outlines and np.count_nonzero(new) < np.count_nonzero(pixels)
-            if not (twice or (missing is not None and missing[region][pixels].all())):
-                score_map[region][new], mask[region][new] = scores[row], True
-                taken.append((row, place))
-        rows, places = [row for row, _ in taken], [place for _, place in taken]
-        found = self._listed(np.array(places, np.float64).reshape(-1, 6), strengths[rows], kinds[rows])
-        return Prediction(found, score_map, mask=mask)
+        return self._decode(self._propose(planes[None])[0], planes.shape[1:], missing)
 
-    def _listed(self, places: Array, strengths: Array, kinds: Array) -> Detections:
-        """Best first. A target also stands under a less likely class, if that score too is kept."""
-        scores = strengths[:, None] * kinds
-        scores[np.arange(len(kinds)), kinds.argmax(axis=1)] = _scores(strengths, kinds)
-        order = np.argsort(-scores, axis=None, kind="stable")[: np.count_nonzero(scores >= self.min_score)]
-        rows, columns = np.divmod(order, len(self.classes))
-        names = np.array(self.classes)[columns]
-        return Detections(places[rows, :4], places[rows, 4:], scores[rows, columns].astype(np.float64), names)
+    def _stream(self, frames: Iterator[SceneFrame], threads: int) -> Iterator[Prediction]:
+        def predict(batch: Sequence[Sequence[DetailFrame]]) -> list[Prediction]:
+            stacks = [stacked(window) for window in batch]
+            proposals = self._propose(np.stack(stacks) if stacks[1:] else stacks[0][None])
+            owners = (window[self.before] for window in batch)
+            return [
+                self._decode(each, own.pixels.shape, own.missing)
+                for each, own in zip(proposals, owners, strict=True)
+            ]
 
-    def _candidates(self, planes: Array) -> list[Array]:
-        # A score is at most the fourth root of its peak, so weaker ones could not reach `min_score`.
+        batches = self._batches(self._windows(map(prepare, frames)))
+        workers = threads if threads > 1 else 0
+        for predictions in overlapped(
+            predict, batches, workers, lambda batch: len(batch) * batch[0][0].pixels.size
+        ):
+            yield from predictions
+
+    def _batches(self, windows: Iterable[list[DetailFrame]]) -> Iterator[list[list[DetailFrame]]]:
+        """Runs of windows whose frames are of one size."""
+        for _, alike in groupby(windows, lambda window: window[self.before].pixels.shape):
+            while batch := list(islice(alike, self._batch)):
+                yield batch
+
+    def _propose(self, planes: Array) -> list[_Proposals]:
+        """For each frame of (B, C, H, W) planes, the proposals of all its tiles."""
+        # A score is at most the fourth root of its peak, so weaker peaks could not reach `min_score`.
         least = np.array(max(self.min_score**4, LEAST_PEAK), np.float32)
-        parts = []
-        for tile in tiles(planes.shape[1:], (TILE, TILE), HALO):
-            boxes, scores, kinds, squares, masks = self._graph(padded(planes[:, *tile.padded])[None], least)
-            keep = _scores(scores, kinds) >= self.min_score
+        parts: list[list[_Proposals]] = [[] for _ in planes]
+        for tile in tiles(planes.shape[2:], (TILE, TILE), HALO):
+            boxes, scores, probabilities, squares, masks, *frames = self._graph(
+                padded(planes[..., *tile.padded]), least
+            )
+            if probabilities.shape[1] != len(self.classes):
+                raise DimspotError(
+                    f"{self.name} tells {probabilities.shape[1]} classes apart, but its metadata names "
+                    f"{len(self.classes)}. Correct that, or train the model again."
+                )
+            # Doubt about the class lowers a score enough to rank it lower, and not enough to hide a target.
+            scores = scores * probabilities.max(axis=1) ** 0.25
+            keep = scores >= WEAK_SHARE * self.min_score
             if tile.core != tile.padded:
                 corner = np.array([tile.padded[1].start, tile.padded[0].start], np.float32)
                 boxes[:, :2] += corner
                 squares[:, :2] += corner
-                # Two tiles may place a target on their seam differently: both keep it, and one is suppressed.
-                for axis, core in enumerate(tile.core[::-1]):
-                    keep &= (squares[:, axis] > core.start - SEAM) & (squares[:, axis] < core.stop + SEAM)
-            parts.append([output[keep] for output in (boxes, scores, kinds, squares, masks)])
-        return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]
+                keep &= tile.keeps(squares[:, :2], HALO)
+            proposals = _Proposals(boxes, scores, probabilities, squares, masks)
+            for at, own in enumerate(parts):
+                own.append(proposals.where(keep & (frames[0] == at) if frames else keep))
+        return [_Proposals(*map(np.concatenate, zip(*own, strict=True))) for own in parts]
 
+    def _decode(self, proposals: _Proposals, size: Sequence[int], missing: Array | None) -> Prediction:
+        scores = proposals.scores
+        score_map, mask = np.zeros(size, np.float32), np.zeros(size, bool)
+        rows, places = [], []
+        for row, (region, pixels, place) in self._shapes(proposals, size):
+            new = pixels & ~mask[region]
+            twice = self._outlines and np.count_nonzero(new) < np.count_nonzero(pixels)
+            if not (twice or (missing is not None and missing[region][pixels].all())):
+                if scores[row] >= self.min_score:
+                    score_map[region][new], mask[region][new] = scores[row], True
+                rows.append(row)
+                places.append(place)
+        table, probabilities = np.reshape(places, (-1, 6)), proposals.class_probabilities[rows]
+        found = Detections(
+            table[:, :4],
+            table[:, 4:],
+            scores[rows].astype(np.float64),
+            np.array(self.classes)[probabilities.argmax(axis=1)],
+            class_probabilities=probabilities if self.classes[1:] else None,
+        )
+        order, count = np.argsort(-found.scores, kind="stable"), np.sum(scores[rows] >= self.min_score)
+        return Prediction(found[order[:count]], score_map, mask=mask, weak=found[order[count:]])
 
-def _scores(strengths: Array, kinds: Array) -> Array:
-    """Doubt about the class lowers a score a little: enough to rank it lower, and not to hide a target."""
-    return strengths * kinds.max(axis=1) ** 0.25
+    def _shapes(self, proposals: _Proposals, size: Sequence[int]) -> Iterator[tuple[int, Shape]]:
+        """Each target's shape with its proposal's row, in the order in which they may claim pixels."""
+        if self._outlines:
+            order = np.argsort(-proposals.scores, kind="stable")
+            blobs = [(row, outlines(proposals.squares[row], proposals.masks[row], size)) for row in order]
+            # Targets a few pixels apart share a peak. Where each has a peak of its own, that comes first.
+            central = ((row, shape) for row, own in blobs for shape in own[:1])
+            beside = ((row, shape) for row, own in blobs for shape in own[1:])
+            yield from sorted(
+                chain(central, beside), key=lambda each: proposals.scores[each[0]] < self.min_score
+            )
+        else:
+            centres, sides = np.hsplit(proposals.boxes, 2)
+            boxes = np.hstack([centres - sides / 2, sides])
+            kept = cv2.dnn.NMSBoxes(boxes, proposals.scores, 0, NMS_IOU)
+            yield from ((row, shape) for row in kept for shape in filled(boxes[row], size))
 
 
 def padded(planes: Array) -> Array:
-    """(C, H, W) with zeros added, up to multiples of the network's stride."""
-    below, beside = (-side % STRIDE for side in planes.shape[1:])
-    return np.pad(planes, ((0, 0), (0, below), (0, beside))) if below or beside else planes
+    """(..., H, W) planes with zeros added below and on the right, up to multiples of `STRIDE`."""
+    short = [(0, 0)] * (planes.ndim - 2) + [(0, -side % STRIDE) for side in planes.shape[-2:]]
+    return np.pad(planes, short) if np.any(short) else planes

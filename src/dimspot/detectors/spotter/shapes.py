@@ -8,13 +8,17 @@ import numpy as np
 
 from dimspot.detections import Array
 
-NEAR = 10
+_SECOND_BLOB_REACH = 10
 """Pixels from a glimpse's middle within which a further blob is a target too."""
-SURE = 2
-"""The logit that such a blob must reach."""
+_SECOND_BLOB_LOGIT = 2
+"""What such a blob's best pixel must reach, since it has no peak of the finder's to speak for it."""
+_OFF_CENTRE_PENALTY = 100
+"""Logits that a pixel loses for each squared side of the glimpse that it lies from the middle."""
 
 
 class Shape(NamedTuple):
+    """One target's pixels and place."""
+
     region: tuple[slice, slice]
     pixels: Array
     """The target's, within `region`."""
@@ -23,7 +27,13 @@ class Shape(NamedTuple):
 
 
 def outlines(square: Array, logits: Array, frame: Sequence[int]) -> list[Shape]:
-    """The blob in the middle of a glimpse, then those beside it. `square` is its centre and side."""
+    """The blob in the middle of a glimpse, then those beside it.
+
+    Args:
+        square: (3,) the glimpse's centre x, centre y and side, in pixels.
+        logits: (S, S) the network's mask over the glimpse.
+        frame: The frame's (H, W).
+    """
     x, y, side = map(int, square)
     half = side // 2
     left, top, right, bottom = (
@@ -37,20 +47,24 @@ def outlines(square: Array, logits: Array, frame: Sequence[int]) -> list[Shape]:
     logits = logits if side == len(logits) else cv2.resize(logits, (side, side))
     logits = logits[top - y + half : bottom - y + half, left - x + half : right - x + half]
     distances = np.arange(top - y, bottom - y)[:, None] ** 2 + np.arange(left - x, right - x) ** 2
-    seed = np.argmax(np.minimum(logits, 1) - distances * (100 / side**2))
+    seed = np.argmax(np.minimum(logits, 1) - distances * (_OFF_CENTRE_PENALTY / side**2))
     blobs = logits > 0
     blobs.flat[seed] = True
     count, labels, stats, centres = cv2.connectedComponentsWithStats(blobs.view(np.uint8))
     chosen = [labels.flat[seed]]
     if count > 2:
-        near = np.hypot(*(centres - (x - left, y - top)).T) <= NEAR
-        chosen += [label for label in np.unique(labels[logits > SURE]) if near[label] and label != chosen[0]]
+        near = np.hypot(*(centres - (x - left, y - top)).T) <= _SECOND_BLOB_REACH
+        chosen += [
+            label
+            for label in np.unique(labels[logits > _SECOND_BLOB_LOGIT])
+            if near[label] and label != chosen[0]
+        ]
     places = np.hstack([stats[:, :4], centres]) + np.array([left, top, 0, 0, left, top])
     return [Shape(np.s_[top:bottom, left:right], labels == label, places[label].tolist()) for label in chosen]
 
 
 def filled(box: Array, frame: Sequence[int]) -> list[Shape]:
-    """The part of a box that is inside the frame, if any."""
+    """The part of a box (x, y, w, h) that is inside a frame of (H, W), if any."""
     x, y, width, height = box.tolist()
     left, top, right, bottom = max(x, 0), max(y, 0), min(x + width, frame[1]), min(y + height, frame[0])
     if right <= left or bottom <= top:
