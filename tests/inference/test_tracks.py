@@ -56,7 +56,7 @@ def test_crossing_movers_keep_their_ids_through_a_merged_blob(angle, speed, scen
 
 @pytest.mark.parametrize(("gap", "after"), [(3, 1), (4, 2)])
 def test_a_track_outlives_a_short_gap_only(gap, after):
-    tracker = Tracker()
+    tracker = Tracker(max_gap=3)
     for frame in range(6 + gap):
         tracker.update(at([8.0 * frame, 0] if frame < 6 else []))
     assert tracker.update(at([8.0 * (6 + gap), 0])).tolist() == [after]

@@ -12,7 +12,10 @@ Limits = tuple[float, float]
 
 _COLOURS = [(255, 210, 0), (0, 220, 255), (255, 90, 200), (90, 255, 90), (255, 130, 40), (170, 150, 255)]
 _BLACK = (0, 0, 0)
-_LEAST_INSET = 96
+_LEAST_INSET, _LEAST_REACH = 96, 8
+"""An inset's least side, and the least distance from a target that it shows, in pixels."""
+_DRIFT = 0.05
+"""The share of the way by which black and white follow the scene in each frame."""
 
 
 def draw(
@@ -21,16 +24,24 @@ def draw(
     """An 8-bit RGB picture of `image` with a ring round each target, and the best few magnified on its right.
 
     The insets stand beside the frame, so they hide nothing and the frame's pixels keep their coordinates.
-    Targets are numbered by `tracks` (N,), or else by rank. `limits` are the values shown as black and white.
+
+    Args:
+        image: An (H, W) or (H, W, bands) frame of any type.
+        found: Its N targets.
+        tracks: (N,) the numbers to show. By default, these are the detections' own tracks, or their ranks.
+        limits: The values that are shown as black and white.
+
+    Returns:
+        (H, W + the insets' side, 3), with more rows if the frame is lower than one inset.
     """
     frame = _showable(image)
     height, width = frame.shape[:2]
     side = max(height // 4, _LEAST_INSET)
     picture = np.zeros((max(height, side), width + side, 3), np.uint8)
-    plain = frame.dtype == np.uint8 and limits is None
-    picture[:height, :width] = _rgb(frame if plain else _stretch(frame, limits or steady_limits(frame)))
+    picture[:height, :width] = as_picture(frame, limits)
 
     ranked = np.argsort(-found.scores, kind="stable")
+    tracks = found.tracks if tracks is None else tracks
     numbers = np.argsort(ranked) + 1 if tracks is None else tracks
     best = ranked[: len(picture) // side]
     line = max(round(max(height, width) / 800), 1)
@@ -49,7 +60,9 @@ def draw(
             else x - radii[at] - 9 * line * len(str(number))
         )
         _write(picture, str(number), (round(left), max(round(y), 12 * line)), 0.4 * line, _colour(number))
-        inset = _magnify(frame, found.centres[at], found.boxes[at, 2:].max(), side)
+        inset = resized(
+            cutout(frame, found.centres[at], max(round(found.boxes[at, 2:].max()), _LEAST_REACH)), side
+        )
         cv2.rectangle(inset, (0, 0), (side - 1, side - 1), _colour(number), line)
         scale = max(side / 380, 0.36)
         _write(inset, f"{number}: {found.scores[at]:.3g}", (4, round(34 * scale)), scale, _colour(number))
@@ -69,7 +82,7 @@ def steady_limits(image: ArrayLike, earlier: Limits | None = None) -> Limits:
     # Past a cut, the old limits would show half of the frame or more as plain black or white.
     if earlier is None or not earlier[0] <= middle <= earlier[1] or earlier[0] == earlier[1]:
         return float(low), float(high)
-    return earlier[0] + 0.05 * (float(low) - earlier[0]), earlier[1] + 0.05 * (float(high) - earlier[1])
+    return earlier[0] + _DRIFT * (float(low) - earlier[0]), earlier[1] + _DRIFT * (float(high) - earlier[1])
 
 
 def _showable(image: ArrayLike) -> Array:
@@ -83,17 +96,28 @@ def _stretch(frame: Array, limits: Limits) -> Array:
     return (np.clip(levels, 0, 1) * 255 + 0.5).astype(np.uint8)
 
 
-def _magnify(frame: Array, centre: Array, size: float, side: int) -> Array:
-    """A (side, side, 3) view of the pixels round `centre`, at their own full contrast."""
-    reach = max(round(size), 8)
-    rows, columns = (
-        np.clip(round(at) + np.arange(-reach, reach + 1), -1, length)
-        for at, length in zip(centre[::-1], frame.shape, strict=False)
-    )
-    crop = frame[np.ix_(rows.clip(0, frame.shape[0] - 1), columns.clip(0, frame.shape[1] - 1))]
-    crop = _stretch(crop, (float(crop.min()), float(crop.max())))
-    crop[(rows < 0) | (rows == frame.shape[0])] = crop[:, (columns < 0) | (columns == frame.shape[1])] = 0
-    return _rgb(cv2.resize(crop, (side, side), interpolation=cv2.INTER_NEAREST_EXACT))
+def cutout(frame: Array, centre: Array, reach: int) -> Array:
+    """The pixels within `reach` of `centre` (x, y), as an 8-bit RGB square at their own full contrast."""
+    x, y = (min(max(round(at), 0), side - 1) for at, side in zip(centre, frame.shape[1::-1], strict=True))
+    top, left = max(y - reach, 0), max(x - reach, 0)
+    crop = _showable(frame[top : y + reach + 1, left : x + reach + 1])
+    square = np.zeros((2 * reach + 1, 2 * reach + 1, 3), np.uint8)
+    inside = square[top - y + reach :, left - x + reach :][: crop.shape[0], : crop.shape[1]]
+    inside[:] = _rgb(_stretch(crop, (float(crop.min()), float(crop.max()))))
+    return square
+
+
+def resized(square: Array, side: int) -> Array:
+    """A cutout at (side, side). When it is magnified, its pixels stay sharp."""
+    method = cv2.INTER_NEAREST_EXACT if side >= len(square) else cv2.INTER_AREA
+    return cv2.resize(square, (side, side), interpolation=method)
+
+
+def as_picture(image: ArrayLike, limits: Limits | None = None) -> Array:
+    """Any frame as (H, W, 3) 8-bit RGB. `limits` are the values shown as black and white."""
+    frame = _showable(image)
+    plain = frame.dtype == np.uint8 and limits is None
+    return _rgb(frame if plain else _stretch(frame, limits or steady_limits(frame)))
 
 
 def _rgb(pixels: Array) -> Array:

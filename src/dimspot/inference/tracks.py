@@ -1,135 +1,257 @@
 """Linking detections from frame to frame."""
 
+from dataclasses import dataclass, replace
+from statistics import median_low
+from typing import Any
+
 import numpy as np
 
 from dimspot.detections import Array, Detections
 from dimspot.errors import DimspotError
+from dimspot.inference.assignment import GATE, link
+
+CONFIRMED = 3
+"""A track with fewer detections is a flicker: chance alone often puts two false alarms close together."""
 
 # One row per track. Both axes share the 2x2 covariance of (position, velocity), as their noise is the same.
 _TRACK = np.dtype(
     [
         ("id", np.int64),
         ("hits", np.int64),
-        ("missed", np.int64),
+        ("missed", np.int64),  # Frames in a row without a detection, however weak.
+        ("weak", np.int64),  # Weak detections since the last full one.
         ("size", np.float64),
         ("state", np.float64, (2, 2)),  # Rows: position, velocity. Columns: x, y.
         ("covariance", np.float64, (2, 2)),
     ]
 )
-_STEP = np.array([[1.0, 1.0], [0.0, 1.0]])
-_PUSH = np.array([[0.25, 0.5], [0.5, 1.0]])  # What one frame of unit acceleration adds to the covariance.
-_GATE = 15.0  # The highest cost of a link. A steady 3-pixel target may stray about 7 pixels from its course.
-_CANDIDATES = 8
-_STRIP = 250
-_FEW = 1000
+_POSITION, _VELOCITY = 0, 1
+_GAP_SECONDS, _GAP_FRAMES = 2.0, 10
+"""The default gap is the longer of these."""
+_MISSES_PER_HIT = 3
+"""A confirmed track earns its gap by being seen, so that a short one cannot collect stray false alarms."""
+_WEAK_GAPS = 5
+"""Weak detections alone carry a track for at most this many gaps, lest clutter keep it alive for ever."""
+_OUTAGE = 100
+"""No track outlives a jump in time of this many frames beyond its gap."""
+_ACCELERATION, _ACCELERATION_PER_SIZE = 0.5, 0.06
+"""The process noise, in pixels a frame squared. A larger target is nearer, and so seems to turn faster."""
+_JITTER, _JITTER_PER_SIZE = 0.7, 0.1
+"""The standard deviation of a measured centre, in pixels."""
+_VELOCITY_VARIANCE = 0.5**2
+"""Of a velocity that a detector measured, in pixels a frame."""
+_USUAL_SPEED = 10
+_LOST_SIZES, _LOST_SPEED_SHARE = 2.0, 0.3
+"""A lost target is sought within this many of its sizes, and this share of `max_speed` for each frame."""
+_INTERVALS = 15
+"""A frame's usual duration is the median of this many of the latest."""
+
+
+@dataclass(frozen=True, eq=False)
+class TrackStep:
+    """What a tracker made of one frame, and all that it knew just after it."""
+
+    ids: Array
+    """(N,) the track of each detection."""
+    weak: Detections
+    """The weak detections that continued a track, with their `tracks`."""
+    _tracks: Array
+    _counters: dict[str, Any]
+
+    @property
+    def hits(self) -> dict[int, int]:
+        """For each track that may yet go on, how many detections it has had, weak ones aside."""
+        return dict(zip(self._tracks["id"].tolist(), self._tracks["hits"].tolist(), strict=True))
+
+    def state(self) -> dict[str, Any]:
+        """Plain data that JSON can hold, for `Tracker.restore`."""
+        return self._counters | {name: self._tracks[name].tolist() for name in _TRACK.names or ()}
 
 
 class Tracker:
     """Gives each detection of one video the id of its track, counting from 1.
 
-    Each track is a constant-velocity Kalman filter. A new target may move up to `max_speed` pixels a frame,
-    and a box about its own size more. A track outlives as many missed frames in a row as it has had
-    detections, up to `max_gap`. Classes play no part, since a distant target's class often flickers.
+    Each track is a constant-velocity Kalman filter. Classes play no part, since a distant target's class
+    often flickers.
+
+    Args:
+        max_speed: How many pixels a frame a new target may move. A box may move about its own size more.
+        max_gap: How many frames in a row a track may miss. The default is two seconds' worth, and at
+            least 10. A track that has had few detections may miss fewer.
     """
 
-    def __init__(self, max_speed: float = 10, max_gap: int = 3) -> None:
-        if not 0 < max_speed < np.inf or max_gap < 0:
+    def __init__(self, max_speed: float = _USUAL_SPEED, max_gap: int | None = None) -> None:
+        if not 0 < max_speed < np.inf or (max_gap or 0) < 0:
             raise DimspotError(
                 f"max_speed must be above 0 and max_gap at least 0, not {max_speed}, {max_gap}."
             )
         self._max_speed, self._max_gap = max_speed, max_gap
         self._tracks = np.zeros(0, _TRACK)
-        self._started = 0
-
-    @property
-    def hits(self) -> dict[int, int]:
-        """For each track that may yet go on, in how many frames it has been seen."""
-        return dict(zip(self._tracks["id"].tolist(), self._tracks["hits"].tolist(), strict=True))
+        self._started, self._frame = 0, -1
+        self._time: float | None = None
+        self._intervals: list[float] = []
 
     def update(self, found: Detections) -> Array:
         """The (N,) track ids of the next frame's detections. Call it for empty frames too."""
-        tracks, sizes = self._tracks, np.sqrt(found.boxes[:, 2:].prod(axis=1))
-        acceleration = 0.5 + 0.06 * tracks["size"]
-        tracks["state"] = _STEP @ tracks["state"]
-        tracks["covariance"] = (
-            _STEP @ tracks["covariance"] @ _STEP.T + acceleration[:, None, None] ** 2 * _PUSH
-        )
-        tracks["missed"] += 1
+        return self.step(found).ids
 
-        jitter = _jitter(tracks["size"])
-        spread = tracks["covariance"][:, 0, 0] + jitter
+    def step(
+        self,
+        found: Detections,
+        *,
+        weak: Detections | None = None,
+        motion: Array | None = None,
+        frame: int | None = None,
+        time: float | None = None,
+    ) -> TrackStep:
+        """As `update`, with all that is known of the frame.
+
+        Args:
+            found: The frame's detections. Their `velocities` are used if they have them.
+            weak: Candidates that fell short of the least score. They may continue a track, but start none.
+            motion: (3, 3) takes x, y, 1 in the frame before to this one. None stands for a still camera.
+            frame: The frame's number, if some may have been skipped.
+            time: Seconds on any clock that the whole video shares.
+        """
+        elapsed = self._advance(self._frame + 1 if frame is None else frame, time)
+        gap = self._gap()
+        if elapsed > gap + _OUTAGE:
+            self.cut()
+        tracks, weak = self._tracks.copy(), weak or Detections.empty()
+        ids, weak_ids = np.zeros(len(found), np.int64), np.zeros(len(weak), np.int64)
+        if len(tracks):
+            _predict(tracks, elapsed, motion)
+            # The surest links come first, so that a doubtful one cannot take their detections.
+            self._continue(tracks, tracks["missed"] > 0, found, ids)
+            self._find_lost(tracks, found, ids)
+            hit = tracks["missed"] == 0
+            tracks["hits"][hit] += 1
+            tracks["weak"][hit] = 0
+            self._continue(tracks, ~hit & (tracks["weak"] < _WEAK_GAPS * gap), weak, weak_ids)
+            tracks["weak"] += ~hit & (tracks["missed"] == 0)
+            earned = tracks["hits"] * np.where(tracks["hits"] < CONFIRMED, 1, _MISSES_PER_HIT)
+            tracks = tracks[tracks["missed"] <= np.minimum(earned, gap)]
+        if not ids.all():
+            born = self._start(found[ids == 0])
+            ids[ids == 0], tracks = born["id"], np.concatenate([tracks, born])
+        self._tracks = tracks
+        counters = {"started": self._started, "frame": self._frame, "time": self._time}
+        kept = replace(weak, tracks=weak_ids)[weak_ids > 0] if len(weak) else weak
+        return TrackStep(ids, kept, tracks, counters | {"intervals": self._intervals})
+
+    def cut(self) -> None:
+        """End every track, because the next frame shows another scene. Ids go on counting."""
+        self._tracks = self._tracks[:0]
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Carry on from a `TrackStep.state`."""
+        self._started, self._frame = state["started"], state["frame"]
+        self._time, self._intervals = state["time"], state["intervals"]
+        self._tracks = np.zeros(len(state["id"]), _TRACK)
+        for name in _TRACK.names or ():
+            self._tracks[name] = np.reshape(state[name], self._tracks[name].shape)
+
+    def _advance(self, frame: int, time: float | None) -> float:
+        """The time since the last frame, in frames of the usual duration, which is the filter's unit."""
+        frames, last = max(frame - self._frame, 1), self._time
+        self._frame, self._time = frame, time
+        if time is None or last is None or time <= last:
+            return frames
+        earlier = self._intervals
+        self._intervals = [*earlier, (time - last) / frames][-_INTERVALS:]
+        usual = median_low(self._intervals)
+        if earlier and usual != median_low(earlier):
+            scale = np.diag([1, usual / median_low(earlier)])
+            self._tracks = self._tracks.copy()
+            self._tracks["state"] = scale @ self._tracks["state"]
+        return (time - last) / usual
+
+    def _gap(self) -> int:
+        if self._max_gap is not None:
+            return self._max_gap
+        return max(_GAP_FRAMES, round(_GAP_SECONDS / median_low(self._intervals or [np.inf])))
+
+    def _continue(self, tracks: Array, free: Array, found: Detections, ids: Array) -> None:
+        """Link the `free` tracks to the detections that lie on their courses, and write to `ids`."""
+        rows = np.flatnonzero(free)
+        if not (len(rows) and len(found)):
+            return
+        jitter = _jitter(tracks["size"][rows])
+        variance = tracks["covariance"][rows, 0, 0] + jitter
         # A vague track pays for its vagueness, or it would take the detections of a sure one. A fast
         # target's first link is vague by design, so the price is set by `max_speed`.
-        vagueness = 2 * np.log(spread / jitter / max(self._max_speed / 10, 1) ** 2)
-        old, new = _link(tracks["state"][:, 0], spread, vagueness, found.centres)
+        penalty = 2 * np.log(variance / jitter / max(self._max_speed / _USUAL_SPEED, 1) ** 2)
+        old, new = link(tracks["state"][rows, _POSITION], variance, penalty, found.centres)
+        rows = rows[old]
+        _correct(tracks, rows, _POSITION, found.centres[new], jitter[old])
+        if found.velocities is not None:
+            _correct(tracks, rows, _VELOCITY, found.velocities[new], _VELOCITY_VARIANCE)
+        tracks["size"][rows] = (tracks["size"][rows] + _sizes(found)[new]) / 2
+        tracks["missed"][rows] = 0
+        ids[new] = tracks["id"][rows]
 
-        covariance = tracks["covariance"][old]
-        gain = covariance[:, :, :1] / spread[old, None, None]
-        tracks["state"][old] += gain * (found.centres[new] - tracks["state"][old, 0])[:, None]
-        tracks["covariance"][old] = covariance - gain * covariance[:, :1]
-        tracks["size"][old] = (tracks["size"][old] + sizes[new]) / 2
-        tracks["hits"][old] += 1
-        tracks["missed"][old] = 0
+    def _find_lost(self, tracks: Array, found: Detections, ids: Array) -> None:
+        """Give what is left over to confirmed tracks nearby, which a jolt or a long gap threw off course."""
+        rows = np.flatnonzero((tracks["missed"] > 0) & (tracks["hits"] >= CONFIRMED))
+        spare = np.flatnonzero(ids == 0)
+        if not (len(rows) and len(spare)):
+            return
+        lost = tracks[rows]
+        reach = _LOST_SIZES * lost["size"] + _LOST_SPEED_SHARE * self._max_speed * lost["missed"]
+        old, new = link(
+            lost["state"][:, _POSITION], reach**2 / GATE, np.zeros(len(rows)), found.centres[spare]
+        )
+        fresh = self._filters(found[spare[new]])
+        for name in ("size", "state", "covariance", "missed"):
+            tracks[name][rows[old]] = fresh[name]
+        ids[spare[new]] = lost["id"][old]
 
-        ids = np.zeros(len(found), np.int64)
-        ids[new] = tracks["id"][old]
-        born = self._start(found.centres[ids == 0], sizes[ids == 0])
-        ids[ids == 0] = born["id"]
-        alive = tracks["missed"] <= np.minimum(tracks["hits"], self._max_gap)
-        self._tracks = np.concatenate([tracks[alive], born])
-        return ids
-
-    def _start(self, centres: Array, sizes: Array) -> Array:
-        born = np.zeros(len(centres), _TRACK)
-        born["id"] = self._started + 1 + np.arange(len(born))
-        born["hits"], born["size"] = 1, sizes
-        born["state"][:, 0] = centres
-        born["covariance"][:, 0, 0] = _jitter(sizes)
-        born["covariance"][:, 1, 1] = ((self._max_speed + sizes) / 3) ** 2
+    def _start(self, found: Detections) -> Array:
+        born = self._filters(found)
+        born["id"], born["hits"] = self._started + 1 + np.arange(len(born)), 1
         self._started += len(born)
         return born
+
+    def _filters(self, found: Detections) -> Array:
+        """Rows of `_TRACK` that know nothing but these detections."""
+        rows = np.zeros(len(found), _TRACK)
+        rows["size"] = sizes = _sizes(found)
+        rows["state"][:, _POSITION] = found.centres
+        rows["covariance"][:, 0, 0] = _jitter(sizes)
+        if found.velocities is None:  # The highest speed lies three standard deviations out.
+            rows["covariance"][:, 1, 1] = ((self._max_speed + sizes) / 3) ** 2
+        else:
+            rows["state"][:, _VELOCITY], rows["covariance"][:, 1, 1] = found.velocities, _VELOCITY_VARIANCE
+        return rows
+
+
+def _sizes(found: Detections) -> Array:
+    return np.sqrt(found.boxes[:, 2] * found.boxes[:, 3])
 
 
 def _jitter(sizes: Array) -> Array:
     """The variance of a measured centre, in square pixels."""
-    return (0.7 + 0.1 * sizes) ** 2
+    return (_JITTER + _JITTER_PER_SIZE * sizes) ** 2
 
 
-def _link(expected: Array, spread: Array, vagueness: Array, centres: Array) -> tuple[Array, Array]:
-    """The rows of `expected` (T, 2) and of `centres` (N, 2) that are paired, one to one."""
-    if len(expected) * len(centres) <= _FEW:
-        squares = ((expected[:, None] - centres) ** 2).sum(axis=2)
-        old, new = np.nonzero(squares / spread[:, None] + vagueness[:, None] <= _GATE)
-        if len(old) == len(set(old.tolist())) == len(set(new.tolist())):  # No rivals, as in most frames.
-            return old, new
-    pairs = np.full(len(expected), -1)
-    if len(expected) and len(centres):
-        from scipy.spatial import KDTree  # Still images do not wait for SciPy.
-
-        distances, near = KDTree(centres).query(expected, k=_CANDIDATES)
-        costs = distances**2 / spread[:, None] + vagueness[:, None]
-        taken = np.zeros(len(centres) + 1, bool)  # The last is written to by misses, and never allowed.
-        # The solver's time grows with the square of its input. So it gets two strips of the frame at a time,
-        # from left to right, and its answer is kept for the first.
-        order = np.argsort(expected[:, 0], kind="stable")
-        for start in range(0, len(order), _STRIP):
-            rows = order[start : start + 2 * _STRIP]
-            chosen = _cheapest(np.where(taken[near[rows]], np.inf, costs[rows]), near[rows])[:_STRIP]
-            pairs[rows[:_STRIP]], taken[chosen] = chosen, True
-    return np.flatnonzero(pairs >= 0), pairs[pairs >= 0]
+def _predict(tracks: Array, elapsed: float, motion: Array | None) -> None:
+    """Move the tracks on by `elapsed` frames, and with the camera."""
+    step = np.array([[1, elapsed], [0, 1]])
+    process_noise = np.array([[elapsed**3 / 3, elapsed**2 / 2], [elapsed**2 / 2, elapsed]])
+    acceleration = _ACCELERATION + _ACCELERATION_PER_SIZE * tracks["size"]
+    tracks["state"] = step @ tracks["state"]
+    tracks["covariance"] = (
+        step @ tracks["covariance"] @ step.T + acceleration[:, None, None] ** 2 * process_noise
+    )
+    tracks["missed"] += 1
+    if motion is not None:
+        tracks["state"] = tracks["state"] @ motion[:2, :2].T
+        tracks["state"][:, _POSITION] += motion[:2, 2]
 
 
-def _cheapest(costs: Array, near: Array) -> Array:
-    """For each track, one of its (T, K) `near` detections or -1, each used once, at the least total cost."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
-
-    # Each track has a negative candidate of its own, which stands for a miss.
-    near = np.column_stack([near, -1 - np.arange(len(near))])
-    costs = np.column_stack([costs, np.full(len(costs), _GATE)])
-    allowed = costs <= _GATE
-    candidates, columns = np.unique(near[allowed], return_inverse=True)
-    # The solver reads 0 as no link, and whole numbers spare it ties that rounding would blur.
-    weights = np.rint(100 * (costs[allowed] - costs.min())) + 1
-    graph = csr_array((weights, columns, np.append(0, allowed.sum(axis=1).cumsum())))
-    return np.maximum(candidates[min_weight_full_bipartite_matching(graph)[1]], -1)
+def _correct(tracks: Array, rows: Array, quantity: int, measured: Array, variance: Array | float) -> None:
+    """The Kalman update of `rows`, from (N, 2) measurements of their position or their velocity."""
+    covariance = tracks["covariance"][rows]
+    gain = covariance[:, :, quantity, None] / (covariance[:, quantity, quantity] + variance)[:, None, None]
+    tracks["state"][rows] += gain * (measured - tracks["state"][rows, quantity])[:, None]
+    tracks["covariance"][rows] = covariance - gain * covariance[:, None, quantity]

@@ -1,0 +1,97 @@
+"""`index.html`: the events of a run, on one page that needs no server and no network."""
+
+import csv
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dimspot.detections import Array
+from dimspot.inference.hot_spots import hot_spots
+from dimspot.io.cells import plain_text
+
+Row = dict[str, str]
+
+_NOMINAL_FPS = 25
+"""Frames without times take this pace on the timeline, beside videos that have them."""
+
+
+def write_page(out: Path, path: Path) -> None:
+    """Write the page of `out/tracks.csv` to `path`. It finds the events' pictures once it lies in `out`."""
+    with (out / "tracks.csv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    clocked = all("T" in row["start_time"] for row in rows)
+    spans = _spans(rows) if clocked else _joined_spans(rows)
+    shares = (spans - spans.min()) / (np.ptp(spans) or 1) if rows else spans
+    night = {
+        "events": [_event(row, share) for row, share in zip(rows, shares.round(6).tolist(), strict=True)],
+        "clock": [spans.min(), spans.max()] if rows and clocked else None,
+        "spots": _spots(rows, shares),
+    }
+    # A file's name could otherwise close the script element that holds the data.
+    data = json.dumps(night, separators=(",", ":")).replace("<", "\\u003c")
+    template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    path.write_text(template.replace("NIGHT_JSON", data), encoding="utf-8")
+
+
+def _spans(rows: Sequence[Row]) -> Array:
+    """(N, 2) each event's start and end in seconds: since 1970, or else since its source began."""
+    return np.reshape([_span(row) for row in rows], (-1, 2))
+
+
+def _joined_spans(rows: Sequence[Row]) -> Array:
+    """(N, 2) in seconds, with the sources laid end to end, since not all of them know the clock."""
+    spans, sources = _spans(rows), dict.fromkeys(row["source"] for row in rows)
+    numbers = dict(zip(sources, range(len(sources)), strict=True))
+    owners = np.array([numbers[row["source"]] for row in rows])
+    starts, lengths = np.full(len(sources), np.inf), np.zeros(len(sources))
+    np.minimum.at(starts, owners, np.where(["T" in row["start_time"] for row in rows], spans[:, 0], 0))
+    spans -= starts[owners, None]
+    np.maximum.at(lengths, owners, spans[:, 1])
+    return spans + (lengths.cumsum() - lengths)[owners, None]
+
+
+def _span(row: Row) -> list[float]:
+    times = row["start_time"], row["end_time"]
+    if not all(times):
+        return [int(row[column]) / _NOMINAL_FPS for column in ("first_frame", "last_frame")]
+    return [datetime.fromisoformat(time).timestamp() if "T" in time else float(time) for time in times]
+
+
+def _event(row: Row, share: list[float]) -> dict[str, Any]:
+    start, end = _span(row)
+    return {
+        "source": plain_text(row["source"]),
+        "track": row["track"],
+        "name": plain_text(row["class"]),
+        "score": float(row["best_score"]),
+        "first": int(row["first_frame"]),
+        "last": int(row["last_frame"]),
+        "time": row["start_time"],
+        "seconds": round(end - start, 3) if row["start_time"] else None,
+        "speed": float(row["speed"]),
+        "unit": row["speed_unit"],
+        "picture": row["thumbnail"],
+        "clip": row["clip"],
+        "span": share,
+    }
+
+
+def _spots(rows: Sequence[Row], shares: Array) -> list[dict[str, Any]]:
+    """Frames of different sizes come from different cameras, whose places have nothing in common."""
+    cameras: dict[str, list[int]] = {}
+    for at, row in enumerate(rows):
+        cameras.setdefault(f"{row['frame_width']} x {row['frame_height']}", []).append(at)
+    spots = []
+    for camera, own in cameras.items():
+        paths = [np.array(json.loads(rows[at]["path"])) for at in own]
+        sizes, sightings = (
+            np.array([rows[at][column] for at in own], float) for column in ("size", "sightings")
+        )
+        for spot in hot_spots(paths, sizes, sightings, shares[own]):
+            spots.append({"box": spot.box, "frame": camera, "events": [own[at] for at in spot.events]})
+    return spots
