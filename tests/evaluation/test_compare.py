@@ -118,7 +118,7 @@ def test_a_frame_that_is_predicted_both_in_its_video_and_alone_is_refused(tmp_pa
     dimspot.detect_files(
         [tmp_path / "truth/v.mp4", tmp_path / "stills"], dimspot.load("mpcm"), tmp_path / "out"
     )
-    with pytest.raises(dimspot.DimspotError, match=r"000001.png is for v.mp4, and so is"):
+    with pytest.raises(dimspot.DimspotError, match=r"000001.png\): is for v.mp4, and so is"):
         dimspot.score(tmp_path / "out", tmp_path / "truth")
 
 

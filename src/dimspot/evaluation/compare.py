@@ -63,14 +63,14 @@ def score(
 
     scorer = Scorer(predicted.min_score, probabilities=predicted.probabilities, classes=bool(names))
     problems, filled = [], False
-    for subject, frames in track(pairs.items(), "score") if progress else pairs.items():
+    for clip, frames in track(pairs.items(), "score") if progress else pairs.items():
         lacking = []
         try:
-            for number, pixels in subject.frames(step, max(frames, default=0)):
+            for number, pixels in clip.frames(step, max(frames, default=0)):
                 if number not in frames and predicted.kind in ("masks", "maps"):
                     lacking.append(number)
                     continue
-                label = subject.labels.get(number)
+                label = clip.labels.get(number)
                 try:
                     filled |= _add(scorer, label, predicted, frames.get(number), pixels, names)
                 except DimspotError as error:
@@ -78,7 +78,7 @@ def score(
         except DimspotError as error:
             problems.extend(str(error).splitlines())
         if lacking:
-            problems.append(f"{subject.name}: there is no prediction for frame {some(lacking)}.")
+            problems.append(f"{clip.name}: there is no prediction for frame {some(lacking)}.")
     raise_together("Some frames cannot be scored", list(dict.fromkeys(problems)))
 
     result = scorer.result()

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from dimspot.errors import DimspotError, raise_together, some
 from dimspot.evaluation.predicted import Predicted
-from dimspot.evaluation.truth import Place, Subject, Truth, folder_of
+from dimspot.evaluation.truth import Place, Truth, TruthClip, folder_of
 from dimspot.io.labels import Entry, FrameLabel, fold
-from dimspot.io.labels.book import Book
 from dimspot.io.labels.names import stem_and_suffix
+from dimspot.io.labels.problems import Problems
 
 _ENDING = re.compile(r"[-_. ](pred(icted|iction)?s?|masks?|maps?|probs?|seg|out(put)?|results?|pixels\d)$")
 _FROM_ONE = (
@@ -17,8 +17,8 @@ _FROM_ONE = (
     "if yours count from 0, add an empty clip_0.txt"
 )
 
-Pairs = dict[Subject, dict[int, FrameLabel]]
-"""The predictions for each subject, by frame."""
+Pairs = dict[TruthClip, dict[int, FrameLabel]]
+"""The predictions for each clip, by frame."""
 
 
 class _Match(NamedTuple):
@@ -28,38 +28,40 @@ class _Match(NamedTuple):
 
 
 def pair(
-    predicted: Predicted, truth: Truth, chosen: Sequence[Subject], partial: bool
+    predicted: Predicted, truth: Truth, chosen: Sequence[TruthClip], partial: bool
 ) -> tuple[Pairs, list[str]]:
-    """The predictions for each labelled subject of `chosen`, and notes on all that is left over.
+    """The predictions for each labelled clip of `chosen`, and notes on all that is left over.
 
-    With `partial`, subjects that have no prediction are left out.
+    With `partial`, clips that have no prediction are left out.
     """
-    book, strays = Book(), []
+    problems, strays = Problems(), []
     pairs: Pairs = {}
-    owners: dict[tuple[Subject, int | None], Entry] = {}
+    owners: dict[tuple[TruthClip, int | None], Entry] = {}
     wanted, matches = set(chosen), []
+    # Where each split has footage of one name, a prediction is for the split that is scored.
+    splits = {clip.split for clip in chosen}
+    split = splits.pop() if len(splits) == 1 else None
     for entry in predicted.entries:
-        with book.at(entry.file, entry.place):
-            if not (match := _find(entry, predicted, truth)):
-                strays.append(entry.name or entry.file.name)
-            else:
+        with problems.at(entry.where()):
+            if match := _find(entry, predicted, truth, split):
                 matches.append((entry, match))
+            elif any(label.targets or label.mask_file for label in entry.frames.values()):
+                strays.append(entry.name or entry.file.name)
     # One run numbers all its videos alike, so a file that is numbered otherwise speaks for them all.
     from_one = {match.like_ultralytics for _, match in matches} - {None} == {True}
-    for entry, ((subject, number), like_ultralytics) in matches:
-        if subject in wanted:
-            with book.at(entry.file, entry.place):
-                place = subject, number - 1 if from_one and like_ultralytics and number else number
+    for entry, ((clip, number), like_ultralytics) in matches:
+        if clip in wanted:
+            with problems.at(entry.where()):
+                place = clip, number - 1 if from_one and like_ultralytics and number else number
                 frames = _frames(entry, place)
-                for key in (place, *((subject, frame) for frame in frames)):
+                for key in (place, *((clip, frame) for frame in frames)):
                     if (first := owners.setdefault(key, entry)) is not entry:
-                        own = f"{entry.name} " if first.file == entry.file else ""
-                        raise ValueError(f"{own}is for {subject.name}, and so is {first.where()}. Keep one")
-                pairs.setdefault(subject, {}).update(frames)
-    raise_together("Some predictions cannot be matched to the labels", book.problems)
+                        raise ValueError(f"is for {clip.name}, and so is {first.where()}. Keep one")
+                pairs.setdefault(clip, {}).update(frames)
+    raise_together("Some predictions cannot be matched to the labels", problems)
 
-    labelled = [subject for subject in chosen if subject.labels or subject.complete]
-    absent = [subject.name for subject in labelled if subject not in pairs]
+    labelled = [clip for clip in chosen if clip.labels or clip.complete]
+    absent = [clip.name for clip in labelled if clip not in pairs]
     notes = [_FROM_ONE] if from_one else []
     if not labelled:
         raise DimspotError("None of the chosen footage has labels.")
@@ -68,7 +70,7 @@ def pair(
         notes.append(
             f"{len(absent):,} labelled images or clips with no prediction are left out: {some(absent)}"
         )
-        labelled, absent = [subject for subject in labelled if subject in pairs], []
+        labelled, absent = [clip for clip in labelled if clip in pairs], []
     if absent and (strays or predicted.kind != "boxes"):
         unknown = f" These predictions match no label: {some(strays)}." if strays else ""
         raise DimspotError(
@@ -81,25 +83,25 @@ def pair(
             f"{len(absent):,} of {len(labelled):,} labelled images or clips have no boxes, and count as "
             f"nothing found ({some(absent)}); if they were not run, choose a --split"
         )
-    for subject, frames in pairs.items():
-        if not subject.complete:
-            unlabelled = sorted(frames.keys() - subject.labels.keys())
-            strays += [f"{subject.name} frame {n}" for n in unlabelled] if subject.moving else []
-            strays += [] if subject.moving or subject.labels else [subject.name]
+    for clip, frames in pairs.items():
+        if not clip.complete:
+            unlabelled = sorted(frames.keys() - clip.labels.keys())
+            strays += [f"{clip.name} frame {n}" for n in unlabelled] if clip.moving else []
+            strays += [] if clip.moving or clip.labels else [clip.name]
     if strays:
         notes.append(f"predictions for what nobody labelled are left out: {some(strays)}")
-    return {subject: pairs.get(subject, {}) for subject in labelled}, notes
+    return {clip: pairs.get(clip, {}) for clip in labelled}, notes
 
 
-def _find(entry: Entry, predicted: Predicted, truth: Truth) -> _Match | None:
+def _find(entry: Entry, predicted: Predicted, truth: Truth, split: str | None) -> _Match | None:
     near = folder_of(entry, predicted.source)
     if predicted.kind == "detections":
         near = ""
     elif not entry.name:  # A table that names no footage.
-        place = (truth.subjects[0], None) if len(truth.subjects) == 1 else truth.find("", near)
+        place = (truth.clips[0], None) if len(truth.clips) == 1 else truth.find("", near)
         return _Match(place) if place else None
     stem = _ENDING.sub("", stem_and_suffix(fold(entry.name))[0])
-    place = truth.find(entry.name, near) or truth.find(stem, near)
+    place = truth.find(entry.name, near, split) or truth.find(stem, near, split)
     if entry.moving or (place and (place[1] is not None or not place[0].moving)):
         return _Match(place) if place else None
     # A video's frames, saved as numbered files in a folder of its name or with its name before the number.
@@ -114,10 +116,10 @@ def _find(entry: Entry, predicted: Predicted, truth: Truth) -> _Match | None:
 
 
 def _frames(entry: Entry, place: Place) -> Mapping[int, FrameLabel]:
-    subject, number = place
-    if subject.moving and number is None:
+    clip, number = place
+    if clip.moving and number is None:
         if not entry.moving:
-            raise ValueError(f"is for one image, but {subject.name} has many frames. Give frame numbers")
+            raise ValueError(f"is for one image, but {clip.name} has many frames. Give frame numbers")
         return entry.frames
     if len(entry.frames) > 1:
         raise ValueError(f"has {len(entry.frames)} frames for '{entry.name}', which is one image")

@@ -1,36 +1,24 @@
 """What this process may use of the machine."""
 
 import ctypes
-import gc
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+# The first is glibc's greatest, and holds a 4K frame of floats. The second keeps a few such frames.
+_MMAP_BYTES, _TRIM_BYTES = 32 << 20, 128 << 20
 
 
 def cores() -> int:
+    """The number of processor cores that this process may run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def reuse_freed_memory() -> None:
-    """Left alone, glibc returns each frame's arrays to the system and pages new ones in, at great cost."""
+    """Keep glibc from returning each frame's arrays to the system and paging new ones in, at great cost.
+
+    This changes the whole process, so only the command calls it.
+    """
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """For making many small objects and no garbage, which Python would search through again and again."""
-    running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if not gc.get_freeze_count():  # Moves them to the oldest generation, unsearched.
-            gc.freeze()
-            gc.unfreeze()
-        if running:
-            gc.enable()
+        mallopt(_M_MMAP_THRESHOLD, _MMAP_BYTES)
+        mallopt(_M_TRIM_THRESHOLD, _TRIM_BYTES)

@@ -5,15 +5,12 @@ import io
 import math
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import DTypeLike
-
-from dimspot.detections import Array
 from dimspot.errors import DimspotError
 from dimspot.io.cells import plain_text
 from dimspot.io.text import read_text
@@ -35,6 +32,8 @@ class NoHeaderError(DimspotError):
 
 @dataclass(frozen=True)
 class Table:
+    """A CSV file whose header has been found."""
+
     path: Path
     columns: dict[str, int]
     """The position of each known column that the header has."""
@@ -62,32 +61,14 @@ class Table:
             cells += [""] * (width - len(cells))
             row = {name: cells[at] for name, at in self.columns.items()}
             if any(row.values()):
-                yield line, {k: plain_text(v) for k, v in row.items()} if self._quoted else row
-
-    def at_once(self, numeric: Collection[str]) -> dict[str, Array] | None:
-        """Each column as an array, with a row for each line after the header's. Text is trimmed.
-
-        None unless the table is as plain as a program writes it, with a number in every `numeric` cell.
-        """
-        if '"' in self.text or self._quoted:
-            return None
-        places = {self.columns[name] for name in numeric}
-        kinds = [(f"f{at}", float if at in places else object) for at in range(len(self.header))]
-        if (rows := plain_rows(self.text, self.separator, kinds, self.header_line)) is None:
-            return None
-        columns = {name: rows[f"f{at}"] for name, at in self.columns.items()}
-        if not all(np.isfinite(columns[name]).all() for name in numeric):
-            return None
-        return {name: cells if name in numeric else _trimmed(cells) for name, cells in columns.items()}
+                yield line, {name: plain_text(cell) for name, cell in row.items()}
 
     def number(self, cell: str) -> float:
         """A cell's value, with either decimal mark. Raises ValueError with the cause."""
-        if not self._comma_decimals:
-            try:
+        if "," not in self._marks:
+            with suppress(ValueError):
                 if math.isfinite(value := float(cell)):
                     return value
-            except ValueError:
-                pass
         digits = _bare(cell)
         if not _DIGITS.fullmatch(digits):
             raise ValueError(f"'{cell}' is not a number" if cell else "a number is missing")
@@ -119,36 +100,11 @@ class Table:
             raise DimspotError(f"{self.path}, line {start}: {error}. Look for a stray quote.") from error
 
     @cached_property
-    def _quoted(self) -> bool:
-        return "'" in self.text
-
-    @cached_property
     def _marks(self) -> set[str]:
         """The decimal marks of the cells that can be read only one way."""
         places = self.columns.values()
         cells = (_bare(cells[at]) for _, cells in self._records() for at in places if at < len(cells))
         return {mark for cell in cells if _DIGITS.fullmatch(cell) and (mark := _decimal_mark(cell))}
-
-    @cached_property
-    def _comma_decimals(self) -> bool:
-        possible = "," in self.text if self.separator != "," else '"' in self.text
-        return possible and "," in self._marks
-
-
-def plain_rows(text: str, separator: str, kind: DTypeLike, skipped: int = 0) -> Array | None:
-    """A row for each line past the first `skipped`, or None if any is empty or does not fit `kind`."""
-    lines = text.rstrip("\n").split("\n")[skipped:]
-    if not (lines and all(lines)):
-        return None
-    try:
-        rows = np.loadtxt(lines, kind, delimiter=separator, comments=None, ndmin=2)
-    except ValueError:
-        return None
-    return rows[:, 0] if rows.dtype.names else rows
-
-
-def _trimmed(cells: Array) -> Array:
-    return np.fromiter(map(str.strip, cells.tolist()), object, len(cells))
 
 
 def heading(cell: str) -> str:
@@ -159,7 +115,13 @@ def heading(cell: str) -> str:
 def read_table(
     path: Path, columns: Columns, enough: Callable[[Collection[str]], bool] | None = None
 ) -> Table:
-    """The table under the first line that has all of `columns`, or those that `enough` asks for."""
+    """The table under the first line that is a header.
+
+    Args:
+        path: A UTF-8 file.
+        columns: The columns to look for.
+        enough: Whether the names of the columns found make a header. By default, all are needed.
+    """
     text = read_text(path)
     for number, line in enumerate(text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN], 1):
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):

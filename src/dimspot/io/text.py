@@ -1,9 +1,11 @@
 """Label files, tables and settings as text, JSON, XML or YAML, within a limit of size."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError, fromstring
+from xml.etree.ElementTree import Element, ParseError
 
 from dimspot.errors import DimspotError
 
@@ -12,6 +14,7 @@ MAX_YAML_BYTES = 2**20
 
 
 def check_bytes(path: Path, limit: int = MAX_BYTES) -> None:
+    """Refuse a file of more than `limit` bytes."""
     if (size := path.stat().st_size) > limit:
         raise DimspotError(
             f"{path}: at {size / 2**20:,.1f} MiB, it is past the limit of {limit // 2**20} MiB "
@@ -19,49 +22,50 @@ def check_bytes(path: Path, limit: int = MAX_BYTES) -> None:
         )
 
 
-def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
+@contextmanager
+def _opening(path: Path, limit: int) -> Iterator[None]:
     try:
         check_bytes(path, limit)
-        with path.open("rb", buffering=0) as file:
-            return file.readall()
+        yield
     except OSError as error:
         raise DimspotError(f"{path}: cannot be read ({error.strerror}).") from error
 
 
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
+    with _opening(path, limit):
+        return path.read_bytes()
+
+
 def read_text(path: Path) -> str:
-    """UTF-8 text, with every kind of line end as a newline."""
+    """The text of a UTF-8 file."""
     try:
-        text = read_bytes(path).decode("utf-8-sig")
+        with _opening(path, MAX_BYTES):
+            return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise DimspotError(
             f"{path}, line {line}: is not UTF-8 text. Save it as UTF-8 (in Excel, as 'CSV UTF-8')."
         ) from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_lines(path: Path) -> list[str]:
-    """Trimmed, and without the empty ones."""
+    """The lines of a text file, trimmed, and without the empty ones."""
     return [name for line in read_text(path).split("\n") if (name := line.strip())]
 
 
 def read_json(path: Path) -> Any:
-    from pydantic_core import from_json  # Nearly twice as fast as the standard library's.
-
-    data = read_bytes(path)
     try:
-        return from_json(data.decode(json.detect_encoding(data)))
-    except ValueError as error:
+        return json.loads(read_bytes(path))
+    except (ValueError, RecursionError) as error:
         raise DimspotError(f"{path}: is not valid JSON ({error}). Correct it, or export it again.") from error
 
 
 def read_xml(path: Path) -> Element:
-    from defusedxml.ElementTree import fromstring as defused
+    """The root element. A file that declares entities is refused."""
+    from defusedxml.ElementTree import fromstring
 
-    data = read_bytes(path).lstrip()
     try:
-        # Every declaration of an entity has a "!", so a file without one is safe in the quicker parser.
-        return defused(data) if b"!" in data else fromstring(data)
+        return fromstring(read_bytes(path).lstrip())
     except (ParseError, ValueError, LookupError) as error:
         raise DimspotError(f"{path}: is not valid XML ({error}). Correct it, or export it again.") from error
 

@@ -94,7 +94,7 @@ def test_outlines(folder, labelled, name):
 def test_packed_runs_decode_as_pycocotools_encodes(mask):
     encoded, drawn = coco_masks.encode(np.asfortranarray(mask, np.uint8)), np.zeros_like(mask)
     runs = Runs.from_coco(encoded["counts"].decode(), mask.shape)
-    runs.draw(drawn, (1, 1))
+    runs.draw(drawn)
     assert np.array_equal(drawn, mask)
     assert list(runs.box()) == coco_masks.toBbox(encoded).tolist()
 
@@ -191,7 +191,7 @@ def test_a_triangle_that_ends_on_the_edge_is_no_track(folder):
     assert entry.frames[0].targets[1].box == (0.5, 0.5, 0.25, 0.5)
 
 
-@pytest.mark.parametrize("gap", ["", "\n"], ids=["read at once", "read row by row"])
+@pytest.mark.parametrize("gap", ["", "\n"], ids=["plain", "with empty rows"])
 @pytest.mark.parametrize(
     ("name", "head", "row"),
     [
@@ -229,7 +229,7 @@ def test_yolo_splits_follow_its_yaml(folder):
         ({"x.json": coco(bbox=[1, 2, -3, 4])}, "both must be above 0"),
         ({"x.json": coco(segmentation={"size": [50, 100], "counts": [1, 2]})}, "does not fill"),
         ({"x.json": studio("brushlabels", {})}, "Export them as PNG"),
-        ({"v.mp4": None, "x.json": studio_video(0.5)}, "counts 24 frames a second"),
+        ({"v.mp4": None, "x.json": studio_video(0.5)}, "was made for a video of 0.5 s"),
         ({"v.mp4": None, "x.json": studio_video(1.2, 90)}, "a turned box in frame 5"),
         ({"a.xml": '<!DOCTYPE a [<!ENTITY b "c">]><annotation/>'.encode("utf-16")}, "is not valid XML"),
         ({"a.xml": '<!DOCTYPE a [<!ENTITY b "c">]><annotation>&b;</annotation>'}, "is not valid XML"),
@@ -246,7 +246,12 @@ def test_yolo_splits_follow_its_yaml(folder):
         ),
         ({"v.mp4": None, "v.txt": "1,1,5,5,2,2\n2,1,5,5,2"}, "line 2: needs the frame"),
         ({"v.mp4": None, "gt.txt": "1,1,,5,2,2,1,1,1"}, "line 1: a number is missing"),
-        ({"v.mp4": None, "gt.txt": "Night 3\n1,1,5,5,2,2"}, "line 1: 'Night' is not a number"),
+        ({"v.mp4": None, "v.txt": "l,1,5,5,2,2\n2,1,5,5,2,2"}, "line 1: 'l' is not a number"),
+        ({"v.mp4": None, "v.txt": "1,1,5,x,2,2"}, "v.txt: looks like labels"),
+        ({"v.mp4": None, "v.txt": "0 1 5 5 2 2 drone\n1 2 5 5 2 2 drone"}, "line 2: counts 2 objects"),
+        ({"a.txt": "1,2,3,4,1,4,0,0\n1,2,3,4,1,12,0,0"}, "line 2: has the category 12"),
+        ({"x.txt": "a.png 1,2,3,4,0\nempty.png 1,2,3,4"}, "line 2: '1,2,3,4' is not left,top"),
+        ({"v.mp4": None, "v.json": {"exist": [1], "gt_rect": []}}, "0 frames in `gt_rect` but 1 in `exist`"),
         ({"a.csv": 'x,y\n"1,234",5'}, "could be a fraction or thousands"),
         ({"a.csv": "x,y,class\n1,2,Möwe".encode("cp1252")}, "line 2: is not UTF-8"),
     ],

@@ -10,7 +10,7 @@ from dimspot.io.labels import read_footage, read_labels
     ("name", "clip", "target"),
     [
         ("coco", "images/train/a.jpg", ("b", 2, 2, 3, 1)),
-        ("coco", "images/val/b.jpg", ("b", 0, 0, 2, 10)),
+        ("coco", "images/val/b.jpg", ("a", 0, 0, 1, 2)),
         ("yolo_darknet", "obj_train_data/1.jpg", ("label_2", 0, 2, 4, 2)),
         ("yolo_ultralytics", "images/train/1.jpg", ("label_4", 3, 3, 2, 3)),
         ("voc", "JPEGImages/2007_000001.jpg", ("cat", 0, 1, 3, 3)),
@@ -27,6 +27,12 @@ def test_outside_hides_a_track_and_parts_and_missing_files_do_not_count(shared, 
     video, voc = (labelled(shared / "formats" / name) for name in ("cvat_video", "voc"))
     assert video["images", 1] == video["images", 2] == []
     assert [len(targets) for targets in voc.values()] == [2]
+
+
+def test_cocos_crowd_is_a_region(shared):
+    _, val = read_footage(shared / "formats/coco").clips
+    crowds = val.labels[0].crowds()
+    assert (crowds.classes.tolist(), crowds.boxes.tolist()) == (["b"], [[0, 0, 2, 10]])
 
 
 def test_label_studio(shared):

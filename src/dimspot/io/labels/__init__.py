@@ -1,6 +1,6 @@
 """Labels in the formats that people bring, matched to their footage. See docs/labels.md."""
 
-from dimspot.io.labels.book import Entry
+from dimspot.io.labels.builder import Entry
 from dimspot.io.labels.coco import Ids
 from dimspot.io.labels.footage import Footage, read_footage
 from dimspot.io.labels.formats import FORMATS, Labels, read_labels

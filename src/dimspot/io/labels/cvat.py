@@ -1,17 +1,16 @@
 """CVAT's own XML 1.1, for images and for video, exported from a job, a task or a project."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-import numpy as np
-
-from dimspot.io.labels.book import Book, Entry
+from dimspot.io.labels.builder import Entry, LabelBuilder
 from dimspot.io.labels.frames import FrameLabel, Target
 from dimspot.io.labels.keyframes import Keyframe, check_filled, fill
 from dimspot.io.labels.names import key_of, split_named
 from dimspot.io.labels.outlines import Polygons, Runs, box_around, corners, ellipse, turned
+from dimspot.io.labels.scan import Scan
 from dimspot.io.labels.values import frame_number, numbers
 
 _ATTRIBUTES = {
@@ -27,17 +26,17 @@ _VIDEO_FRAME = re.compile(r"frame_(\d+)(\.png)?", re.IGNORECASE)
 class _Task:
     """One video, or folder of frames. Its entry is made when a label first needs it."""
 
-    def __init__(self, meta: Element, name: str, offset: int, file: Path, book: Book) -> None:
-        self.name, self.offset, self.file, self.book = name, offset, file, book
+    def __init__(self, meta: Element, name: str, offset: int, file: Path, builder: LabelBuilder) -> None:
+        self.name, self.offset, self.file, self.builder = name, offset, file, builder
         self.split = split_named(meta.findtext("subset") or "")
         step = re.search(r"step\s*=\s*([1-9]\d*)", meta.findtext("frame_filter") or "")
-        start, stop = (frame_number(float(meta.findtext(f"{end}_frame") or 0)) for end in ("start", "stop"))
+        start, stop = (frame_number(meta.findtext(f"{end}_frame") or 0) for end in ("start", "stop"))
         self.frames = range(start, stop + 1, int(step[1]) if step else 1)
         self.size = _size(meta.findtext("original_size/height"), meta.findtext("original_size/width"))
         self._entry: Entry | None = None
 
     def entry(self) -> Entry:
-        self._entry = self._entry or self.book.add(
+        self._entry = self._entry or self.builder.add(
             Entry(self.name, self.file, moving=True, split=self.split, by_file_number=True, or_nearby=True)
         )
         return self._entry
@@ -48,26 +47,30 @@ class _Task:
         return label
 
 
-def read_cvat(root: Element, file: Path, book: Book, stems: Collection[str]) -> None:
-    tasks = _tasks(root, file, book)
+def read_cvat(root: Element, file: Path, scan: Scan, builder: LabelBuilder) -> None:
+    tasks = _tasks(root, file, builder)
     first = next(iter(tasks.values()))
     for image in root.findall("image"):
-        with book.at(file, place := f"image {image.get('name')}"):
+        with builder.at(file, place := f"image {image.get('name')}"):
             name, subset = image.attrib["name"], image.get("subset", "")
             task = tasks.get(image.get("task_id", ""), first)
-            if task.size and (frame := _VIDEO_FRAME.fullmatch(name)) and key_of(name)[0][-1] not in stems:
+            if (
+                task.size
+                and (frame := _VIDEO_FRAME.fullmatch(name))
+                and key_of(name)[0][-1] not in scan.stems
+            ):
                 label = task.label(frame_number(int(frame[1]) - task.offset))
             else:
                 path = f"{subset}/{name}" if subset and "/" not in name else name
-                label = book.add(Entry(path, file, split=split_named(subset), place=place)).frame(0)
+                label = builder.add(Entry(path, file, split=split_named(subset), place=place)).frame(0)
                 label.size = _size(image.get("height"), image.get("width"))
-            for shape in _usable(image, book):
-                label.targets += _targets(shape.tag, _values(shape), shape.get("label"), book)
+            for shape in _usable(image, builder):
+                label.targets += _targets(shape.tag, _values(shape), shape.get("label"), builder)
     if root.find("image") is None:
-        _read_tracks(root, tasks, file, book)
+        _read_tracks(root, tasks, file, builder)
 
 
-def _tasks(root: Element, file: Path, book: Book) -> dict[str, _Task]:
+def _tasks(root: Element, file: Path, builder: LabelBuilder) -> dict[str, _Task]:
     metas = root.findall("meta/project/tasks/task") or root.findall("meta/task") or root.findall("meta/job")
     tasks, offset, subset = {}, 0, None
     for meta in metas or [Element("task")]:
@@ -75,17 +78,17 @@ def _tasks(root: Element, file: Path, book: Book) -> dict[str, _Task]:
         offset, subset = offset if meta.findtext("subset") == subset else 0, meta.findtext("subset")
         name = meta.findtext("source") or root.findtext("meta/source") or meta.findtext("name") or file.stem
         meta.extend(root.findall("meta/original_size"))
-        task = tasks[meta.findtext("id") or ""] = _Task(meta, name.strip(), offset, file, book)
+        task = tasks[meta.findtext("id") or ""] = _Task(meta, name.strip(), offset, file, builder)
         offset += task.frames.start + task.frames.step * len(task.frames)
     return tasks
 
 
-def _read_tracks(root: Element, tasks: dict[str, _Task], file: Path, book: Book) -> None:
+def _read_tracks(root: Element, tasks: dict[str, _Task], file: Path, builder: LabelBuilder) -> None:
     tracks = []
     for track in root.findall("track"):
-        with book.at(file, place := f"track {track.get('id')}"):
+        with builder.at(file, place := f"track {track.get('id')}"):
             task = tasks.get(track.get("task_id", ""), next(iter(tasks.values())))
-            if shapes := list(_usable(track, book)):
+            if shapes := list(_usable(track, builder)):
                 keys = [_keyframe(shape, task.offset) for shape in shapes]
                 # CVAT writes a shape that is no track as one, and closes it unless its number is near the
                 # task's last. In a project that number includes the frames of the tasks before.
@@ -94,9 +97,9 @@ def _read_tracks(root: Element, tasks: dict[str, _Task], file: Path, book: Book)
                 tracks.append((place, task, shapes[0].tag, track.get("label"), keys))
     check_filled([(keys, task.frames) for _, task, _, _, keys in tracks])
     for place, task, kind, name, keys in tracks:
-        with book.at(file, place):
+        with builder.at(file, place):
             for frame, values in fill(keys, task.frames):
-                task.label(frame).targets += _targets(kind, values, name, book)
+                task.label(frame).targets += _targets(kind, values, name, builder)
     for task in tasks.values():
         # Only the task's own frames were seen by whoever labelled it.
         entry = task.entry()
@@ -110,12 +113,12 @@ def _keyframe(shape: Element, offset: int) -> Keyframe:
     return Keyframe(frame, _values(shape), shape.get("outside", "0") == "0", goes_on)
 
 
-def _usable(parent: Element, book: Book) -> Iterator[Element]:
+def _usable(parent: Element, builder: LabelBuilder) -> Iterator[Element]:
     for shape in parent:
         if shape.tag in _ATTRIBUTES:
             yield shape
         elif shape.tag not in ("tag", "attribute"):
-            book.note(f"shapes of the kind '{shape.tag}' are left out")
+            builder.note(f"shapes of the kind '{shape.tag}' are left out")
 
 
 def _values(shape: Element) -> list[float]:
@@ -126,22 +129,22 @@ def _values(shape: Element) -> list[float]:
     return numbers(values)
 
 
-def _targets(kind: str, values: Sequence[float], name: str | None, book: Book) -> list[Target]:
+def _targets(kind: str, values: Sequence[float], name: str | None, builder: LabelBuilder) -> list[Target]:
     if kind == "points":
-        return [book.point(x, y, name) for x, y in zip(values[::2], values[1::2], strict=True)]
+        return [builder.point(x, y, name) for x, y in zip(values[::2], values[1::2], strict=True)]
     if kind == "box":
         left, top, right, bottom, degrees = values
         box = (left, top, right - left, bottom - top)
         if degrees:
             box = box_around(turned(corners(box), degrees, ((left + right) / 2, (top + bottom) / 2)))
-        return [book.box(box, name)]
+        return [builder.box(box, name)]
     if kind == "mask":
         left, top, width, height = map(int, values[:4])
-        runs = Runs(np.array(values[4:], np.int64), (height, width), (left, top))
-        return [book.box(runs.box(), name, outline=runs)]
+        runs = Runs.from_rows([int(count) for count in values[4:]], (height, width), (left, top))
+        return [builder.box(runs.box(), name, outline=runs)]
     ring = turned(ellipse(*values[:4]), values[4], values[:2]) if kind == "ellipse" else values
     outline = Polygons([ring])
-    return [book.box(outline.box(), name, outline=outline)]
+    return [builder.box(outline.box(), name, outline=outline)]
 
 
 def _size(height: str | None, width: str | None) -> tuple[int, int] | None:

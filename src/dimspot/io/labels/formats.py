@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dimspot.errors import DimspotError, suggest
+from dimspot.errors import DimspotError, some, suggest
 from dimspot.io.clips import find_files, natural_key
-from dimspot.io.labels.book import Entry
+from dimspot.io.labels.builder import Entry
 from dimspot.io.labels.coco import Ids
 from dimspot.io.labels.masks import read_masks
 from dimspot.io.labels.names import fold
 from dimspot.io.labels.reader import Reader
 from dimspot.io.labels.scan import Scan, scan_files
-from dimspot.io.machine import collector_paused
+from dimspot.io.labels.unknown import Likeness
 
 FORMATS = {
     "coco": (".json",),
@@ -21,6 +21,12 @@ FORMATS = {
     "cvat": (".xml",),
     "mot": (".txt",),
     "label-studio": (".json",),
+    "labelme": (".json",),
+    "anti-uav": (".json",),
+    "daub": (".txt",),
+    "drone-vs-bird": (".txt",),
+    "visdrone": (".txt",),
+    "spotgeo": (".json",),
     "matlab": (".mat",),
     "csv": (".csv", ".tsv"),
     "masks": (),
@@ -31,6 +37,8 @@ FORMATS = {
 
 @dataclass(frozen=True)
 class Labels:
+    """The labels of one format, before they are matched to footage."""
+
     entries: list[Entry]
     """Footage can have two: one for its boxes, then one for its mask files."""
     classes: list[str]
@@ -52,8 +60,12 @@ def read_labels(
 ) -> Labels:
     """The labels in a file or below a folder, whether or not their footage is there.
 
-    Images are taken for masks where there are no other labels. `NameIndex` pairs the entries' names.
-    With `truth_ids`, those of the labels that they will be scored against, the files are read as predictions.
+    Args:
+        path: A label file, or a folder. Images are taken for masks where there are no other labels.
+        labels: The format, a key of `FORMATS`, where the files do not tell it.
+        classes: The classes that are allowed. By default, any are.
+        truth_ids: Those of the labels that these files will be scored against. With them, the files are read
+            as predictions.
     """
     path = Path(path)
     if not path.exists():
@@ -68,35 +80,54 @@ def read_labels(
     return found
 
 
-@collector_paused()
 def read_scan(
     scan: Scan, wanted: str | None, classes: Sequence[str] | None, truth_ids: Ids | None = None
 ) -> Labels:
+    """The labels among a scan's files, in the format `wanted` or else in the one that they show."""
     wanted = wanted and fold(wanted).replace("_", "-").replace(" ", "-")
     if wanted and wanted not in FORMATS:
         raise DimspotError(f"There is no label format '{wanted}'. {suggest(wanted, FORMATS)}")
     if len({fold(name) for name in classes or ()}) < len(classes or ()):
         raise DimspotError(f"`classes` lists a class twice: {', '.join(classes or ())}. Keep one spelling.")
-    reader = Reader(scan, classes, truth_ids)
-    reader.read(FORMATS[wanted] if wanted else [suffix for each in FORMATS.values() for suffix in each])
+    reader = Reader(scan, wanted, classes, truth_ids)
+    reader.read(FORMATS[wanted] if wanted else None)
     name = wanted or reader.only_format() or ("masks" if scan.masks else None)
-    book = reader.books[name or "none"]
+    builder = reader.builders[name or "none"]
     if name not in (None, "none"):
-        read_masks(scan, book, alone=name == "masks")
-    problems = reader.unread.problems + book.problems
-    if wanted not in (None, "none") and not book.entries and not problems:
+        read_masks(scan, builder, alone=name == "masks")
+    problems = reader.problems + builder.problems
+    doubtful = [file for file, likeness in reader.unknown.items() if likeness]
+    # A user who names the format has said what the other files are not, unless the readers found nothing.
+    if not builder.entries or (not wanted and Likeness.STRONG in reader.unknown.values()):
+        doubtful.sort(key=reader.unknown.__getitem__, reverse=True)
+        problems += _unreadable(doubtful, name if builder.entries else None)
+    elif doubtful:
+        builder.note(
+            f"files in no known label format are left out: {some(list(map(scan.path_of, doubtful)))}"
+        )
+    if wanted not in (None, "none") and not builder.entries and not problems:
         problems.append(f"{scan.root}: holds no {wanted} labels. Correct `labels:`, or leave it out.")
-    if not book.entries:
-        problems += reader.headless
-    elif reader.headless:
-        book.note(f"tables without positions are left out ({len(reader.headless)})")
     return Labels(
-        book.entries,
-        book.given or sorted(book.used.values(), key=lambda name: natural_key(name.replace("/", " "))),
+        builder.entries,
+        builder.given or sorted(builder.used.values(), key=lambda name: natural_key(name.replace("/", " "))),
         None if name == "none" else name,
-        book.outlined,
-        book.scored,
+        builder.outlined,
+        builder.scored,
         problems,
-        [*book.notes, *(() if book.entries else reader.unread.notes)],
+        list(builder.notes),
         reader.ids,
     )
+
+
+def _unreadable(files: Sequence[Path], found: str | None) -> list[str]:
+    """One sentence for all files that look like labels. `found` is the format of the labels that were read."""
+    if not files:
+        return []
+    more = f", as {'does' if len(files) == 2 else 'do'} {some([file.name for file in files[1:]])}" * bool(
+        files[1:]
+    )
+    return [
+        f"{files[0]}: looks like labels in a format that dimspot cannot read{more}. Convert them to a format in "
+        "docs/labels.md, such as CSV with the header row file,frame,x,y,w,h,class. If they are not needed, say "
+        f"so with `--labels {found or 'none'}`, or with `labels: {found or 'none'}` in params.yaml."
+    ]

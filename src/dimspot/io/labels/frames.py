@@ -10,7 +10,7 @@ import numpy as np
 from dimspot.detections import Array, Detections
 from dimspot.errors import DimspotError
 from dimspot.io.images import read_mask
-from dimspot.io.labels.outlines import Box, Outline
+from dimspot.io.labels.outlines import Box, Outline, draw_outlines
 
 POINT_SIDE = 3
 """Pixels on a side of the box that stands for a point."""
@@ -30,6 +30,8 @@ class Target(NamedTuple):
 
 @dataclass(slots=True)
 class FrameLabel:
+    """What a label file says about one frame."""
+
     file: Path
     """The label file, for messages."""
     targets: list[Target] = field(default_factory=list)
@@ -48,9 +50,13 @@ class FrameLabel:
         return self.mask_file is not None or any(target.outline for target in self.targets)
 
     def resolve(self, shape: Sequence[int] | None = None) -> tuple[Detections, Array | None]:
-        """Boxes in pixels, unclipped, and an (H, W) boolean mask if the labels give one.
+        """The frame's targets.
 
-        `shape` is the frame's (H, W, ...). Without it, the size that the labels state is taken.
+        Args:
+            shape: The frame's (H, W, ...). Without it, the size that the labels state is taken.
+
+        Returns:
+            Boxes in pixels, unclipped, and an (H, W) boolean mask if the labels give one.
         """
         size = (shape[0], shape[1]) if shape else self.size
         if size and self.size and not self.relative:
@@ -100,15 +106,10 @@ class FrameLabel:
         return Detections(boxes, middles, np.array(scores, np.float64), np.array(names))
 
     def _draw(self, found: Detections, size: tuple[int, int], scale: tuple[int, int]) -> Array:
-        mask, boxed = np.zeros(size, bool), []
-        for row, target in enumerate(self.targets):
-            try:
-                drawn = target.outline is not None and target.outline.draw(mask, scale)
-            except ValueError as error:
-                raise DimspotError(f"{self.file}: {error}. Export the labels again.") from error
-            # An outline can be too thin to cover the middle of any pixel.
-            if not drawn:
-                boxed.append(row)
+        try:
+            mask, boxed = draw_outlines([target.outline for target in self.targets], size, scale)
+        except ValueError as error:
+            raise DimspotError(f"{self.file}: {error}. Export the labels again.") from error
         return mask | found[boxed].to_mask(size) if boxed else mask
 
 

@@ -5,16 +5,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from dimspot.io.clips import Clip, clip_of
-from dimspot.io.labels.book import Book, Entry
+from dimspot.io.clips import Clip, chip_name, clips_of
+from dimspot.io.labels.builder import Entry
 from dimspot.io.labels.frames import FrameLabel
 from dimspot.io.labels.names import NameIndex, fold, folder_key, folder_split
+from dimspot.io.labels.problems import Problems
 from dimspot.io.labels.scan import Scan
 from dimspot.io.labels.splits import Assignment
 
 
 @dataclass(frozen=True)
 class LabelledClip:
+    """A clip with its labels, and with the group and the split that the user's files give it."""
+
     clip: Clip
     labels: Mapping[int, FrameLabel]
     """By frame number from 0."""
@@ -26,7 +29,7 @@ class LabelledClip:
 
 
 @dataclass(slots=True)
-class _Known:
+class _Matched:
     """What has been said about one file, or one folder of frames."""
 
     labels: dict[int, FrameLabel] = field(default_factory=dict)
@@ -37,26 +40,33 @@ class _Known:
 
 
 class Matcher:
-    """A folder of frames goes by its path with a final slash."""
+    """Gathers the labels, splits and groups of a scan's footage.
 
-    def __init__(self, scan: Scan, sequences: bool | None, classes: Sequence[str], book: Book) -> None:
-        self.scan, self.sequences, self.classes, self.book = scan, sequences, classes, book
-        self.files = {path: clip_of(path, scan.root / path) for path in scan.footage}
+    A file goes by its path from the root, and a folder of frames by its path with a final slash.
+    """
+
+    def __init__(
+        self, scan: Scan, sequences: bool | None, classes: Sequence[str], problems: Problems
+    ) -> None:
+        self.scan, self.sequences, self.classes, self.problems = scan, sequences, classes, problems
+        self.files = {clip.name: clip for path in scan.footage for clip in clips_of(path, scan.root / path)}
         self.folders: dict[str, list[str]] = {}
         self.videos: dict[tuple[str, ...], list[str]] = {}
         for path, clip in self.files.items():
-            folder = path.rpartition("/")[0]
             if clip.kind == "still":
-                self.folders.setdefault(f"{folder}/", []).append(path)
+                self.folders.setdefault(_folder_of(clip), []).append(path)
             else:
-                self.videos.setdefault(folder_key(folder), []).append(path)
+                self.videos.setdefault(folder_key(path.rpartition("/")[0]), []).append(path)
         self.file_index, self.folder_index = NameIndex(self.files), NameIndex(self.folders)
+        self.chips = {scan.path_of(clip.files[0]): path for path, clip in self.files.items() if clip.chip}
+        self.chip_index = NameIndex(self.chips)
         self.joined = set(self.folders) if sequences else set()
-        self.known: dict[str, _Known] = {}
+        self.matched: dict[str, _Matched] = {}
 
     def label(self, entries: Sequence[Entry]) -> None:
+        """Give each entry to the footage that it names."""
         for entry in entries:
-            with self.book.at(entry.file, entry.place):
+            with self.problems.at(entry.where()):
                 path = self._find(entry.name, entry.file, entry.split, entry.moving, entry.or_nearby)
                 if entry.split:
                     self._set(path, Assignment(entry.name, entry.file, 0, entry.split))
@@ -64,17 +74,22 @@ class Matcher:
                     self._label_folder(path, entry)
                 else:
                     self._label_file(path, entry, entry.frames)
+                    if entry.in_sequence and self.sequences is None:
+                        self.joined.add(_folder_of(self.files[path]))
 
     def assign(self, given: Assignment) -> None:
-        with self.book.at(given.file, f"line {given.line}"):
+        """Give a split or a group to the footage that it names."""
+        with self.problems.at(given.file, f"line {given.line}"):
             self._set(self._find(given.name, given.file, given.split, folders=True), given)
 
     def clips(self) -> list[LabelledClip]:
+        """All footage, with what has been matched to it."""
         clips, done = [], set()
-        tables = {known.group.file for known in self.known.values() if known.group}
+        spellings: dict[str, str] = {}
+        tables = {known.group.file for known in self.matched.values() if known.group}
         for path, clip in self.files.items():
-            folder = f"{path.rpartition('/')[0]}/"
-            known = self.known.get(path) or _Known()
+            folder = _folder_of(clip)
+            known = self.matched.get(path) or _Matched()
             if clip.kind == "still" and folder in self.joined:
                 if folder in done:
                     continue
@@ -85,7 +100,8 @@ class Matcher:
                 # Two tables that both count their groups from 0 do not mean the same groups.
                 table = f"{known.group.file.stem}/" if len(tables) > 1 else ""
                 group = f"{table}{known.group.group}"
-            split = known.split.split if known.split else folder_split(folder)
+                group = spellings.setdefault(fold(group), group)
+            split = known.split.split if known.split else folder_split(path.rpartition("/")[0])
             file = known.entry.file if known.entry else None
             clips.append(LabelledClip(clip, known.labels, known.complete, group, split, file))
         return clips
@@ -105,6 +121,8 @@ class Matcher:
                 "Name the footage with its folder and suffix, or rename one of them"
             )
         if not found:
+            if chips := self.chip_index.find(name, near):
+                raise ValueError(f"'{name}' holds several images. Name one, as in '{self.chips[chips[0]]}'")
             raise ValueError(
                 f"there is no footage '{name}' in {self.scan.root}. Add it, or correct the name"
                 if name
@@ -144,7 +162,7 @@ class Matcher:
             )
 
     def _label_file(self, path: str, entry: Entry, frames: Mapping[int, FrameLabel]) -> None:
-        known, clip = self.known.setdefault(path, _Known()), self.files[path]
+        known, clip = self.matched.setdefault(path, _Matched()), self.files[path]
         if clip.kind == "still" and any(frames):
             if len(frames) > 1 or not entry.place:
                 raise ValueError(f"labels frame {max(frames)}, but {path} is one image: frame 0")
@@ -152,18 +170,15 @@ class Matcher:
             frames = {0: frames[max(frames)]}
         if clip.kind != "still" and not entry.moving:
             raise ValueError(f"labels one image, but {path} has many frames. Give each label's frame number")
-        if entry.rate and (rate := clip.fps()) and abs(entry.rate / rate - 1) > 0.02:
-            raise ValueError(
-                f"counts {entry.rate:.3g} frames a second, but {path} has {rate:.3g}. "
-                "Set the labelling tool's frame rate to the video's, and export again"
-            )
+        if entry.retime and (fps := clip.fps()):
+            frames = entry.retime(fps, clip.length_hint())
         for number, label in frames.items():
             known.labels[number] = self._merged(known, number, label, path)
         if known.entry and known.complete and entry.complete and clip.kind != "still":
             raise ValueError(f"labels {path}, and so does {known.entry.where()}. Keep one")
         known.entry, known.complete = known.entry or entry, known.complete or entry.complete
 
-    def _merged(self, known: _Known, number: int, label: FrameLabel, path: str) -> FrameLabel:
+    def _merged(self, known: _Matched, number: int, label: FrameLabel, path: str) -> FrameLabel:
         earlier = known.labels.get(number)
         if label.mask_file and not (earlier and earlier.mask_file):
             if earlier:
@@ -175,15 +190,17 @@ class Matcher:
         if not earlier:
             return label
         if earlier.file == label.file and (earlier.relative, earlier.size) == (label.relative, label.size):
-            return replace(earlier, targets=earlier.targets + label.targets)
+            return replace(
+                earlier, targets=earlier.targets + label.targets, ignored=earlier.ignored + label.ignored
+            )
         raise ValueError(f"labels {path}, and so does {earlier.file}. Keep one")
 
     def _set(self, path: str, given: Assignment) -> None:
         for each in self.folders.get(path, [path]):
-            known = self.known.setdefault(each, _Known())
+            known = self.matched.setdefault(each, _Matched())
             for what in ("split", "group"):
                 earlier, value = getattr(known, what), getattr(given, what)
-                if earlier and value and getattr(earlier, what) != value:
+                if earlier and value and fold(getattr(earlier, what)) != fold(value):
                     raise ValueError(
                         f"puts {each} in the {what} '{value}', but {earlier.file} "
                         f"puts it in '{getattr(earlier, what)}'. Keep one"
@@ -191,21 +208,28 @@ class Matcher:
                 if value:
                     setattr(known, what, given)
 
-    def _join(self, folder: str) -> tuple[Clip, _Known]:
-        paths, whole = self.folders[folder], _Known(complete=True)
+    def _join(self, folder: str) -> tuple[Clip, _Matched]:
+        paths, whole = self.folders[folder], _Matched(complete=True)
         for number, path in enumerate(paths):
-            known = self.known.get(path) or _Known()
+            known = self.matched.get(path) or _Matched()
             if 0 in known.labels:
                 whole.labels[number] = known.labels[0]
             whole.entry, whole.complete = whole.entry or known.entry, whole.complete and known.complete
             whole.split, whole.group = whole.split or known.split, whole.group or known.group
-        given = {each.split.split for path in paths if (each := self.known.get(path)) and each.split}
+        given = {each.split.split for path in paths if (each := self.matched.get(path)) and each.split}
         if len(given) > 1:
-            self.book.problems.append(
+            self.problems.append(
                 f"{self.scan.root / folder.strip('/')}: is one sequence, but its frames are listed in "
                 "more than one split. List whole sequences, or set `sequences: false`."
             )
-        name = folder.strip("/") or self.scan.root.resolve().name
-        if folder == "/" and (name in self.files or f"{name}/" in self.folders):
-            name = "."
-        return Clip(name, tuple(self.files[path].files[0] for path in paths), "sequence"), whole
+        name = folder.strip("/")
+        first = self.files[paths[0]]
+        if "/" not in first.name:
+            name = self.scan.root.resolve().name + name
+            name = "." if name in self.files or f"{name}/" in self.folders else name
+        return Clip(name, tuple(self.files[path].files[0] for path in paths), "sequence", first.chip), whole
+
+
+def _folder_of(clip: Clip) -> str:
+    """The sequence that a still may be part of. Each chip of a mosaic camera has its own."""
+    return f"{chip_name(clip.name.rpartition('/')[0], clip.chip)}/"

@@ -7,9 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from dimspot.io.clips import VIDEO_SUFFIXES
-from dimspot.io.images import IMAGE_SUFFIXES
+from dimspot.io.images import CUBE_SUFFIXES, IMAGE_SUFFIXES
 
-FOOTAGE_SUFFIXES = IMAGE_SUFFIXES + VIDEO_SUFFIXES
+FOOTAGE_SUFFIXES = IMAGE_SUFFIXES + VIDEO_SUFFIXES + CUBE_SUFFIXES
 
 # Folders that say what kind of file they hold, and so differ between footage and its labels.
 KIND_FOLDERS = frozenset(
@@ -19,9 +19,11 @@ KIND_FOLDERS = frozenset(
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
     ("val", "valid", "validation"), "val"
 )
-_KIND = r"(labels?|annotations?|gt|ground[-_ ]?truth|truth|boxes|points|targets|detections)"
-_MANY = 32
+_LABEL_WORD = r"(labels?|annotations?|gt|ground[-_ ]?truth|truth|boxes|points|targets|detections)"
+_MAX_NAMESAKES = 32
 """Namesakes past this number are not told apart one by one, which would take quadratic time."""
+_MAX_DEPTH = 16
+"""Folders of a label's path that are compared, from its end."""
 
 Key = tuple[str, ...]
 
@@ -51,6 +53,7 @@ def folder_split(folder: str) -> str | None:
 
 @lru_cache(maxsize=1024)
 def folder_key(folder: str) -> Key:
+    """A folder's path without the parts, such as `images` and `labels`, that only say what it holds."""
     parts = (fold(part) for part in folder.split("/"))
     return tuple(part for part in parts if part not in KIND_FOLDERS and part not in ("", ".", ".."))
 
@@ -65,7 +68,7 @@ def stem_and_suffix(name: str) -> tuple[str, str]:
 
 def footage_named(file: Path) -> str:
     """The clip that a label file names: `a` for `a.csv` and `a_labels.csv`; none for `labels.csv`."""
-    return re.sub(rf"(^|[-_. ]){_KIND}$", "", file.stem, flags=re.IGNORECASE)
+    return re.sub(rf"(^|[-_. ]){_LABEL_WORD}$", "", file.stem, flags=re.IGNORECASE)
 
 
 def key_of(path: str) -> tuple[Key, str]:
@@ -94,7 +97,7 @@ class NameIndex:
         own, suffix = key_of(name)
         key = folder_key(near) + own
         found = self._whole.get(key) or (self._whole.get(own) if own[1:] else None) or self._by_end(key)
-        if not 1 < len(found) <= _MANY:
+        if not 1 < len(found) <= _MAX_NAMESAKES:
             return found
         written = name.replace("\\", "/")
         for fits in (
@@ -107,7 +110,7 @@ class NameIndex:
         return found
 
     def _by_end(self, key: Key) -> list[str]:
-        for start in range(max(len(key) - 16, 0), len(key)):
+        for start in range(max(len(key) - _MAX_DEPTH, 0), len(key)):
             if found := self._ends.get(key[start:]):
                 # `day1/5.jpg` is missing, and not `day2/5.jpg`, if there is footage in a folder `day1`.
                 return [] if start and key[start - 1] in self._folders else found

@@ -1,17 +1,24 @@
 """Targets' shapes: polygons and run lengths."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from pycocotools import mask as coco
 
 from dimspot.detections import Array
+from dimspot.io.limits import MAX_PIXELS
 
 Box = tuple[float, float, float, float]
 
 MAX_POSITION = 10_000_000
 """Pixels from the corner. Far beyond any frame, and safe to round to 32 bits."""
+_ELLIPSE_POINTS = 64
+# A packed run is one to six letters, of which only the last lies below P.
+_PACKED = re.compile(r"(?P<first>[P-o]{0,5}[0-O])(?P<rest>(?:[P-o]{0,5}[0-O])*+)")
 
 
 def box_around(points: Sequence[float]) -> Box:
@@ -27,12 +34,14 @@ def turned(points: Sequence[float], degrees: float, about: Sequence[float]) -> l
 
 
 def corners(box: Sequence[float]) -> list[float]:
+    """x, y, x, y, ... of the box x, y, w, h."""
     x, y, w, h = box
     return [x, y, x + w, y, x + w, y + h, x, y + h]
 
 
 def ellipse(cx: float, cy: float, rx: float, ry: float) -> list[float]:
-    angles = np.linspace(0, 2 * np.pi, 64, endpoint=False)
+    """x, y, x, y, ... around an upright ellipse."""
+    angles = np.linspace(0, 2 * np.pi, _ELLIPSE_POINTS, endpoint=False)
     return np.column_stack([cx + rx * np.cos(angles), cy + ry * np.sin(angles)]).ravel().tolist()
 
 
@@ -48,86 +57,95 @@ class Polygons:
     def box(self) -> Box:
         return box_around([value for ring in self.rings for value in ring])
 
-    def draw(self, mask: Array, scale: tuple[int, int]) -> bool:
-        """Add the pixels that COCO's own tools would. Returns whether there are any."""
-        from pycocotools import mask as coco
-
-        height, width = mask.shape
+    def encoded(self, size: tuple[int, int], scale: tuple[int, int]) -> Any:
+        """As a pycocotools mask of `size` (H, W), after x and y are multiplied by `scale`."""
+        height, width = size
         # pycocotools takes memory in proportion to the outline's length, also outside the frame.
         low, high = (-width, -height), (2 * width, 2 * height)
         rings = [
             np.clip(np.reshape(ring, (-1, 2)) * scale, low, high).ravel().tolist() for ring in self.rings
         ]
-        merged = coco.merge(coco.frPyObjects(rings, height, width))
-        return Runs.from_coco(merged["counts"].decode(), (height, width)).draw(mask, scale)
+        return coco.merge(coco.frPyObjects(rings, height, width))
 
 
 @dataclass(frozen=True, slots=True)
 class Runs:
-    counts: Array
-    """Lengths of runs of background and target in turn, from background."""
-    size: tuple[int, int]
-    """The (H, W) that the runs fill."""
-    corner: tuple[int, int] | None = None
-    """The x, y of a patch that is filled row by row. Without it, runs go down the whole frame's columns."""
+    """A run-length mask, of the whole frame or of a patch in it."""
 
-    def __post_init__(self) -> None:
-        if min(self.size) < 1 or max(self.size) > MAX_POSITION or self.counts.ndim != 1:
-            raise ValueError("a run-length mask has no proper size")
-        if (self.counts < 0).any() or sum(self.counts.tolist()) != self.size[0] * self.size[1]:
-            raise ValueError(f"a run-length mask does not fill its {self.size[1]} x {self.size[0]} pixels")
+    rle: Any
+    """As pycocotools holds it."""
+    corner: tuple[int, int] | None = None
+    """The x, y of a patch."""
 
     @classmethod
     def from_coco(cls, counts: str | Sequence[int], size: tuple[int, int]) -> "Runs":
-        return cls(np.array(_unpack(counts) if isinstance(counts, str) else counts, np.int64), size)
+        """Runs down the columns of a frame of `size` (H, W), as a list or packed into letters.
+
+        They are checked first, since pycocotools reads past its buffers where they do not fill the frame.
+        """
+        if min(size) < 1 or size[0] * size[1] > MAX_PIXELS:
+            raise ValueError(f"a run-length mask must have 1 to {MAX_PIXELS:,} pixels")
+        if isinstance(counts, str):
+            fills = _packed_length(counts) == size[0] * size[1]
+        else:
+            fills = min(counts, default=0) >= 0 and sum(map(int, counts)) == size[0] * size[1]
+        if not fills:
+            raise ValueError(f"a run-length mask does not fill its {size[1]} x {size[0]} pixels")
+        rle: Any = {"size": list(size), "counts": counts}
+        return cls(rle if isinstance(counts, str) else coco.frPyObjects(rle, *size))
+
+    @classmethod
+    def from_rows(cls, counts: Sequence[int], size: tuple[int, int], corner: tuple[int, int]) -> "Runs":
+        """Runs along the rows of a patch of `size` (H, W)."""
+        return cls.from_patch(coco.decode(cls.from_coco(counts, (size[1], size[0])).rle).T, corner)
+
+    @classmethod
+    def from_patch(cls, pixels: Array, corner: tuple[int, int]) -> "Runs":
+        return cls(coco.encode(np.asfortranarray(pixels, np.uint8)), corner)
 
     def box(self) -> Box:
-        ends = np.cumsum(self.counts)
-        filled = self.counts[1::2] > 0
-        if not filled.any():
+        (x, y, w, h), (left, top) = coco.toBbox(self.rle).tolist(), self.corner or (0, 0)
+        if not w:
             raise ValueError("a run-length mask is empty")
-        length = self.size[1] if self.corner else self.size[0]
-        first_line, first = np.divmod((ends[1::2] - self.counts[1::2])[filled], length)
-        last_line, last = np.divmod(ends[1::2][filled] - 1, length)
-        low, high = (
-            (0, length - 1) if (first_line != last_line).any() else (int(first.min()), int(last.max()))
-        )
-        line, lines = int(first_line[0]), int(last_line[-1] - first_line[0]) + 1
-        if self.corner:
-            return self.corner[0] + low, self.corner[1] + line, high - low + 1, lines
-        return line, low, lines, high - low + 1
+        return left + x, top + y, w, h
 
-    def draw(self, mask: Array, scale: tuple[int, int]) -> bool:
-        (height, width), (x, y) = self.size, self.corner or (0, 0)
-        fits = min(x, y) >= 0 and y + height <= mask.shape[0] and x + width <= mask.shape[1]
-        if not (fits if self.corner else mask.shape == self.size):
+    def draw(self, mask: Array) -> None:
+        (height, width), (x, y) = self.rle["size"], self.corner or (0, 0)
+        part = mask[y : y + height, x : x + width] if self.corner else mask
+        if min(x, y) < 0 or part.shape != (height, width):
             raise ValueError(f"a run-length mask of {width} x {height} does not fit its frame")
-        lengths = self.counts[1::2]
-        # Only the target's own pixels are touched, so a frame of many targets costs no more than their area.
-        skipped = np.cumsum(self.counts[::2])[: len(lengths)]
-        pixels = np.arange(lengths.sum()) + np.repeat(skipped, lengths)
-        rows, columns = np.divmod(pixels, width) if self.corner else np.divmod(pixels, height)[::-1]
-        mask[rows + y, columns + x] = True
-        return bool(len(pixels))
+        part |= coco.decode(self.rle).view(bool)
 
 
 Outline = Polygons | Runs
 
 
-def _unpack(text: str) -> list[int]:
-    """COCO's packed runs: five bits to a letter, and from the fourth run on, differences from two before.
+def draw_outlines(
+    outlines: Sequence[Outline | None], size: tuple[int, int], scale: tuple[int, int]
+) -> tuple[Array, list[int]]:
+    """The (H, W) boolean mask that COCO's tools would draw, and the indices of the outlines that add nothing.
 
-    pycocotools would decode them without checking that they fill the frame.
+    An outline can be missing, or too thin to cover the middle of any pixel.
     """
-    counts: list[int] = []
-    value = shift = 0
-    for letter in text:
-        bits = ord(letter) - 48
-        if not 0 <= bits < 64 or shift > 40:
-            raise ValueError("a packed run-length mask is damaged")
-        value, shift = value | (bits & 31) << shift, shift + 5
-        if not bits & 32:
-            value -= (1 << shift) if bits & 16 else 0
-            counts.append(value + (counts[-2] if len(counts) > 2 else 0))
-            value = shift = 0
-    return counts
+    mask, polygons, blank = np.zeros(size, bool), [], []
+    for index, outline in enumerate(outlines):
+        if isinstance(outline, Runs):
+            outline.draw(mask)
+        elif outline:
+            polygons.append(outline.encoded(size, scale))
+        if not outline or not coco.area(outline.rle if isinstance(outline, Runs) else polygons[-1]):
+            blank.append(index)
+    if polygons:
+        mask |= coco.decode(coco.merge(polygons)).view(bool)
+    return mask, blank
+
+
+def _packed_length(counts: str) -> int:
+    """The sum of all runs.
+
+    pycocotools adds up only every second run. Without the first run, the same call adds up the others.
+    """
+    if not (packed := _PACKED.fullmatch(counts)):
+        raise ValueError("a packed run-length mask is damaged")
+    parts = (counts, packed["rest"], f"0{packed['first']}")
+    return sum(int(coco.area({"size": [1, 1], "counts": part})) for part in parts if part)

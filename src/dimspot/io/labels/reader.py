@@ -2,121 +2,218 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from dimspot.errors import DimspotError
-from dimspot.io.labels import coco, mot, splits, spreadsheet, yolo
-from dimspot.io.labels.book import Book
+from dimspot.io.labels import coco, daub, drone_vs_bird, mot, splits, spreadsheet, unknown, visdrone, yolo
+from dimspot.io.labels.anti_uav import read_anti_uav
+from dimspot.io.labels.builder import LabelBuilder
 from dimspot.io.labels.cvat import read_cvat
 from dimspot.io.labels.label_studio import read_label_studio
+from dimspot.io.labels.labelme import read_labelme
 from dimspot.io.labels.matlab import read_matlab
-from dimspot.io.labels.names import fold, footage_named
+from dimspot.io.labels.names import fold
+from dimspot.io.labels.problems import Problems
+from dimspot.io.labels.rows import Row, read_rows
 from dimspot.io.labels.scan import Scan
+from dimspot.io.labels.spotgeo import read_spotgeo
+from dimspot.io.labels.unknown import Likeness
 from dimspot.io.labels.voc import read_voc
 from dimspot.io.table import NoHeaderError, read_table
-from dimspot.io.text import read_json, read_text, read_xml
+from dimspot.io.text import read_json, read_text, read_xml, read_yaml
+
+_TEXT_FORMATS = {
+    "visdrone": (visdrone.fits, visdrone.read_visdrone),
+    "drone-vs-bird": (drone_vs_bird.fits, drone_vs_bird.read_drone_vs_bird),
+    "mot": (mot.fits, mot.read_mot),
+    "yolo": (yolo.fits, yolo.read_yolo),
+    "daub": (daub.fits, daub.read_daub),
+}
+"""For each, the test of one row and the reader of all its files. The narrowest test comes first."""
+_OTHER_TEXT = ("", ".dat", ".gt", ".ann", ".anno", ".label", ".labels", ".lst", ".jsonl", ".ndjson", ".odgt")
+_SAMPLE_BYTES = 2**16
 
 
 class Reader:
-    """`truth_ids` is given where the files are predictions, and not labels."""
+    """Reads the label files of a scan into one `LabelBuilder` for each format.
 
-    def __init__(self, scan: Scan, classes: Sequence[str] | None, truth_ids: coco.Ids | None) -> None:
-        self.scan, self.truth_ids = scan, truth_ids
-        self.books: dict[str, Book] = defaultdict(partial(Book, classes))
+    Args:
+        scan: The files.
+        wanted: The format that the user names, if any.
+        classes: The classes that the user allows, if they are limited.
+        truth_ids: Given where the files are predictions, and not labels.
+    """
+
+    def __init__(
+        self, scan: Scan, wanted: str | None, classes: Sequence[str] | None, truth_ids: coco.Ids | None
+    ) -> None:
+        self.scan, self.wanted, self.truth_ids = scan, wanted, truth_ids
+        self.builders: dict[str, LabelBuilder] = defaultdict(partial(LabelBuilder, classes))
         self.ids = coco.Ids()
-        self.unread = Book()
+        self.problems = Problems()
         """Faults of files whose format cannot be told."""
-        self.headless: list[str] = []
-        """Tables that would be at fault if they were meant as labels."""
-        self._yolo: dict[str, tuple[Path, str]] = {}
+        self.unknown: dict[Path, Likeness] = {}
+        """The files that no reader took, and how much each looks like labels."""
+        self._texts: dict[str | None, list[tuple[Path, str]]] = defaultdict(list)
 
-    def read(self, suffixes: Sequence[str]) -> None:
-        readers = {".json": self._json, ".xml": self._xml, ".txt": self._text, ".mat": self._matlab}
+    def read(self, suffixes: Sequence[str] | None) -> None:
+        """Read the files that have one of `suffixes`, or all files."""
+        readers = {".json": self._json, ".geojson": self._json, ".xml": self._xml, ".txt": self._text}
+        readers |= {".csv": self._table, ".tsv": self._table, ".mat": self._matlab}
         for path in self.scan.others:
-            if (suffix := f".{path.rpartition('.')[2].lower()}") in suffixes:
-                with self.unread.at(file := self.scan.root / path):
-                    readers.get(suffix, self._table)(path, file)
-        # A text file that only has the name of an image is a label where others are, and else a note.
-        texts = [text for _, text in self._yolo.values()]
-        if any(map(yolo.looks_like_yolo, texts)) or (texts and not any(text.strip() for text in texts)):
-            yolo.read_yolo(self._yolo, self.scan, self.books["yolo"])
+            file = self.scan.root / path
+            if suffixes is None or file.suffix.lower() in suffixes:
+                with self.problems.at(file):
+                    readers.get(file.suffix.lower(), self._other)(file)
+        self._adopt(self._texts.pop(None, []))
+        for name, files in self._texts.items():
+            with self.builders[str(name)].at(self.scan.root):
+                _TEXT_FORMATS[str(name)][1](files, self.scan, self.builders[str(name)], bool(self.truth_ids))
 
     def only_format(self) -> str | None:
-        found = {name: book for name, book in self.books.items() if book.entries or book.problems}
+        """The format that was found. Raises DimspotError if there are several."""
+        found = {name: each for name, each in self.builders.items() if each.entries or each.problems}
         # A stray empty file does not make a second format.
-        found = {name: book for name, book in found.items() if book.used or book.problems} or found
-        if len(found) > 1:
+        found = {name: each for name, each in found.items() if each.used or each.problems} or found
+        if len(found) > 1 and any(each.used or each.problems for each in found.values()):
             examples = (
-                f"{name} ({book.entries[0].file if book.entries else book.problems[0]})"
-                for name, book in found.items()
+                f"{name} ({each.entries[0].file if each.entries else each.problems[0]})"
+                for name, each in found.items()
             )
             raise DimspotError(
                 f"{self.scan.root}: holds labels in more than one format: {' and '.join(examples)}. "
-                f"Say which to read, as in `labels: {next(iter(found))}`."
+                f"Say which to read, as in `--labels {next(iter(found))}`, or with `labels:` in params.yaml."
             )
-        return next(iter(found), None)
+        # Predictions that hold nothing are still an answer.
+        return next(iter(found or (self.builders if self.truth_ids else ())), None)
 
-    def _json(self, path: str, file: Path) -> None:
+    def _json(self, file: Path) -> None:
         data = read_json(file)
-        first = data[0] if isinstance(data, list) and data and isinstance(data[0], dict) else {}
-        if isinstance(data, dict) and {"images", "annotations"} <= data.keys():
-            with self.books["coco"].at(file):
-                coco.read_coco(data, file, self.books["coco"], self.ids)
-        elif "image_id" in first and self.truth_ids:
-            coco.read_results(data, file, self.books["coco"], self.truth_ids)
-        elif {"data", "annotations"} <= first.keys() or "annotation_id" in first:
-            read_label_studio(data, file, self.books["label-studio"], self.scan.stems)
+        keys = data.keys() if isinstance(data, dict) else set()
+        first = data[0].keys() if isinstance(data, list) and data and isinstance(data[0], dict) else set()
+        if {"images", "annotations"} <= keys:
+            name, read = "coco", partial(coco.read_coco, ids=self.ids)
+        elif self.truth_ids and ("image_id" in first or data == []):
+            name, read = "coco", partial(coco.read_results, ids=self.truth_ids)
+        elif {"data", "annotations"} <= first or "annotation_id" in first:
+            name, read = "label-studio", partial(read_label_studio)
+        elif "shapes" in keys and keys & {"imagePath", "imageData", "imageHeight"}:
+            name, read = "labelme", partial(read_labelme)
+        elif "gt_rect" in keys:
+            name, read = "anti-uav", partial(read_anti_uav)
+        elif "object_coords" in first:
+            name, read = "spotgeo", partial(read_spotgeo)
         else:
-            self._pass_over(path)
-
-    def _xml(self, path: str, file: Path) -> None:
-        root = read_xml(file)
-        if root.tag not in ("annotation", "annotations"):
-            self._pass_over(path)
+            self.unknown[file] = unknown.judge_tree(data, file, self.scan)
             return
-        name, read = ("voc", read_voc) if root.tag == "annotation" else ("cvat", read_cvat)
-        with self.books[name].at(file):
-            read(root, file, self.books[name], self.scan.stems)
+        with self.builders[name].at(file):
+            read(data, file, self.scan, self.builders[name])
 
-    def _text(self, path: str, file: Path) -> None:
-        named = (stem := fold(file.stem)) in self.scan.stems
+    def _xml(self, file: Path) -> None:
+        root = read_xml(file)
+        if root.tag == "annotation":
+            name, read = "voc", read_voc
+        elif root.tag == "annotations" and (
+            not len(root) or root[0].tag in ("version", "meta", "image", "track")
+        ):
+            name, read = "cvat", read_cvat
+        else:
+            self.unknown[file] = unknown.judge_tree({root.tag: unknown.xml_tree(root)}, file, self.scan)
+            return
+        with self.builders[name].at(file):
+            read(root, file, self.scan, self.builders[name])
+
+    def _matlab(self, file: Path) -> None:
+        if not read_matlab(file, self.scan, self.builders["matlab"]):
+            self._other(file)
+
+    def _table(self, file: Path) -> None:
+        """A table of clips is read once the clips are known."""
+        try:
+            table = read_table(file, spreadsheet.COLUMNS, spreadsheet.has_positions)
+        except DimspotError as error:
+            if not splits.is_clips_table(file):
+                self.unknown[file] = unknown.judge_text(_sample(file), file, self.scan)
+                if self.unknown[file] and not isinstance(error, NoHeaderError):
+                    del self.unknown[file]
+                    raise
+        else:
+            with self.builders["csv"].at(file):
+                spreadsheet.read_spreadsheet(table, self.scan, self.builders["csv"])
+
+    def _text(self, file: Path) -> None:
         try:
             text = read_text(file)
         except DimspotError:
-            if named or stem in mot.OWN_NAMES:
+            if unknown.judge_text(_sample(file), file, self.scan):
                 raise
-            self._pass_over(path)
             return
-        if mot.looks_like_mot(text, stem):
-            # MOTChallenge ships a detector's output beside its labels.
-            if self.truth_ids or stem != "det":
-                mot.read_mot(text, file, self.books["mot"], self.truth_ids is not None)
-        elif named or yolo.looks_like_yolo(text) or not (text.strip() or self.scan.stems):
-            self._yolo[path] = file, text
-
-    def _matlab(self, path: str, file: Path) -> None:
-        book = self.books["matlab"]
-        before = len(book.entries)
-        read_matlab(file, book, self.scan.stems)
-        if len(book.entries) == before:
-            self._pass_over(path)
-
-    def _table(self, path: str, file: Path) -> None:
-        try:
-            table = read_table(file, spreadsheet.COLUMNS, spreadsheet.has_positions)
-        except NoHeaderError:
-            try:
-                read_table(file, splits.COLUMNS, splits.has_assignments)
-            except NoHeaderError:
-                fault = f"{file}: has no header row with positions. Add one, such as frame,x,y,w,h,class."
-                clip = footage_named(file)
-                meant = not clip or fold(clip) in self.scan.stems
-                (self.books["csv"].problems if meant else self.headless).append(fault)
+        # MOTChallenge ships a detector's output beside its labels.
+        if fold(file.stem) == "det" and not self.truth_ids:
+            return
+        name = self._text_format(text, file)
+        if name == "mot" and not self._has_mot_header(file):
+            self._table(file)
         else:
-            with self.books["csv"].at(file):
-                spreadsheet.read_spreadsheet(table, self.books["csv"], self.scan.stems)
+            self._texts[name].append((file, text))
 
-    def _pass_over(self, path: str) -> None:
-        if not self.unread.notes:
-            self.unread.note(f"files in no known label format are left out, such as {path}")
+    def _text_format(self, text: str, file: Path) -> str | None:
+        """The format that half of the first rows have, so that a bad cell hides no file."""
+        rows = list(islice(read_rows(text), unknown.SAMPLE_ROWS))
+        for name in sorted(_TEXT_FORMATS, key=lambda name: name != self.wanted):
+            fits = _TEXT_FORMATS[name][0]
+            if name == "daub":  # Its rows start with a path, and most may have no box.
+                if any(fits(Row(0, line, []), file, self.scan) for line in text.split("\n")):
+                    return name
+            elif rows and 2 * sum(fits(row, file, self.scan) for row in rows) >= len(rows):
+                return name
+        return None
+
+    def _has_mot_header(self, file: Path) -> bool:
+        """Whether the file has no header, or one that puts the box where MOT has it."""
+        with suppress(NoHeaderError):
+            columns = read_table(file, spreadsheet.COLUMNS, spreadsheet.has_positions).columns
+            return [columns.get(name) for name in "xywh"] == [2, 3, 4, 5]
+        return True
+
+    def _adopt(self, files: Sequence[tuple[Path, str]]) -> None:
+        """Give text files that are empty or damaged the format of the files around them."""
+        folders = {file.parent: name for name, known in self._texts.items() for file, _ in known}
+        usual = self.wanted if self.wanted in _TEXT_FORMATS else next(iter(self._texts), None)
+        for file, text in files:
+            own, likeness = fold(file.stem) in mot.OWN_NAMES, unknown.judge_text(text, file, self.scan)
+            name = "mot" if own else folders.get(file.parent)
+            if text.strip(" \t\n,;"):
+                meant = (own or self.scan.names_footage(file)) and (likeness or _is_cut_short(text))
+                name = name or (self.wanted if self.wanted in _TEXT_FORMATS else None)
+            else:
+                meant = own or self.scan.names_footage(file) or not self.scan.stems
+                name = name or usual or (None if fold(file.stem) in self.scan.clips else "yolo")
+            if meant and name and name != "daub":
+                self._texts[name].append((file, text))
+            else:
+                self.unknown[file] = likeness
+
+    def _other(self, file: Path) -> None:
+        suffix = file.suffix.lower()
+        if suffix in _OTHER_TEXT:
+            self.unknown[file] = unknown.judge_text(_sample(file), file, self.scan)
+        elif suffix in (".yaml", ".yml"):
+            with suppress(DimspotError):  # OpenCV's calibration files are no valid YAML.
+                self.unknown[file] = unknown.judge_tree(read_yaml(file), file, self.scan)
+        else:
+            self.unknown[file] = unknown.judge_name(file, self.scan)
+
+
+def _sample(file: Path) -> str:
+    """The digits, signs and English words at the start of a file, whatever its encoding."""
+    with file.open("rb") as stream:
+        return stream.read(_SAMPLE_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
+
+
+def _is_cut_short(text: str) -> bool:
+    """Whether a text holds nothing but numbers, however few."""
+    return not text.strip("0123456789.,;- \t\n")

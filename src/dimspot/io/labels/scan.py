@@ -1,12 +1,16 @@
-"""Sorting a folder's files into footage, masks, previews and possible label files, by their names."""
+"""Sorting a folder's files into footage, masks, previews and possible label files."""
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dimspot.io.clips import VIDEO_SUFFIXES
-from dimspot.io.labels.names import fold, stem_and_suffix
+from dimspot.errors import DimspotError
+from dimspot.io.arrays import matlab_images
+from dimspot.io.clips import VIDEO_SUFFIXES, is_footage
+from dimspot.io.labels.names import fold, footage_named, stem_and_suffix
+from dimspot.io.limits import reading
 
 _MASK_FOLDERS = {"masks", "mask", "segmentationclass"}
 # These names can also be those of footage, so they count only where the footage lies elsewhere too.
@@ -29,20 +33,40 @@ class Scan:
     others: list[str] = field(default_factory=list)
     stems: set[str] = field(default_factory=set)
     """The folded stems of the footage."""
+    clips: set[str] = field(default_factory=set)
+    """The folded stems of the videos, and the folded names of the folders that hold images."""
+
+    def path_of(self, file: Path) -> str:
+        """The path of a file from the root."""
+        return file.relative_to(self.root).as_posix()
 
     def place_of(self, file: Path) -> str:
         """The folder of a file, from the root."""
-        return str(file)[len(str(self.root / "x")) - 1 :].replace("\\", "/").rpartition("/")[0]
+        return self.path_of(file).rpartition("/")[0]
+
+    def names_footage(self, file: Path) -> bool:
+        """Whether a file is named after an image, a video or a folder of frames."""
+        names = {fold(file.stem), fold(footage_named(file)), stem_and_suffix(fold(file.stem))[0]}
+        return bool(names & self.stems or names & self.clips)
+
+    def names_image(self, file: Path) -> bool:
+        """Whether a file is named after an image, and after no video or folder of frames."""
+        return fold(file.stem) in self.stems and fold(file.stem) not in self.clips
+
+    def image_of(self, file: Path, stated: str | None) -> str:
+        """The image of a label file. The name that it states goes stale, so the file's own comes first."""
+        return file.stem if fold(file.stem) in self.stems or not self.stems else stated or file.stem
 
 
 def scan_files(root: Path, files: Iterable[Path]) -> Scan:
-    scan, start = Scan(root), len(str(root / "x")) - 1
+    """Sort `files`, which lie below `root`."""
+    scan = Scan(root)
     folders: dict[str, list[tuple[str, str, str]]] = {}
     for file in files:
-        path = file.as_posix()[start:]
+        path = scan.path_of(file)
         folder, _, name = path.rpartition("/")
         stem, suffix = stem_and_suffix(fold(name))
-        if suffix:
+        if _holds_image(file) if suffix == ".mat" else is_footage(file):
             folders.setdefault(folder, []).append((path, stem, suffix))
         else:
             scan.others.append(path)
@@ -61,14 +85,23 @@ def scan_files(root: Path, files: Iterable[Path]) -> Scan:
                 if suffix in VIDEO_SUFFIXES:
                     scan.previews.append(path)
                 else:
-                    name = path.rpartition("/")[2][: -len(suffix)]
+                    name = path.rpartition("/")[2][: -len(suffix) or None]
                     scan.masks[path] = (
                         name if stem in plain and kind else name[: len(owner) - len(stem) or None]
                     )
             else:
                 scan.footage.append(path)
                 scan.stems.add(stem)
+                holder = fold(folder.rpartition("/")[2] or root.absolute().name)
+                scan.clips.add(stem if suffix in VIDEO_SUFFIXES else holder)
     return scan
+
+
+def _holds_image(file: Path) -> bool:
+    """A damaged MATLAB file may be labels. It goes to their reader, which names the fault before any work."""
+    with suppress(DimspotError), reading(file, "a MATLAB file"):
+        return bool(matlab_images(file))
+    return False
 
 
 def _kind_of(folder: str) -> str:

@@ -1,37 +1,31 @@
 """Numbers as label files write them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 MAX_FRAME = 10_000_000
 
 
-def numbers(values: Sequence[Any]) -> list[float]:
-    """Raises ValueError that names the value."""
-    try:
-        if math.isfinite(sum(found := list(map(float, values)))):
-            return found
-    except (TypeError, ValueError, OverflowError):
-        pass
-    return list(map(number, values))
-
-
 def number(value: Any) -> float:
-    try:
+    """A finite number. Raises ValueError that names the value."""
+    with suppress(TypeError, ValueError, OverflowError):
         if math.isfinite(found := float(value)):
             return found
-    except (TypeError, ValueError, OverflowError):
-        pass
     raise ValueError("a number is missing" if value in (None, "") else f"'{value!s:.40}' is not a number")
 
 
-def frame_number(value: float, first: int = 0) -> int:
+def numbers(values: Iterable[Any]) -> list[float]:
+    return [number(value) for value in values]
+
+
+def frame_number(value: Any, first: int = 0) -> int:
     """The number from 0 of a frame that its file counts from `first`."""
-    if first <= value <= MAX_FRAME and (number := int(value)) == value:
-        return number - first
-    if value > MAX_FRAME:
-        raise ValueError(f"the frame {value:.0f} is past the limit of {MAX_FRAME:,}")
-    if math.isnan(value):
+    if value in (None, ""):
         raise ValueError("the frame's number is missing")
-    raise ValueError(f"the frame {value:g} is not a whole number of {first} or more")
+    if (frame := number(value)) > MAX_FRAME:
+        raise ValueError(f"the frame {frame:.0f} is past the limit of {MAX_FRAME:,}")
+    if frame < first or frame % 1:
+        raise ValueError(f"the frame {frame:g} is not a whole number of {first} or more")
+    return int(frame) - first

@@ -1,26 +1,28 @@
 """YOLO: one text file for each image, in the layout of Darknet or of Ultralytics."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
-from dimspot.io.labels.book import FAULTS, Book, Entry
+from dimspot.io.clips import VIDEO_SUFFIXES
+from dimspot.io.labels.builder import Entry, LabelBuilder
 from dimspot.io.labels.frames import Target
-from dimspot.io.labels.names import Key, fold, folder_key, split_named
+from dimspot.io.labels.names import Key, fold, folder_key, key_of, split_among, split_named
 from dimspot.io.labels.outlines import Polygons
+from dimspot.io.labels.rows import Row, are_whole, is_number, read_rows
 from dimspot.io.labels.scan import Scan
 from dimspot.io.labels.values import numbers
-from dimspot.io.text import read_lines, read_yaml
+from dimspot.io.text import read_bytes, read_lines, read_yaml
 
-_ROW = re.compile(r"\s*\d+(\.0*)?([ \t]+[-+\d.,eE]+){4}")
 _NAME_FILES = re.compile(r".*\.names|_?classes\.txt|_darknet\.labels")
 _SLACK = 0.5
 """How far past the image a share may reach. Values beyond that are pixels."""
 
 
 @dataclass
-class _Setup:
+class _Config:
     """What the files that describe a data set say about the labels below them."""
 
     file: Path | None = None
@@ -29,95 +31,116 @@ class _Setup:
     keypoints: bool = False
 
 
-def looks_like_yolo(text: str) -> bool:
-    return bool(_ROW.match(text))
+def fits(row: Row, file: Path, scan: Scan) -> bool:
+    """Where a file is named after an image, a box in pixels is YOLO's with a mistake, and is named as that."""
+    if len(row.cells) < 5 or not (are_whole(row.cells[:1]) and all(map(is_number, row.cells[1:5]))):
+        return False
+    shares = numbers(row.cells[1:5])
+    if min(shares) >= -_SLACK and max(shares) <= 1 + _SLACK:
+        return scan.names_image(file) or (min(shares[2:]) > 0 and fold(file.stem) not in scan.clips)
+    return scan.names_image(file) and len(row.cells) == 5 and "," not in row.text
 
 
-def read_yolo(texts: dict[str, tuple[Path, str]], scan: Scan, book: Book) -> None:
-    """`texts` holds each label file and its text, by its path from the root."""
-    setups = _setups(scan, book)
-    nearest: dict[str, tuple[_Setup, str | None]] = {}
-    end = _track_column(text for _, text in texts.values())
-    for path, (file, text) in texts.items():
-        folder, _, name = path.rpartition("/")
-        if folder not in nearest:
-            setup, key = _nearest(setups, folder), folder_key(folder)
-            splits = {split for end, split in setup.splits.items() if key[-len(end) :] == end}
-            nearest[folder] = setup, splits.pop() if len(splits) == 1 else None
-        setup, split = nearest[folder]
-        label = book.add(Entry(name[:-4], file, split=split)).frame(0)
+def read_yolo(files: Sequence[tuple[Path, str]], scan: Scan, builder: LabelBuilder, predicted: bool) -> None:
+    """Each line holds a class number, and then a box by its centre or a polygon, as shares of the sides."""
+    configs = _configs(scan, builder)
+    rows = {file: list(read_rows(text)) for file, text in files}
+    end = _track_column(row.cells for each in rows.values() for row in each)
+    rows |= {file: [] for file in _backgrounds(list(rows), scan)}
+    nearest = cache(partial(_nearest, configs))
+    for file in rows:
+        config, split = nearest(scan.place_of(file))
+        label = builder.add(Entry(file.stem, file, split=split)).frame(0)
         label.relative = True
-        for line, row in enumerate(text.split("\n"), 1):
-            try:
-                if cells := _cells(row):
-                    label.targets.append(_target(numbers(cells[:end]), setup, book))
-            except FAULTS as error:
-                book.fault(file, f"line {line}", error)
+        for row in rows[file]:
+            with builder.at(file, f"line {row.line}"):
+                label.targets.append(_target(numbers(row.cells[:end]), config, builder))
 
 
-def _cells(row: str) -> list[str]:
-    return row.partition("#")[0].replace(",", ".").split()
+def _backgrounds(files: Sequence[Path], scan: Scan) -> Iterator[Path]:
+    """The empty label files that Ultralytics' layout, with `images` beside `labels`, lets users leave out.
+
+    A split that has no label file at all is not labelled, as is usual for `test`.
+    """
+    paths = [scan.path_of(file) for file in files]
+    splits = {_split_folder(path, "labels") for path in paths} - {None}
+    given = {key_of(path[: -len(".txt")])[0] for path in paths}
+    for path in scan.footage:
+        key, suffix = key_of(path)
+        if key not in given and suffix not in VIDEO_SUFFIXES and _split_folder(path, "images") in splits:
+            given.add(key)
+            mirrored = re.sub(r"(?i)^(.*/|)images/", r"\1labels/", path)
+            yield (scan.root / mirrored).with_suffix(".txt")
 
 
-def _track_column(texts: Iterable[str]) -> int | None:
+def _split_folder(path: str, kind: str) -> tuple[str, str | None] | None:
+    """The folder above a path's last folder named `kind`, and any split that is named below that."""
+    above, found, below = f"/{fold(path)}".rpartition(f"/{kind}/")
+    return (above, split_among(below.rpartition("/")[0])) if found else None
+
+
+def _track_column(rows: Iterable[list[str]]) -> int | None:
     """`yolo track` adds the track's number after the box and any score, but not in a frame with no track."""
     whole: dict[int, bool] = {}
-    for cells in (cells for text in texts for row in text.split("\n") if (cells := _cells(row))):
+    for cells in rows:
         whole[len(cells)] = whole.get(len(cells), True) and cells[-1].isdigit()
     width = max(whole, default=0)
     return width - 1 if width in (6, 7) and whole[width] and min(whole) >= width - 1 else None
 
 
-def _target(values: Sequence[float], setup: _Setup, book: Book) -> Target:
-    kind, *shares = values[:5] if setup.keypoints else values
+def _target(values: Sequence[float], config: _Config, builder: LabelBuilder) -> Target:
+    kind, *shares = values[:5] if config.keypoints else values
     if len(shares) < 4 or kind < 0 or kind % 1:
         raise ValueError("needs a class number, and then the centre x, centre y, width and height")
     score = shares.pop() if len(shares) % 2 else None
     if min(shares) < -_SLACK or max(shares) > 1 + _SLACK:
         raise ValueError("holds pixels, but YOLO gives shares of the image's sides. Divide by the sides")
-    if setup.names and kind not in setup.names:
-        raise ValueError(f"has the class {kind:g}, which {setup.file} does not name")
+    if config.names and kind not in config.names:
+        raise ValueError(f"has the class {kind:g}, which {config.file} does not name")
     # Without a file of names, the `classes` of params.yaml give them in order.
-    name = (setup.names or dict(enumerate(book.given))).get(int(kind)) or f"{kind:.0f}"
+    name = (config.names or dict(enumerate(builder.given))).get(int(kind)) or f"{kind:.0f}"
     if len(shares) > 4:
         outline = Polygons([shares])
-        return book.box(outline.box(), name, score, outline)
+        return builder.box(outline.box(), name, score, outline)
     cx, cy, w, h = shares
-    return book.box((cx - w / 2, cy - h / 2, w, h), name, score)
+    return builder.box((cx - w / 2, cy - h / 2, w, h), name, score)
 
 
-def _setups(scan: Scan, book: Book) -> dict[str, _Setup]:
+def _configs(scan: Scan, builder: LabelBuilder) -> dict[str, _Config]:
     """By folder. A YAML file outranks a list of names beside it."""
-    setups: dict[str, _Setup] = {}
+    configs: dict[str, _Config] = {}
     for path in scan.others:
         folder, _, name = fold(path).rpartition("/")
         if (listed := _NAME_FILES.fullmatch(name)) or name.endswith((".yaml", ".yml")):
-            with book.at(file := scan.root / path):
+            with builder.at(file := scan.root / path):
                 if listed:
-                    setups.setdefault(folder, _Setup(file, dict(enumerate(read_lines(file)))))
-                elif setup := _read_data_yaml(file):
-                    setups[folder] = setup
-    return setups
+                    configs.setdefault(folder, _Config(file, dict(enumerate(read_lines(file)))))
+                elif b"names" in read_bytes(file).lower() and (config := _read_data_yaml(file)):
+                    configs[folder] = config
+    return configs
 
 
-def _read_data_yaml(file: Path) -> _Setup | None:
+def _read_data_yaml(file: Path) -> _Config | None:
     given = read_yaml(file)
     given = {fold(str(key)): value for key, value in given.items()} if isinstance(given, dict) else {}
     if not isinstance(names := given.get("names"), dict | list):
         return None
     numbered = names.items() if isinstance(names, dict) else enumerate(names)
-    setup = _Setup(file, {int(at): str(name) for at, name in numbered}, keypoints="kpt_shape" in given)
+    config = _Config(file, {int(at): str(name) for at, name in numbered}, keypoints="kpt_shape" in given)
     for key, places in given.items():
         if split := split_named(key):
             for place in places if isinstance(places, list) else [places]:
                 # Train and val are often one folder, which then says nothing.
                 if isinstance(place, str) and (end := folder_key(place.replace("\\", "/"))):
-                    setup.splits[end] = split if setup.splits.get(end, split) == split else None
-    return setup
+                    config.splits[end] = split if config.splits.get(end, split) == split else None
+    return config
 
 
-def _nearest(setups: dict[str, _Setup], folder: str) -> _Setup:
-    path = PurePosixPath(fold(folder))
+def _nearest(configs: dict[str, _Config], folder: str) -> tuple[_Config, str | None]:
+    """What describes the labels in a folder, and the split that it gives them."""
+    path, key = PurePosixPath(fold(folder)), folder_key(folder)
     above = (str(each).removeprefix(".") for each in (path, *path.parents))
-    alone = next(iter(setups.values())) if len(setups) == 1 else _Setup()
-    return next((setups[each] for each in above if each in setups), alone)
+    alone = next(iter(configs.values())) if len(configs) == 1 else _Config()
+    config = next((configs[each] for each in above if each in configs), alone)
+    splits = {split for end, split in config.splits.items() if key[-len(end) :] == end}
+    return config, splits.pop() if len(splits) == 1 else None
