@@ -25,16 +25,23 @@ class Contrast(NamedTuple):
         return math.inf if self.signal else 0.0
 
 
+def surroundings(box: Sequence[float], shape: Sequence[int]) -> tuple[tuple[slice, slice], Array, Array]:
+    """A window of a frame around `box`, and in that window the box and the box grown by `SCR_MARGIN`."""
+    x, y = (max(int(corner) - SCR_MARGIN - 1, 0) for corner in box[:2])
+    right, bottom = (start + int(side) + 2 * SCR_MARGIN + 4 for start, side in ((x, box[2]), (y, box[3])))
+    size = max(min(bottom, shape[0]) - y, 0), max(min(right, shape[1]) - x, 0)
+    filled = Detections.from_boxes(box).shifted(-x, -y).to_mask(size)
+    kernel = np.ones((2 * SCR_MARGIN + 1,) * 2, np.uint8)
+    grown = cv2.dilate(filled.view(np.uint8), kernel).view(bool) if filled.any() else filled
+    return np.s_[y:bottom, x:right], filled, grown
+
+
 def contrast(image: Array, mask: Array, box: Sequence[float]) -> Contrast:
     """Of the target whose pixels are those of the (H, W) `mask` inside `box`, in the (H, W) `image`."""
-    x, y = (max(int(corner) - SCR_MARGIN - 1, 0) for corner in box[:2])
-    region = np.s_[y : y + int(box[3]) + 2 * SCR_MARGIN + 4, x : x + int(box[2]) + 2 * SCR_MARGIN + 4]
+    region, filled, grown = surroundings(box, image.shape)
     pixels = image[region].astype(np.float64)
-    filled = Detections.from_boxes(box).shifted(-x, -y).to_mask(pixels.shape)
     target = filled & mask[region]
-    around = (
-        cv2.dilate(filled.view(np.uint8), np.ones((2 * SCR_MARGIN + 1,) * 2, np.uint8)).view(bool) & ~target
-    )
+    around = grown & ~target
     if not target.any() or not around.any():
         return Contrast(math.nan, math.nan)
     # About one of its own pixels, so that a flat background has a deviation of exactly 0.

@@ -16,8 +16,11 @@ class MaskTally:
     def __init__(self) -> None:
         self._shared = self._union = self._pixels = self._false_pixels = self._targets = self._found = 0
 
-    def add(self, truth: Array, mask: Array) -> None:
-        """Both are (H, W) booleans."""
+    def add(self, truth: Array, mask: Array, ignored: Array | None = None) -> None:
+        """All are (H, W) booleans. The `ignored` pixels count for nothing."""
+        if ignored is not None:
+            truth, mask = truth & ~ignored, mask & ~ignored
+            self._pixels -= int(np.count_nonzero(ignored))
         self._shared += int(np.count_nonzero(truth & mask))
         self._union += int(np.count_nonzero(truth | mask))
         self._pixels += truth.size
@@ -66,8 +69,12 @@ class MapTally:
         self._all, self._true = np.zeros((2, 256), np.int64)
         self._error, self._frames = 0.0, 0
 
-    def add(self, truth: Array, unit: Array) -> None:
-        """`truth` is (H, W) booleans; `unit` is (H, W) scores from 0 to 1."""
+    def add(self, truth: Array, unit: Array, ignored: Array | None = None) -> None:
+        """`unit` is (H, W) scores from 0 to 1; `truth` and the pixels to be `ignored` are (H, W) booleans."""
+        if ignored is not None:
+            if ignored.all():
+                return
+            truth, unit = truth[~ignored][None], unit[~ignored][None]
         unit = np.asarray(unit, np.float32)
         grey = cv2.convertScaleAbs(unit, alpha=255)
         inside = np.flatnonzero(truth)

@@ -4,12 +4,17 @@ import numpy as np
 
 from dimspot.detections import Array, Detections
 from dimspot.evaluation.metrics.blob_tree import BlobTree, blob_tree
+from dimspot.evaluation.metrics.crowds import in_crowd
 from dimspot.evaluation.metrics.tally import Metrics, Table
 from dimspot.evaluation.metrics.target import match, near_pairs
 
 PROBABILITIES = np.r_[np.arange(1, 1000) / 1000, 0.9995, 0.9999, 0.99999, 1]
 # Steps of about 1%, rounded so that a chosen threshold is short to write.
 UNBOUNDED = np.array(sorted({float(f"{value:.3g}") for value in np.logspace(-6, 12, 3601).tolist()}))
+FLOOD_SHARE, FLOOD_PIXELS = 0.005, 2048
+"""A frame floods when this share of its background passes, and at least this many pixels."""
+TARGET_SPREAD = 4
+"""A target's blob may grow to this many times its box before it counts towards a flood."""
 
 
 class Sweep:
@@ -20,30 +25,35 @@ class Sweep:
         self.hits, self.detections = np.zeros((2, len(self.thresholds)), int)
         self._targets = self._frames = 0
 
-    def add_detections(self, truth: Detections, found: Detections) -> Array:
+    def add_detections(self, truth: Detections, found: Detections, crowds: Detections | None = None) -> Array:
         """Count the detections that reach each threshold, and return what `match` makes of them."""
         matches = match(truth, found)
-        self._add(truth, self._reaching(found.scores[matches >= 0]), self._reaching(found.scores))
+        hit = matches >= 0
+        counted = hit | ~in_crowd(crowds or Detections.empty(), found.centres, found.classes)
+        self._add(truth, self._reaching(found.scores[hit]), self._reaching(found.scores[counted]))
         return matches
 
-    def add_map(self, truth: Detections, confidence: Array) -> BlobTree:
+    def add_map(self, truth: Detections, confidence: Array, crowds: Detections | None = None) -> BlobTree:
         """Count the blobs of an (H, W) map at each threshold, and return them.
 
         Below some threshold a frame floods: blobs merge until their count falls and means nothing. From there
         down it has no hits, and as many false alarms as it ever had.
         """
-        background = min(max(confidence.size // 200, 2048), confidence.size // 4)
-        budget = background + int(4 * truth.boxes[:, 2:].prod(axis=1).sum())
+        crowds = crowds or Detections.empty()
+        background = min(max(int(confidence.size * FLOOD_SHARE), FLOOD_PIXELS), confidence.size // 4)
+        budget = background + int(TARGET_SPREAD * _area(truth) + _area(crowds))
         confidence = confidence.astype(np.result_type(confidence.dtype, np.float32), copy=False)
         tree = blob_tree(confidence, self.thresholds, budget)
+        outside = ~in_crowd(crowds, tree.centres)
         targets, blobs = near_pairs(truth.boxes, tree.boxes, tree.centres)
         # A blob can hit only the nearest of the targets in its reach.
         blobs, nearest = np.unique(blobs, return_index=True)
-        hits = np.zeros_like(self.hits)
+        hits, false = np.zeros_like(self.hits), self._count(tree, outside)
         for target in np.unique(targets):
             own = blobs[targets[nearest] == target]
-            hits += self._count(tree.low[own], tree.high[own]) > 0
-        detections = self._count(tree.low, tree.high)
+            hits += self._count(tree, own) > 0
+            false -= self._count(tree, own[outside[own]]) > 0
+        detections = hits + false
         detections[: tree.floor] = max(detections.max(), 1)
         self._add(truth, hits, detections)
         return tree
@@ -57,9 +67,9 @@ class Sweep:
     def _reaching(self, scores: Array) -> Array:
         return len(scores) - np.sort(scores).searchsorted(self.thresholds)
 
-    def _count(self, low: Array, high: Array) -> Array:
-        """How many of the ranges `low` to `high` hold each level."""
-        size = len(self.thresholds) + 1
+    def _count(self, tree: BlobTree, blobs: Array) -> Array:
+        """How many of these rows of `tree` exist at each threshold."""
+        low, high, size = tree.low[blobs], tree.high[blobs], len(self.thresholds) + 1
         return (np.bincount(low, minlength=size) - np.bincount(high + 1, minlength=size)).cumsum()[:-1]
 
     def best_threshold(self) -> float | None:
@@ -98,3 +108,7 @@ class Sweep:
         below = tree.peaks < min(min_score, float(np.float32(min_score)))
         blobs = Detections(tree.boxes, tree.centres, tree.peaks, np.full(len(half), name))
         return blobs[below & (tree.low <= half) & (half <= tree.high)]
+
+
+def _area(targets: Detections) -> float:
+    return float(targets.boxes[:, 2:].prod(axis=1).sum())

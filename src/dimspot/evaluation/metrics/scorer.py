@@ -1,6 +1,6 @@
 """Every metric at once, one frame at a time."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +9,8 @@ from dimspot.detections import DEFAULT_CLASS, Array, Detections
 from dimspot.detector import Prediction
 from dimspot.evaluation.metrics.box import BoxTally
 from dimspot.evaluation.metrics.clutter import ClutterTally, contrast
+from dimspot.evaluation.metrics.crowds import crowd_pixels, in_crowd
+from dimspot.evaluation.metrics.outline import outline
 from dimspot.evaluation.metrics.pixel import MapTally, MaskTally, to_unit
 from dimspot.evaluation.metrics.roc import Sweep
 from dimspot.evaluation.metrics.tally import Metrics, Table
@@ -24,91 +26,120 @@ class Scores:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """What became of one frame's targets."""
+    """What became of one frame's targets and detections."""
 
+    truth: Detections
     found: Detections
-    """The detections that reach the threshold."""
+    """The detections that reach the threshold and do not fall on a crowd, with the labels' class names."""
     matches: Array
     """For each of them, the index of its target, or -1 for a false alarm."""
     scr: Array
     """Each target's SCR, or NaN where it is not known."""
+    by_class: bool
+    """Whether a hit had to name its target's class."""
 
 
 def as_one_class(targets: Detections) -> Detections:
     return replace(targets, classes=np.full(len(targets), DEFAULT_CLASS))
 
 
-def by_class(predicted: Collection[str]) -> bool:
-    """Whether a hit must name its target's class: not for a detector that knows only one."""
-    return len(predicted) > 1
+def paired(
+    classes: Mapping[str, str] | None, truth: Detections, found: Detections, crowds: Detections
+) -> tuple[Detections, Detections, Detections]:
+    """The three in one set of class names. `classes` is `Classes.names`: None makes all classes one."""
+    if classes is None:
+        return as_one_class(truth), as_one_class(found), as_one_class(crowds)
+    names = np.array([classes.get(name, name) for name in found.classes.tolist()], np.str_)
+    return truth, replace(found, classes=names), crowds
 
 
 class Scorer:
-    """Keeps counts and boxes, never pixels."""
+    """Every metric of a detector, from one frame at a time. It keeps counts and boxes, never pixels.
 
-    def __init__(self, min_score: float, *, probabilities: bool, classes: bool) -> None:
-        """With `classes` false, all class names are taken for one."""
-        self._min_score, self._probabilities, self._classes = min_score, probabilities, classes
+    Args:
+        min_score: The detector's threshold.
+        probabilities: Whether its scores run from 0 to 1.
+        classes: The labels' name for each predicted class, from `pair_classes`. None takes all for one.
+    """
+
+    def __init__(self, min_score: float, *, probabilities: bool, classes: Mapping[str, str] | None) -> None:
+        self._min_score, self._probabilities, self._classes = min_score, probabilities, classes or None
         self._masks, self._maps, self._clutter = MaskTally(), MapTally(), ClutterTally()
         self._boxes, self._sweep = BoxTally(), Sweep(probabilities)
         self._by_scr, self._by_size = PdByBin("scr", SCR_EDGES), PdByBin("size", SIZE_EDGES)
         self._hits = self._detections = self._targets = self._frames = 0
 
     def add(
-        self, truth: Detections, mask: Array | None, prediction: Prediction, image: Array | None = None
+        self,
+        truth: Detections,
+        mask: Array | None,
+        prediction: Prediction,
+        image: Array | None = None,
+        crowds: Detections | None = None,
     ) -> Outcome:
-        """Score one frame, given its (H, W) true `mask` and finite grey `image` where there are such.
+        """Score one frame.
 
-        A prediction without a `confidence` map may hold detections below the threshold, for AP and the ROC.
+        Args:
+            truth: The labelled targets.
+            mask: (H, W) the labelled mask, or None where the labels are boxes or points.
+            prediction: One with no `confidence` map may hold detections below the threshold, for AP and the ROC.
+            image: (H, W) the frame's finite grey levels, for SCR.
+            crowds: Regions in which a detection is no false alarm. One of the class "" holds for every class.
         """
-        found = prediction.detections
-        if not self._classes:
-            truth, found = as_one_class(truth), as_one_class(found)
+        targets, found, crowds = paired(
+            self._classes, truth, prediction.detections, crowds or Detections.empty()
+        )
         if prediction.confidence is None:
-            matches = self._sweep.add_detections(truth, found)
-            self._boxes.add(truth, found)
+            matches = self._sweep.add_detections(targets, found, crowds)
+            self._boxes.add(targets, found, crowds)
             # The best choose first, so their matches do not depend on the others.
-            if not (kept := found.scores >= self._min_score).all():
-                found, matches = found[kept], matches[kept]
+            kept = found.scores >= self._min_score
         else:
-            tree = self._sweep.add_map(truth, prediction.confidence)
+            tree = self._sweep.add_map(targets, prediction.confidence, crowds)
             faint = self._sweep.faint(tree, self._min_score, DEFAULT_CLASS)
-            self._boxes.add(truth, Detections.join([found, faint]))
-            matches = match(truth, found)
+            self._boxes.add(targets, Detections.join([found, faint]), crowds)
+            matches, kept = match(targets, found), np.ones(len(found), bool)
+        kept &= (matches >= 0) | ~in_crowd(crowds, found.centres, found.classes)
+        found, matches = (found if self._classes else prediction.detections)[kept], matches[kept]
 
+        self._add_pixels(truth, mask, prediction, crowds)
         scr = np.full(len(truth), np.nan)
-        if mask is not None:
-            self._add_pixels(mask, prediction)
-            if image is not None:
-                scr = self._add_clutter(truth, mask, image, prediction.score_map)
+        if image is not None:
+            scr = self._add_clutter(truth, mask, image, prediction.score_map)
 
-        hit = np.zeros(len(truth), bool)
-        hit[matches[matches >= 0]] = True
+        hit = np.isin(np.arange(len(truth)), matches)
         self._by_scr.add(scr, hit)
         self._by_size.add(np.sqrt(truth.boxes[:, 2] * truth.boxes[:, 3]), hit)
         self._hits += int(np.count_nonzero(hit))
         self._detections += len(found)
         self._targets += len(truth)
         self._frames += 1
-        return Outcome(found, matches, scr)
+        return Outcome(truth, found, matches, scr, self._classes is not None)
 
-    def _add_pixels(self, mask: Array, prediction: Prediction) -> None:
+    def _add_pixels(
+        self, truth: Detections, mask: Array | None, prediction: Prediction, crowds: Detections
+    ) -> None:
         if prediction.mask is None:
             return
-        self._masks.add(mask, prediction.mask)
+        shape = prediction.mask.shape
+        mask = truth.to_mask(shape) if mask is None else mask
+        ignored = crowd_pixels(crowds, truth, shape) if crowds else None
+        self._masks.add(mask, prediction.mask, ignored)
         if prediction.confidence is None:
-            self._maps.add(mask, prediction.mask)
+            self._maps.add(mask, prediction.mask, ignored)
         elif self._probabilities:
-            self._maps.add(mask, prediction.confidence)
+            self._maps.add(mask, prediction.confidence, ignored)
         else:
-            self._maps.add(mask, to_unit(prediction.confidence, self._min_score))
+            self._maps.add(mask, to_unit(prediction.confidence, self._min_score), ignored)
 
-    def _add_clutter(self, truth: Detections, mask: Array, image: Array, output: Array | None) -> Array:
+    def _add_clutter(
+        self, truth: Detections, mask: Array | None, image: Array, output: Array | None
+    ) -> Array:
         """Returns each target's SCR in `image`."""
-        boxes = truth.boxes.tolist()
-        before = [contrast(image, mask, box) for box in boxes]
+        pixels, boxes = outline(image, truth) if mask is None else (mask, truth.boxes.tolist())
+        before = [contrast(image, pixels, box) for box in boxes]
         if output is not None:
-            after = (contrast(output, mask, box) for box in boxes)
+            after = (contrast(output, pixels, box) for box in boxes)
             self._clutter.add(image, output, list(zip(before, after, strict=True)))
         return np.array([target.scr for target in before])
 

@@ -12,3 +12,11 @@ Table = Mapping[str, Sequence[Any]]
 
 def ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
+
+
+def from_rows(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> Table:
+    return {name: [row[at] for row in rows] for at, name in enumerate(columns)}
+
+
+def rows_of(table: Table) -> list[dict[str, Any]]:
+    return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
