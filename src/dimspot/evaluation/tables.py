@@ -1,4 +1,4 @@
-"""Metrics and curves as they are stored."""
+"""Metrics, curves and other tables as they are stored."""
 
 import csv
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from dimspot.evaluation.metrics.tally import Metrics, Table
 from dimspot.io.cells import plain_text, spreadsheet_text
 
-TEXT_COLUMNS = ("class", "range")
+TEXT_COLUMNS = ("class", "range", "clip", "kind", "label", "detected")
 
 
 def rounded(metrics: Metrics) -> dict[str, float]:
@@ -19,15 +19,19 @@ def _round(value: float) -> float:
 
 
 def write_curve(path: Path, curve: Table) -> None:
+    """Write a table as CSV. None becomes an empty cell, and text is kept from being run as a formula."""
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(curve)
-        for row in zip(*curve.values(), strict=True):
-            writer.writerow(spreadsheet_text(cell) if isinstance(cell, str) else _round(cell) for cell in row)
+        writer.writerows(map(_cell, row) for row in zip(*curve.values(), strict=True))
+
+
+def _cell(value: str | float | None) -> str | float | None:
+    return value and (spreadsheet_text(value) if isinstance(value, str) else _round(value))
 
 
 def read_curve(path: Path) -> Table:
-    """Read a curve, or a training history, leaving NaN for an empty cell."""
+    """Read what `write_curve` wrote, leaving NaN for an empty cell in a column of numbers."""
     with path.open(encoding="utf-8", newline="") as file:
         reader = csv.DictReader(file)
         rows = list(reader)

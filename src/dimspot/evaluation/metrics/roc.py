@@ -72,11 +72,12 @@ class Sweep:
         low, high, size = tree.low[blobs], tree.high[blobs], len(self.thresholds) + 1
         return (np.bincount(low, minlength=size) - np.bincount(high + 1, minlength=size)).cumsum()[:-1]
 
-    def best_threshold(self) -> float | None:
-        """The middle of the widest run of thresholds with the best F1, or None if none hits a target."""
-        if not self.hits.any():
+    def best_threshold(self, least: float = 0) -> float | None:
+        """The middle of the widest run of thresholds from `least` up with the best F1. None if none hits."""
+        hits = self.hits * (self.thresholds >= least)
+        if not hits.any():
             return None
-        f1 = self.hits / (self._targets + self.detections)
+        f1 = hits / (self._targets + self.detections)
         starts, stops = np.flatnonzero(np.diff(f1 == f1.max(), prepend=False, append=False)).reshape(-1, 2).T
         widest = np.argmax(stops - starts)
         return float(self.thresholds[(starts[widest] + stops[widest] - 1) // 2])

@@ -76,6 +76,7 @@ class Scorer:
         prediction: Prediction,
         image: Array | None = None,
         crowds: Detections | None = None,
+        ignored: Array | None = None,
     ) -> Outcome:
         """Score one frame.
 
@@ -85,6 +86,7 @@ class Scorer:
             prediction: One with no `confidence` map may hold detections below the threshold, for AP and the ROC.
             image: (H, W) the frame's finite grey levels, for SCR.
             crowds: Regions in which a detection is no false alarm. One of the class "" holds for every class.
+            ignored: (H, W) further pixels that no pixel metric counts.
         """
         targets, found, crowds = paired(
             self._classes, truth, prediction.detections, crowds or Detections.empty()
@@ -102,7 +104,7 @@ class Scorer:
         kept &= (matches >= 0) | ~in_crowd(crowds, found.centres, found.classes)
         found, matches = (found if self._classes else prediction.detections)[kept], matches[kept]
 
-        self._add_pixels(truth, mask, prediction, crowds)
+        self._add_pixels(truth, mask, prediction, crowds, ignored)
         scr = np.full(len(truth), np.nan)
         if image is not None:
             scr = self._add_clutter(truth, mask, image, prediction.score_map)
@@ -117,13 +119,14 @@ class Scorer:
         return Outcome(truth, found, matches, scr, self._classes is not None)
 
     def _add_pixels(
-        self, truth: Detections, mask: Array | None, prediction: Prediction, crowds: Detections
+        self, truth: Detections, mask: Array | None, prediction: Prediction, crowds: Detections, ignored: Array | None
     ) -> None:
         if prediction.mask is None:
             return
         shape = prediction.mask.shape
         mask = truth.to_mask(shape) if mask is None else mask
-        ignored = crowd_pixels(crowds, truth, shape) if crowds else None
+        if crowds:
+            ignored = crowd_pixels(crowds, truth, shape) | (False if ignored is None else ignored)
         self._masks.add(mask, prediction.mask, ignored)
         if prediction.confidence is None:
             self._maps.add(mask, prediction.mask, ignored)

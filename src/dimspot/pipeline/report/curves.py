@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from dimspot.detections import Array
-from dimspot.evaluation.metrics.tally import Table
+from dimspot.evaluation.metrics.tally import Table, rows_of
 from dimspot.evaluation.names import METRICS
 from dimspot.pipeline.report.figures import COLOURS, figure
 
@@ -28,12 +28,13 @@ class Plot:
 
 PLOTS = {
     "roc": Plot("Target-level ROC", "roc", "false_alarms_per_frame", "pd", "False alarms per frame", "Pd"),
-    "pd_by_scr": Plot("Pd by SCR", "pd_by_scr", "scr", "pd", "SCR, at least (targets)", "Pd"),
-    "pd_by_size": Plot("Pd by size", "pd_by_size", "size", "pd", "Side in pixels, at least (targets)", "Pd"),
+    "pd_by_scr": Plot("Pd by SCR", "pd_by_scr", "scr", "pd", "SCR, with the targets in each bin", "Pd"),
+    "pd_by_size": Plot("Pd by size", "pd_by_size", "size", "pd", "Side in pixels, with the targets in each bin", "Pd"),
     "pr": Plot("Boxes at IoU 0.5", "pr", "recall", "precision", "Recall", "Precision"),
     "pixel_pr": Plot("Pixels", "pixel_pr", "recall", "precision", "Recall", "Precision"),
     "pixel_f": Plot("Pixel F by threshold", "pixel_pr", "threshold", "f", "Threshold", "F"),
 }
+CURVES = sorted({plot.curve for plot in PLOTS.values()})
 
 
 def plot_curves(folder: Path, models: Mapping[str, Mapping[str, Table]], suffix: str) -> dict[str, Path]:
@@ -49,6 +50,7 @@ def plot_curves(folder: Path, models: Mapping[str, Mapping[str, Table]], suffix:
 
 
 def draw_curves(axes: Axes, plot: Plot, curves: Mapping[str, Table]) -> None:
+    """Lay the curves of several models, given by name, over each other."""
     axes.set(title=plot.title, xlabel=plot.x_label, ylabel=plot.y_label, ylim=(-0.03, 1.03))
     reach = max(1, *(max(curve[plot.x], default=0) for curve in curves.values()))
     for (name, curve), colour in zip(curves.items(), cycle(COLOURS)):
@@ -57,8 +59,7 @@ def draw_curves(axes: Axes, plot: Plot, curves: Mapping[str, Table]) -> None:
             if plot.curve == "roc":
                 axes.step([x[0], *x, 2 * reach], [0, *y, y[-1]], where="post", **style)
             elif "targets" in curve:
-                ticks = [f"{edge:g}\n({count:g})" for edge, count in zip(x, curve["targets"], strict=True)]
-                axes.plot(ticks, y, marker="o", markersize=4, **style)
+                axes.plot(np.searchsorted(_label_bins(axes, plot, curves), x), y, marker="o", markersize=4, **style)
             else:
                 # A mask has one point for a curve, which a line alone would not show.
                 axes.plot(x, y, marker="o" if np.ptp(x) == np.ptp(y) == 0 else "", **style)
@@ -69,6 +70,16 @@ def draw_curves(axes: Axes, plot: Plot, curves: Mapping[str, Table]) -> None:
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_locator(NullLocator())
     axes.legend(fontsize=8)
+
+
+def _label_bins(axes: Axes, plot: Plot, curves: Mapping[str, Table]) -> list[float]:
+    """Give each bin that holds a target one tick, with its range and count. Returns their lower edges."""
+    rows = sorted((row for curve in curves.values() for row in rows_of(curve)), key=lambda row: row["targets"])
+    bins = dict(sorted({row[plot.x]: row for row in rows}.items()))
+    ranges = (row["range"].replace(" to ", "\N{EN DASH}").replace(" and up", "+") for row in bins.values())
+    labels = [f"{text}\n({row['targets']:.0f})" for text, row in zip(ranges, bins.values(), strict=True)]
+    axes.set_xticks(range(len(bins)), labels, fontsize=7)
+    return list(bins)
 
 
 def _lines(name: str, curve: Table, plot: Plot) -> Iterator[tuple[str, Array, Array]]:
@@ -82,15 +93,16 @@ def _lines(name: str, curve: Table, plot: Plot) -> Iterator[tuple[str, Array, Ar
 
 
 def plot_loss(path: Path, name: str, history: Table) -> None:
+    """Draw the training loss of the model `name` by epoch, and a validation metric beside it."""
     with figure(path, (4, 3), layout=None) as drawing:
         axes = drawing.add_axes(
             (0.17, 0.19, 0.68, 0.71), title=f"Training of {name}", xlabel="Epoch", ylabel="Training loss"
         )
         axes.plot(history["epoch"], history["train_loss"], color="k", marker=".")
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-        metric = "ap50" if "val_ap50" in history else "iou"
-        right = axes.twinx()
-        right.plot(history["epoch"], history[f"val_{metric}"], color=COLOURS[0], marker=".")
-        right.set_ylabel(f"Validation {METRICS[metric][0]}", color=COLOURS[0])
-        right.set_ylim(0, 1)
-        right.grid(visible=False)
+        for metric in [key for key in ("ap50", "iou", "ap_centre") if f"val_{key}" in history][:1]:
+            right = axes.twinx()
+            right.plot(history["epoch"], history[f"val_{metric}"], color=COLOURS[0], marker=".")
+            right.set_ylabel(f"Validation {METRICS[metric][0]}", color=COLOURS[0])
+            right.set_ylim(0, 1)
+            right.grid(visible=False)

@@ -1,110 +1,173 @@
-"""The report: one page that holds all that it shows."""
+"""The report's page, which holds all that it shows. The pipeline and `dimspot score` both write it."""
 
 import base64
 import mimetypes
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 
 from dimspot.errors import DimspotError
-from dimspot.evaluation.examples import KINDS
+from dimspot.evaluation.breakdown import Breakdown
+from dimspot.evaluation.crops import KINDS
+from dimspot.evaluation.metrics.scorer import Scores
+from dimspot.evaluation.metrics.tally import rows_of
 from dimspot.evaluation.names import METRICS
-from dimspot.evaluation.score import LOWER_IS_BETTER
-from dimspot.evaluation.tables import read_curve
-from dimspot.io import layout
-from dimspot.io.progress import track
-from dimspot.io.text import read_json
-from dimspot.pipeline.report.curves import PLOTS, plot_curves, plot_loss
-from dimspot.runs.decisions import read_decisions
+from dimspot.evaluation.tables import read_curve, rounded
+from dimspot.io.files import write_text
+from dimspot.io.images import read_image, write_image
+from dimspot.pipeline.report.curves import CURVES, PLOTS, plot_curves, plot_loss
+from dimspot.pipeline.report.folder import NOTES, write_evaluation
+from dimspot.pipeline.report.gallery import caption, tile
+from dimspot.pipeline.report.table import ResultsTable, number, results_table, write_tables
 
-GROUPS = {
-    "Targets": ("target_f1", "target_recall", "false_alarms_per_frame", "ap_centre"),
-    "Boxes": ("ap", "ap50", "ap75"),
-    "Pixels": ("iou", "pd", "fa", "f_max", "mae"),
-    "Clutter": ("scrg", "bsf", "bsf_local"),
-    "Model": ("parameters", "flops"),
-}
+if TYPE_CHECKING:
+    from dimspot.runs.decisions import Decision
 
-
-class Cell(NamedTuple):
-    text: str
-    best: bool
+WORST_CLIPS = 15
+"""Rows of the table by clip. Its CSV file has them all."""
+_SCORE = "dimspot score"
 
 
-def render(datasets: Mapping[str, Sequence[str]], with_priors: Sequence[str]) -> str:
-    """The page for the models of each data set, from their files in the project."""
-    sections = [
-        _section(dataset, models, dataset in with_priors)
-        for dataset, models in track(datasets.items(), "report")
-    ]
-    pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    pages.filters["number"] = _number
+@dataclass(frozen=True)
+class Model:
+    """What the page shows of one model."""
+
+    name: str
+    seeds: Sequence[Mapping[str, float]]
+    """The metrics of each seed."""
+    shown: Mapping[str, float]
+    """Those of the seed whose curves and crops are shown."""
+    folder: Path | None
+    """As `write_evaluation` made it. None where no frame was left to score."""
+    link: str = ""
+    """That folder's address from the page, ending in a slash."""
+    notes: Sequence[str] = ()
+    history: Path | None = None
+
+
+@dataclass(frozen=True)
+class Section:
+    """The models of one data set."""
+
+    name: str
+    summary: str
+    models: Sequence[Model]
+    notes: Sequence[str] = ()
+    pictures: Mapping[str, Path] = field(default_factory=dict)
+    """Further ones, by title."""
+    best: str | None = None
+    """The model whose crops are open at first."""
+
+    @property
+    def table(self) -> ResultsTable:
+        return results_table({model.name: model.seeds for model in self.models})
+
+
+def render(
+    sections: Sequence[Section], decisions: Mapping[str, "Decision"], subtitle: str, command: str
+) -> str:
+    """The page as HTML. `command` names what wrote it."""
+    pages = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    pages.filters["number"] = number
     template = pages.from_string((files("dimspot.pipeline.report") / "page.html").read_text(encoding="utf-8"))
-    shown = {key for section in sections for keys in section["groups"].values() for key in keys}
-    return template.render(sections=sections, decisions=read_decisions(), names=METRICS, shown=shown)
-
-
-def _section(dataset: str, models: Sequence[str], with_priors: bool) -> dict[str, Any]:
-    for name in models:
-        if not layout.metrics(name).is_file() or not layout.evaluation(name).is_dir():
-            raise DimspotError(f"{name} has not been evaluated. Run `dvc repro evaluate@{name}`.")
-    metrics = {name: read_json(layout.metrics(name)) for name in models}
-    defined = {key for own in metrics.values() for key in own}
-    groups = {group: [key for key in keys if key in defined] for group, keys in GROUPS.items()}
-    priors, checked = layout.priors(dataset) / "priors.png", layout.validated(dataset)
-    return {
-        "name": dataset,
-        "warning": read_json(checked).get("warning") if checked.is_file() else None,
-        "metrics": metrics,
-        "groups": {group: keys for group, keys in groups.items() if keys},
-        "cells": {
-            key: _column(key, metrics, ranked=group != "Model") for group in groups for key in groups[group]
-        },
-        "plots": _plots(models),
-        "priors": _inline(priors) if with_priors and priors.is_file() else None,
-        "pictures": {
-            name: {kind: _inline(layout.evaluation(name) / f"{kind}.png") for kind in KINDS}
-            for name in models
-        },
-    }
-
-
-def _column(key: str, metrics: Mapping[str, Mapping[str, float]], ranked: bool) -> dict[str, Cell]:
-    """Each model's cell. None is best where all are equal."""
-    values = {own[key] for own in metrics.values() if key in own}
-    best = (min if key in LOWER_IS_BETTER else max)(values) if ranked and len(values) > 1 else None
-    return {
-        name: Cell(_number(own.get(key)), key in own and own[key] == best) for name, own in metrics.items()
-    }
-
-
-def _number(value: float | None) -> str:
-    if value is None:
-        return "\N{EN DASH}"
-    for size, unit in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if abs(value) >= 0.9995 * size:
-            return f"{value / size:.3g}\N{NO-BREAK SPACE}{unit}"
-    if 0 < abs(value) < 0.01:
-        return f"{value:.2g}"
-    return f"{value:.3f}" if abs(value) <= 1 else f"{value:.3g}"
-
-
-def _plots(models: Sequence[str]) -> dict[str, str]:
-    kinds = {plot.curve for plot in PLOTS.values()}
-    curves = {
-        name: {kind: read_curve(layout.evaluation(name) / f"{kind}.csv") for kind in kinds} for name in models
-    }
     with tempfile.TemporaryDirectory() as scratch:
-        plots = plot_curves(Path(scratch), curves, ".svg")
-        for name in models:
-            if (history := read_curve(layout.history(name)))["epoch"]:
-                plots[f"Loss of {name}"] = path = Path(scratch, f"loss-{name}.svg")
-                plot_loss(path, name, history)
-        return {title: _inline(path) for title, path in plots.items()}
+        return template.render(
+            sections=sections,
+            plots=lambda section: _plots(section, Path(scratch)),
+            details=lambda model: _details(model.folder, Path(scratch)),
+            decisions=decisions,
+            names=METRICS,
+            used={key for section in sections for key in section.table.columns},
+            subtitle=subtitle,
+            command=command,
+        )
+
+
+def check_report_folder(folder: Path) -> None:
+    """Refuse a folder in which `write_score_report` might write over a user's own files."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        page = folder / "index.html"
+        if not page.is_file() or f'name="generator" content="{_SCORE}"'.encode() not in page.read_bytes():
+            raise DimspotError(f"{folder} exists and holds no earlier report. Choose a new or empty folder.")
+
+
+def write_score_report(
+    folder: Path, name: str, scores: Scores, breakdown: Breakdown, notes: Sequence[str]
+) -> None:
+    """Write index.html for one set of predictions, beside its curves, tables and crops.
+
+    Args:
+        folder: New, empty, or one that holds an earlier report.
+        name: What the page calls the predictions.
+        scores: Their metrics and curves.
+        breakdown: Their mistakes and crops.
+        notes: Remarks on how the files were read.
+    """
+    check_report_folder(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    metrics = rounded(scores.metrics)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
+        draft = Path(scratch, "report")
+        write_evaluation(draft, name, scores, breakdown, notes)
+        section = Section(name, _score_summary(name, metrics), [Model(name, [metrics], metrics, draft)])
+        write_tables(draft, "table", section.table)
+        write_text(folder / "index.html", render([section], {}, "Predictions, scored against labels.", _SCORE))
+        for plot in PLOTS:
+            (folder / f"{plot}.png").unlink(missing_ok=True)
+        for path in draft.iterdir():
+            path.replace(folder / path.name)
+
+
+def _score_summary(name: str, metrics: Mapping[str, float]) -> str:
+    false = f"{metrics.get('false_alarms_per_frame', 0):.3g} false alarms a frame"
+    if not (targets := metrics["targets"]):
+        return f"The labels hold no target. {name} gives {false}."
+    hits = round(metrics["target_recall"] * targets)
+    return f"{name} hits {hits:,} of {targets:,} targets with {false}, an F1 of {metrics['target_f1']:.3f}."
+
+
+def _plots(section: Section, scratch: Path) -> dict[str, str]:
+    curves = {
+        model.name: {kind: read_curve(model.folder / f"{kind}.csv") for kind in CURVES}
+        for model in section.models
+        if model.folder
+    }
+    plots = {title: _inline(path) for title, path in plot_curves(scratch, curves, ".svg").items()}
+    for model in section.models:
+        if model.history and (history := read_curve(model.history))["epoch"]:
+            plot_loss(scratch / "loss.svg", model.name, history)
+            plots[f"Loss of {model.name}"] = _inline(scratch / "loss.svg")
+    return plots | {title: _inline(path) for title, path in section.pictures.items()}
+
+
+def _details(folder: Path, scratch: Path) -> dict[str, Any]:
+    clips, classes, pairs, cases = (
+        rows_of(read_curve(folder / f"{kind}.csv")) for kind in ("by_clip", "by_class", "confusion", "crops")
+    )
+    clips.sort(key=lambda row: -(row["misses"] + row["wrong_classes"] + row["false_alarms"]))
+    crops: dict[str, list[tuple[str, tuple[str, ...]]]] = {}
+    for kind, plural in KINDS.items():
+        picture = read_image(folder / f"{plural}.png")
+        for index, case in enumerate(case for case in cases if case["kind"] == kind):
+            write_image(scratch / "crop.png", tile(picture, index))
+            crops.setdefault(plural, []).append((_inline(scratch / "crop.png"), caption(case)))
+    return {
+        "notes": (folder / NOTES).read_text(encoding="utf-8").splitlines(),
+        "classes": classes,
+        "clips": clips[:WORST_CLIPS],
+        "clip_count": len(clips),
+        "confusion": {(row["label"], row["detected"]): row["count"] for row in pairs},
+        "labels": sorted({row["label"] for row in pairs} - {""}),
+        "detected": sorted({row["detected"] for row in pairs} - {""}),
+        "crops": crops,
+    }
 
 
 def _inline(path: Path) -> str:

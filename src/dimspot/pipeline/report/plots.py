@@ -5,19 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from dimspot.evaluation.tables import read_curve, write_curve
-from dimspot.io import layout
 from dimspot.io.files import atomic
-from dimspot.pipeline.report.curves import PLOTS
+from dimspot.pipeline.report.curves import CURVES, PLOTS
+from dimspot.pipeline.report.page import Model
 
 
-def write_plots(folder: Path, models: Sequence[str]) -> None:
+def write_plots(folder: Path, models: Sequence[Model]) -> None:
+    """Replace `folder` by one with a CSV file for each kind of curve, and history.csv."""
     with atomic(folder) as draft:
         draft.mkdir()
-        for kind in {plot.curve for plot in PLOTS.values()}:
-            files = {name: layout.evaluation(name) / f"{kind}.csv" for name in models}
+        for kind in CURVES:
+            files = {model.name: model.folder / f"{kind}.csv" for model in models if model.folder}
             columns = [axis for plot in PLOTS.values() if plot.curve == kind for axis in (plot.x, plot.y)]
             _join(draft / f"{kind}.csv", files, columns)
-        histories = {name: layout.history(name) for name in models}
+        histories = {model.name: model.history for model in models if model.history}
         _join(draft / "history.csv", histories, ["epoch", "train_loss"])
 
 

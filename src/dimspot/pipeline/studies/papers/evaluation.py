@@ -14,15 +14,14 @@ from dimspot.detector import Detector
 from dimspot.detectors.catalog import load
 from dimspot.detectors.networks.detectors import read_info
 from dimspot.errors import DimspotError
-from dimspot.evaluation.metrics.scorer import Scorer, by_class
-from dimspot.evaluation.score import predictions
+from dimspot.evaluation.metrics.scorer import Scorer
+from dimspot.evaluation.score import classes_of, predictions, score_sample
 from dimspot.evaluation.tables import write_curve
 from dimspot.io import layout
 from dimspot.io.files import atomic, write_json
 from dimspot.pipeline.params import entry
 from dimspot.pipeline.studies.papers.resampling import draw_counts, pooling, resample
 from dimspot.pipeline.studies.papers.settings import Study
-from dimspot.pixels.missing import grey_scene
 from dimspot.runs.tracking import model_run
 
 DRAWS, GROUPS, PANELS = "draws.csv", "groups.json", "panels.npz"
@@ -55,7 +54,7 @@ def _test_frames(study: Study, name: str) -> Subset:
 def _score(
     detector: Detector, test: Subset, folder: Path, metrics: Collection[str], seed: int
 ) -> dict[str, Array]:
-    classes = by_class(detector.classes)
+    classes = classes_of(detector, test).names
     new = partial(Scorer, detector.min_score, probabilities=detector.probabilities, classes=classes)
     scorers: dict[str, Scorer] = defaultdict(new)
     with_targets = [frame for frame in test.frames if frame.boxes]
@@ -64,8 +63,7 @@ def _score(
     shown = [with_targets[len(with_targets) * (2 * n + 1) // (2 * SHOWN)] for n in range(SHOWN)]
     panels: dict[str, Array] = {}
     for sample, prediction, _ in predictions(detector, test, f"{detector.name} on {folder.name}"):
-        image = grey_scene(sample.window[detector.before])
-        scorers[sample.frame.group].add(sample.truth, sample.mask, prediction, image)
+        _, image = score_sample(scorers[sample.frame.group], sample, prediction)
         if sample.frame in shown and prediction.score_map is not None:
             parts = {"input": image, "output": prediction.score_map, "boxes": sample.truth.boxes}
             panels |= {f"{key}{shown.index(sample.frame)}": value for key, value in parts.items()}

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import stats
 
 from dimspot.detections import Array
-from dimspot.evaluation.metrics.box import BoxTally
+from dimspot.evaluation.metrics.box import RECALLS, BoxTally, average_precisions
 from dimspot.evaluation.metrics.scorer import Scorer
 from dimspot.evaluation.metrics.tally import Metrics
 
@@ -74,7 +74,10 @@ def resample(
     """Each of the `wanted` metrics that the model has, for each row of `counts`."""
     columns: dict[str, Array] = {}
     for name, tally in vars(empty).items():
-        if not (isinstance(tally, BoxTally) or hasattr(tally, "metrics")):
+        if isinstance(tally, BoxTally) and not {"ap", "ap50", "ap75"}.isdisjoint(wanted):
+            drawn = _box_draws([vars(group)[name] for group in groups], counts)
+            columns |= {key: column for key, column in drawn.items() if key in wanted}
+        if not hasattr(tally, "metrics"):
             continue
         pool = pooling(tally, [vars(group)[name] for group in groups])
         if keys := [
@@ -86,7 +89,46 @@ def resample(
 
 
 def _measure(tally: Any) -> Metrics:
-    metrics = tally.result()[0] if isinstance(tally, BoxTally) else tally.metrics()
+    metrics = tally.metrics()
     if metrics.get("flat_backgrounds"):
         metrics |= {key: math.inf for key in RATIOS if metrics[key] is None}
     return metrics
+
+
+def _box_draws(groups: Sequence[BoxTally], counts: Array) -> dict[str, Array]:
+    """COCO's APs for each row of `counts`, or NaN where it holds no target.
+
+    pycocotools matches the boxes once. Its own summing is far too slow to repeat for each resample.
+    """
+    classes = sorted({name for group in groups for name in group.classes})
+    matched = [group.evaluated(classes).evalImgs for group in groups]
+    curves: list[list[Array]] = [[] for _ in counts]
+    for category in range(len(classes)):
+        owners, frames = zip(
+            *((at, f) for at, own in enumerate(matched) for f in own if f and f["category_id"] == category),
+            strict=True,
+        )
+        targets = counts[:, owners] @ [np.count_nonzero(frame["gtIgnore"] == 0) for frame in frames]
+        scores, hits, ignored = (
+            np.concatenate([frame[key] for frame in frames], axis=-1).astype(float)
+            for key in ("dtScores", "dtMatches", "dtIgnore")
+        )
+        order = np.argsort(-scores, kind="stable")
+        owner = np.repeat(owners, [len(frame["dtScores"]) for frame in frames])[order]
+        counted = ignored[:, order] == 0
+        hits = counted & (hits[:, order] > 0)
+        for own, row, total in zip(curves, counts, targets, strict=True):
+            if total:
+                own.append(_precision(hits, counted, row[owner], total))
+    rows = [average_precisions(np.stack(own, axis=1)) if own else {} for own in curves]
+    return {key: np.array([row.get(key) for row in rows], float) for key in rows[0]}
+
+
+def _precision(hits: Array, counted: Array, weights: Array, targets: int) -> Array:
+    """(IoUs, recalls) the best precision at each recall or more, where box n is there `weights[n]` times."""
+    result = np.empty((len(hits), len(RECALLS)))
+    for level, (hit, own) in enumerate(zip(hits, counted, strict=True)):
+        found, ranks = weights[hit].cumsum(), (weights * own).cumsum()[hit]
+        best = np.maximum.accumulate((found / np.maximum(ranks, 1))[::-1])[::-1]
+        result[level] = np.append(best, 0)[np.searchsorted(found / targets, RECALLS)]
+    return result

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from dimspot.evaluation.names import METRICS
+from dimspot.pipeline.report.table import markdown
 from dimspot.pipeline.studies.papers.resampling import RATIOS
 from dimspot.pipeline.studies.papers.settings import Study
 from dimspot.pipeline.studies.papers.verdicts import FAILS, HOLDS, Comparison, Scored, deciding
@@ -41,7 +42,7 @@ def scores_table(study: Study, scores: Mapping[str, Scored], costs: Costs) -> st
             )
         yield f"{costs[name]['flops'] / 1e9:.3g}" if name in costs else ""
 
-    return _table(["Model", *map(label, study.metrics), "GFLOPs"], [row(*item) for item in scores.items()])
+    return markdown(["Model", *map(label, study.metrics), "GFLOPs"], [row(*item) for item in scores.items()])
 
 
 def claims_table(study: Study, comparisons: Sequence[Comparison], costs: Costs) -> str:
@@ -61,13 +62,8 @@ def claims_table(study: Study, comparisons: Sequence[Comparison], costs: Costs) 
         rows.append(
             [title, "FLOPs", f"x {share:.2f} of `{cost.rival}`", HOLDS if share <= cost.share else FAILS]
         )
-    return _table(["Claim", "Metric", "Lead, in the comparison that decides", "Verdict"], rows)
+    return markdown(["Claim", "Metric", "Lead, in the comparison that decides", "Verdict"], rows)
 
 
 def _estimate(figures: Iterable[float]) -> str:
     return "{} ({} to {})".format(*map(number, figures))
-
-
-def _table(header: Sequence[str], rows: Sequence[Iterable[str]]) -> str:
-    lines = ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in (header, *rows)]
-    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])

@@ -1,0 +1,62 @@
+"""The report's sections, from the files that a project's stages left."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from dimspot.errors import DimspotError
+from dimspot.evaluation.names import OF_THE_MODEL
+from dimspot.io import layout
+from dimspot.io.text import read_json
+from dimspot.pipeline.report.page import Model, Section
+from dimspot.pipeline.results import read_results
+from dimspot.runs.decisions import read_best
+
+
+def read_section(dataset: str, models: Sequence[str], with_priors: bool) -> Section:
+    """The section of `dataset`, which shows the plot of its prior boxes if a model uses them."""
+    best, priors = read_best().get(dataset), layout.priors(dataset) / "priors.png"
+    summary = f"No model of {dataset} has been chosen, since none was seen to find a target on validation."
+    return Section(
+        dataset,
+        best.reason if best and best.model in models else summary,
+        [_model(name) for name in models],
+        list(_near_copies(layout.validated(dataset))),
+        {"Prior boxes": priors} if with_priors and priors.is_file() else {},
+        best.model if best else None,
+    )
+
+
+def _model(name: str) -> Model:
+    folder = layout.evaluation(name)
+    metrics = read_json(layout.metrics(name)) if layout.metrics(name).is_file() else None
+    if metrics is None or (metrics["frames"] and not (folder / "crops.csv").is_file()):
+        raise DimspotError(f"{name} has not been evaluated by this dimspot. Run `dvc repro evaluate@{name}`.")
+    results = read_results(name)
+    fixed = {key: metrics[key] for key in ("frames", *OF_THE_MODEL) if key in metrics}
+    notes = list(results.notes)
+    if len(results.seeds) > 1:
+        notes.append(
+            f"its row is the mean of {len(results.seeds)} seeds. Its curves and crops are those of seed "
+            f"{results.chosen}, which is the best on validation"
+        )
+    return Model(
+        name,
+        [fixed | seed.test for seed in results.seeds.values()],
+        metrics,
+        folder if metrics["frames"] else None,
+        f"{folder.relative_to(layout.REPORT.parent).as_posix()}/",
+        notes,
+        layout.history(name),
+    )
+
+
+def _near_copies(validated: Path) -> Iterator[str]:
+    checked = read_json(validated) if validated.is_file() else {}
+    for split, copies in checked.get("near_copies", {}).items():
+        if copies["frames"]:
+            example = " For example, {} looks like {}.".format(*copies["example"]) if copies["example"] else ""
+            yield (
+                f"{copies['frames']:,} of the {checked['splits'][split]['frames']:,} "
+                f"{'validation' if split == 'val' else split} frames are near-copies of training frames, "
+                f"which flatters a model that was trained on this split.{example}"
+            )
