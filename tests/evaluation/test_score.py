@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -24,7 +26,9 @@ def subset(tmp_path):
             for (x, y, w, h), height in ((BIRD, 200), (DRONE, 90), (CLUTTER, 40)):
                 pixels[y : y + h, x : x + w] = 7000 + height
             labels = {"labelled": True, "boxes": [BIRD, DRONE], "classes": ["bird", "drone"]}
-            frames.append(Frame("clip", "clip", index, "clip", shard.put(pixels), **labels))
+            frames.append(
+                Frame("clip", "clip", index, "clip", shard.put(pixels), time=index**2 / 2, **labels)
+            )
     write_index(tmp_path, frames, ["bird", "drone"])
     dataset = Dataset(tmp_path)
     return Subset(dataset, dataset.frames)
@@ -57,7 +61,7 @@ def test_a_map_detector_gets_every_metric_whatever_its_class_is_called(subset):
     expected = {"target_f1": 2 / 3, "iou": 0.5, "pd": 0.5, "fa": 0, "ap": 1, "f_max": 1, "scrg": 1, "bsf": 1}
     assert {key: result.metrics[key] for key in expected} == pytest.approx(expected)
     assert LOWER_IS_BETTER <= set(result.metrics) <= set(METRICS)
-    assert [len(examples) for examples in result.examples.values()] == [4, 4, 0]
+    assert [len(crops) for crops in result.breakdown.crops.result().values()] == [1, 1, 0, 0]
 
 
 def test_a_box_detector_is_ranked_below_its_threshold_and_keeps_it(subset):
@@ -69,9 +73,28 @@ def test_a_box_detector_is_ranked_below_its_threshold_and_keeps_it(subset):
     assert sum(result.curves["pd_by_scr"]["targets"]) == 8
 
 
-def test_the_wrong_class_is_no_hit_unless_the_detector_knows_only_one(subset):
-    assert evaluate(Boxes("drone", "bird"), subset, "test").metrics["ap"] == 0
-    assert evaluate(Boxes("plane"), subset, "test").metrics["ap"] == 1
+@pytest.mark.parametrize(
+    ("classes", "options", "ap"),
+    [
+        (("drone", "bird"), {}, 0),
+        (("drone", "bird"), {"ignore_classes": True}, 1),
+        (("BIRD", " Drone"), {}, 1),
+        (("gull", "UAV"), {"rename": {"gull": "Bird", "uav": "drone"}}, 1),
+        (("target",), {}, 1),
+        (("bird",), {}, 0.5),
+    ],
+)
+def test_classes_are_paired_by_name_for_scores_and_thresholds_alike(subset, classes, options, ap):
+    assert evaluate(Boxes(*classes), subset, "test", **options).metrics["ap"] == ap
+    # Below the drone's score if it can be hit, else below the bird's. With no hit, the threshold stays.
+    assert choose_threshold(Boxes(*classes), subset, **options) == {1: 0.2, 0.5: 0.6, 0: 0.5}[ap]
+
+
+def test_classes_that_could_never_hit_are_refused_with_the_fix(subset):
+    with pytest.raises(DimspotError, match=r"boxes on .*rename: \{gull: bird\}"):
+        evaluate(Boxes("gull", "uav"), subset, "test")
+    with pytest.raises(DimspotError, match="Did you mean 'gull'"):
+        evaluate(Boxes("gull", "uav"), subset, "test", rename={"gul": "bird"})
 
 
 @pytest.mark.parametrize("start", [0.01, 1e4])
@@ -81,28 +104,58 @@ def test_the_threshold_falls_midway_between_clutter_and_the_dimmest_target(subse
     assert evaluate(Brightness(threshold), subset, "test").metrics["target_f1"] == 1
 
 
-def test_a_box_detectors_threshold_is_kept_where_none_hits(subset):
-    assert choose_threshold(Boxes("plane"), subset) == 0.2
-    assert choose_threshold(Boxes("drone", "bird"), subset) == 0.5
-
-
 def test_an_empty_split_is_refused(subset):
     with pytest.raises(DimspotError, match="no labelled frame"):
         evaluate(Brightness(1), Subset(subset.dataset, []), "test")
 
 
 def test_a_small_target_in_16_bits_is_white_on_dark_in_its_picture(subset):
-    tile = strip(evaluate(Brightness(100), subset, "test").examples["hits"], "SCR")[:SIDE, :SIDE]
+    tile = strip(evaluate(Brightness(100), subset, "test").breakdown.crops.result()["hits"])[:SIDE, :SIDE]
     assert (tile == 255).all(axis=2).sum() == (3 * SIDE // 32) ** 2
     assert np.median(tile) < 20
 
 
-@pytest.mark.parametrize(
-    ("kept", "after", "warns"), [(4, 1, False), (1, 1, True), (2, 2, True), (1, 0, False)]
-)
-def test_a_temporal_detector_is_not_quietly_scored_as_on_stills(subset, capsys, kept, after, warns):
-    del subset.frames[kept:]
-    detector = Brightness(60)
-    detector.after = after
-    evaluate(detector, subset, "")
-    assert (f"give it `neighbours: {after}`" in capsys.readouterr().err) == warns
+class Patient(Detector):
+    """Reports both targets once it has seen an earlier frame, with a score that is no probability."""
+
+    name, min_score, before, after = "patient", 6.0, 30, 30
+
+    def __init__(self):
+        self.calls = []
+
+    def _predict(self, window, missing):
+        raise AssertionError
+
+    def _stream(self, frames, threads):
+        self.calls.append((self.min_score, times := []))
+        for frame in frames:
+            times.append(frame.time)
+            if not frame.context:
+                yield Prediction(Detections.from_boxes([BIRD, DRONE] if times[1:] else [], scores=9))
+
+
+def test_a_detector_with_state_gets_a_short_clip_once_in_order_at_its_own_threshold(subset):
+    detector, scored = Patient(), Subset(subset.dataset, subset.frames[1::2])
+    assert evaluate(detector, scored, "").metrics["target_f1"] == 1
+    assert detector.calls == [(6, [0, 0.5, 2, 4.5])]
+    assert 6 <= choose_threshold(detector, scored) <= 9
+
+
+@pytest.mark.parametrize("stored", [[0, 3], [2]])
+def test_a_temporal_detector_is_refused_frames_whose_neighbours_were_skipped(subset, stored):
+    subset.frames[:] = [subset.frames[index] for index in stored]
+    with pytest.raises(DimspotError, match="`neighbours: 1`"):
+        evaluate(Brightness(60), subset, "")
+    assert evaluate(Boxes("target"), subset, "").metrics["frames"] == len(stored)
+
+
+def test_ignored_regions_and_crowds_hold_no_false_alarms(subset, tmp_path):
+    with Shard(tmp_path, "ignored") as shard:
+        region = shard.put(Detections.from_boxes([25, 50, 14, 14]).to_mask((64, 80)))
+    assert evaluate(Brightness(20), subset, "").metrics["false_alarms_per_frame"] == 1
+    for change in ({"ignored": region}, {"crowd_boxes": [[25, 50, 14, 14]], "crowd_classes": ["bird"]}):
+        changed = Subset(subset.dataset, [replace(frame, **change) for frame in subset.frames])
+        changed.dataset.clips["clip"] = dict(enumerate(changed.frames))
+        metrics = evaluate(Brightness(20), changed, "").metrics
+        assert (metrics["false_alarms_per_frame"], metrics["iou"], metrics["fa"]) == (0, 1, 0)
+        assert choose_threshold(Brightness(20), changed) < 40

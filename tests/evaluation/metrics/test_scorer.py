@@ -18,7 +18,7 @@ def scene(level, deviation, signal):
 
 
 def scores(output, image=None, min_score=0.5, truth=TRUTH):
-    scorer = Scorer(min_score, probabilities=False, classes=False)
+    scorer = Scorer(min_score, probabilities=False, classes=None)
     mask = output >= min_score
     prediction = Prediction(Detections.from_mask(mask, output), output, output, mask)
     scorer.add(truth, truth.to_mask(mask.shape), prediction, scene(100, 2, 10) if image is None else image)

@@ -23,7 +23,7 @@ def frame(rng):
 
 
 def scorer(frames=()):
-    result = Scorer(0.5, probabilities=True, classes=False)
+    result = Scorer(0.5, probabilities=True, classes=None)
     for each in frames:
         result.add(*each)
     return result

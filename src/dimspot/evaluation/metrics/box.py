@@ -40,7 +40,8 @@ class BoxTally:
         """AP, AP50 and AP75, and the curve at IoU 0.5 of each class that has a label."""
         if not (classes := self.classes):
             return dict.fromkeys(("ap", "ap50", "ap75")), {"class": [], "recall": [], "precision": []}
-        precision = self.evaluated(classes).eval["precision"][..., 0, 0]
+        # pycocotools adds an epsilon to each denominator, which would leave a perfect score just under 1.
+        precision = self.evaluated(classes).eval["precision"][..., 0, 0].round(14)
         curves = {
             "class": np.repeat(classes, len(RECALLS)).tolist(),
             "recall": np.tile(RECALLS, len(classes)).tolist(),
@@ -89,6 +90,5 @@ def _rows(targets: Detections, classes: list[str], fields: dict[str, int]) -> li
 
 def average_precisions(precision: Array) -> Metrics:
     """AP, AP50 and AP75 from precisions whose first axis is COCO's ten IoUs, 0.5 to 0.95."""
-    # pycocotools adds an epsilon to each denominator, which would leave a perfect score just under 1.
     means = precision.reshape(len(precision), -1).mean(axis=1)
-    return {key: round(float(ap), 14) for key, ap in (("ap", means.mean()), ("ap50", means[0]), ("ap75", means[5]))}
+    return {"ap": float(means.mean()), "ap50": float(means[0]), "ap75": float(means[5])}

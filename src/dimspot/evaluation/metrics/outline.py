@@ -10,7 +10,7 @@ from dimspot.detections import Array, Detections
 from dimspot.evaluation.metrics.clutter import surroundings
 
 BLURS = (0.1, 1, 2, 4)
-"""Gaussian sigmas in pixels. The first leaves the image as it is; the others bring out a faint, wide target."""
+"""Gaussian sigmas in pixels. The first changes nothing; the others bring out a faint, wide target."""
 EVIDENCE = 8.0
 """The squared deviations by which a blob must stand out more than noise's best would, to replace its box."""
 

@@ -83,7 +83,7 @@ class Scorer:
         Args:
             truth: The labelled targets.
             mask: (H, W) the labelled mask, or None where the labels are boxes or points.
-            prediction: One with no `confidence` map may hold detections below the threshold, for AP and the ROC.
+            prediction: Without a `confidence` map, it may hold detections below the threshold, for AP.
             image: (H, W) the frame's finite grey levels, for SCR.
             crowds: Regions in which a detection is no false alarm. One of the class "" holds for every class.
             ignored: (H, W) further pixels that no pixel metric counts.
@@ -119,7 +119,12 @@ class Scorer:
         return Outcome(truth, found, matches, scr, self._classes is not None)
 
     def _add_pixels(
-        self, truth: Detections, mask: Array | None, prediction: Prediction, crowds: Detections, ignored: Array | None
+        self,
+        truth: Detections,
+        mask: Array | None,
+        prediction: Prediction,
+        crowds: Detections,
+        ignored: Array | None,
     ) -> None:
         if prediction.mask is None:
             return

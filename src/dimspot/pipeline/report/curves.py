@@ -29,7 +29,9 @@ class Plot:
 PLOTS = {
     "roc": Plot("Target-level ROC", "roc", "false_alarms_per_frame", "pd", "False alarms per frame", "Pd"),
     "pd_by_scr": Plot("Pd by SCR", "pd_by_scr", "scr", "pd", "SCR, with the targets in each bin", "Pd"),
-    "pd_by_size": Plot("Pd by size", "pd_by_size", "size", "pd", "Side in pixels, with the targets in each bin", "Pd"),
+    "pd_by_size": Plot(
+        "Pd by size", "pd_by_size", "size", "pd", "Side in pixels, with the targets in each bin", "Pd"
+    ),
     "pr": Plot("Boxes at IoU 0.5", "pr", "recall", "precision", "Recall", "Precision"),
     "pixel_pr": Plot("Pixels", "pixel_pr", "recall", "precision", "Recall", "Precision"),
     "pixel_f": Plot("Pixel F by threshold", "pixel_pr", "threshold", "f", "Threshold", "F"),
@@ -59,7 +61,9 @@ def draw_curves(axes: Axes, plot: Plot, curves: Mapping[str, Table]) -> None:
             if plot.curve == "roc":
                 axes.step([x[0], *x, 2 * reach], [0, *y, y[-1]], where="post", **style)
             elif "targets" in curve:
-                axes.plot(np.searchsorted(_label_bins(axes, plot, curves), x), y, marker="o", markersize=4, **style)
+                axes.plot(
+                    np.searchsorted(_label_bins(axes, plot, curves), x), y, marker="o", markersize=4, **style
+                )
             else:
                 # A mask has one point for a curve, which a line alone would not show.
                 axes.plot(x, y, marker="o" if np.ptp(x) == np.ptp(y) == 0 else "", **style)
@@ -74,7 +78,9 @@ def draw_curves(axes: Axes, plot: Plot, curves: Mapping[str, Table]) -> None:
 
 def _label_bins(axes: Axes, plot: Plot, curves: Mapping[str, Table]) -> list[float]:
     """Give each bin that holds a target one tick, with its range and count. Returns their lower edges."""
-    rows = sorted((row for curve in curves.values() for row in rows_of(curve)), key=lambda row: row["targets"])
+    rows = sorted(
+        (row for curve in curves.values() for row in rows_of(curve)), key=lambda row: row["targets"]
+    )
     bins = dict(sorted({row[plot.x]: row for row in rows}.items()))
     ranges = (row["range"].replace(" to ", "\N{EN DASH}").replace(" and up", "+") for row in bins.values())
     labels = [f"{text}\n({row['targets']:.0f})" for text, row in zip(ranges, bins.values(), strict=True)]

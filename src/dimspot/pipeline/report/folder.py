@@ -31,7 +31,11 @@ def write_evaluation(
     """
     crops = breakdown.crops.result()
     shown = [list(vars(crop.case).values()) for own in crops.values() for crop in own]
-    tables = {**scores.curves, **breakdown.tables(), "crops": from_rows([f.name for f in fields(Case)], shown)}
+    tables = {
+        **scores.curves,
+        **breakdown.tables(),
+        "crops": from_rows([f.name for f in fields(Case)], shown),
+    }
     with atomic(folder) as draft:
         draft.mkdir()
         for kind, table in tables.items():

@@ -118,7 +118,9 @@ def write_score_report(
         write_evaluation(draft, name, scores, breakdown, notes)
         section = Section(name, _score_summary(name, metrics), [Model(name, [metrics], metrics, draft)])
         write_tables(draft, "table", section.table)
-        write_text(folder / "index.html", render([section], {}, "Predictions, scored against labels.", _SCORE))
+        write_text(
+            folder / "index.html", render([section], {}, "Predictions, scored against labels.", _SCORE)
+        )
         for plot in PLOTS:
             (folder / f"{plot}.png").unlink(missing_ok=True)
         for path in draft.iterdir():

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from dimspot.detectors.networks.detectors import read_info
 from dimspot.errors import DimspotError
 from dimspot.evaluation.names import OF_THE_MODEL
 from dimspot.io import layout
@@ -12,9 +13,10 @@ from dimspot.pipeline.results import read_results
 from dimspot.runs.decisions import read_best
 
 
-def read_section(dataset: str, models: Sequence[str], with_priors: bool) -> Section:
+def read_section(dataset: str, models: Sequence[str]) -> Section:
     """The section of `dataset`, which shows the plot of its prior boxes if a model uses them."""
     best, priors = read_best().get(dataset), layout.priors(dataset) / "priors.png"
+    with_priors = any("priors" in read_info(layout.model_file(name)).settings for name in models)
     summary = f"No model of {dataset} has been chosen, since none was seen to find a target on validation."
     return Section(
         dataset,
@@ -54,7 +56,9 @@ def _near_copies(validated: Path) -> Iterator[str]:
     checked = read_json(validated) if validated.is_file() else {}
     for split, copies in checked.get("near_copies", {}).items():
         if copies["frames"]:
-            example = " For example, {} looks like {}.".format(*copies["example"]) if copies["example"] else ""
+            example = (
+                " For example, {} looks like {}.".format(*copies["example"]) if copies["example"] else ""
+            )
             yield (
                 f"{copies['frames']:,} of the {checked['splits'][split]['frames']:,} "
                 f"{'validation' if split == 'val' else split} frames are near-copies of training frames, "

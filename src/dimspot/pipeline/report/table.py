@@ -106,7 +106,10 @@ def write_tables(folder: Path, name: str, table: ResultsTable) -> None:
     header = ["Model", *(METRICS[key][0] for key in table.columns)]
     write_text(folder / f"{name}.md", markdown(header, _texts(table, _markdown_text, "**{}**")) + "\n")
     rows, sides = _texts(table, _latex_text, r"\textbf{{{}}}"), ["left", *["right"] * len(table.columns)]
-    write_text(folder / f"{name}.tex", tabulate(rows, header, "latex_raw", disable_numparse=True, colalign=sides) + "\n")
+    write_text(
+        folder / f"{name}.tex",
+        tabulate(rows, header, "latex_raw", disable_numparse=True, colalign=sides) + "\n",
+    )
     write_curve(folder / f"{name}.csv", _numbers(table))
 
 

@@ -11,15 +11,16 @@ from dimspot.pipeline.report.table import write_tables
 from dimspot.runs.decisions import read_decisions
 from dimspot.runs.receipt import void_experiment_receipt
 
-SUBTITLE = "Models are chosen on the validation split. The tables score them on whole frames of the test split."
+SUBTITLE = (
+    "Models are chosen on the validation split. The tables score them on whole frames of the test split."
+)
 
 
 def run(params: Params) -> None:
     datasets: dict[str, list[str]] = {}
     for name, model in params.models.items():
         datasets.setdefault(model.dataset, []).append(name)
-    with_priors = {model.dataset for model in params.models.values() if getattr(model, "uses_priors", False)}
-    sections = [read_section(dataset, models, dataset in with_priors) for dataset, models in datasets.items()]
+    sections = [read_section(dataset, models) for dataset, models in datasets.items()]
     write_text(layout.REPORT, render(sections, read_decisions(), SUBTITLE, "dimspot report"))
     with atomic(layout.TABLES) as folder:
         folder.mkdir()
