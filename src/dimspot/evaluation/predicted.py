@@ -24,9 +24,9 @@ from dimspot.io.images import (
 from dimspot.io.labels import Entry, FrameLabel, Ids, read_labels
 from dimspot.pixels import grey
 
-MOST_CLASS_NUMBER = 31
+MAX_CLASS_NUMBER = 31
 """Pictures of whole numbers that never pass this hold class numbers, not scores."""
-_MOST_KEPT = 4096
+_MAX_KEPT_PIXELS = 4096
 """A mask with more pixels set than this is decoded again when it is scored, to bound the memory."""
 
 
@@ -66,12 +66,16 @@ class Predicted:
 
 
 def read_predicted(path: Path, min_score: float | None, ids: Ids) -> Predicted:
+    """The predictions in a file or folder. `ids` are those of the labels, which COCO results refer to."""
     if sources := detected_sources(path):
         return _detections(path, sources, min_score)
     files = find_files(path) if path.is_dir() else [path]
     pictures = [file for file in files if has_suffix(file, IMAGE_SUFFIXES)]
     if path.exists() and len(pictures) == len(files) > 0:
         return _pictures(path, pictures, min_score)
+    # Ultralytics writes no file where it finds nothing.
+    if path.exists() and not any(file.stat().st_size for file in files):
+        return Predicted(path, "boxes", [], -np.inf, True, notes=[f"{path} is empty"])
     boxes = _boxes(path, min_score, ids)
     if boxes is None and not pictures:
         raise DimspotError(f"{path}: holds no predictions. Give masks, maps, or boxes as CSV, COCO or YOLO.")
@@ -132,7 +136,7 @@ def _pictures(path: Path, files: Sequence[Path], min_score: float | None) -> Pre
             pixels = read_painted(file)
         except DimspotError:  # It is named when its frame is scored.
             continue
-        if not maps and len(inside := np.flatnonzero(mask_of(pixels))) <= _MOST_KEPT:
+        if not maps and len(inside := np.flatnonzero(mask_of(pixels))) <= _MAX_KEPT_PIXELS:
             kept[file] = pixels.shape[:2], inside
         if pixels.ndim == 3 and (pixels != pixels[..., :1]).any():
             continue
@@ -146,7 +150,7 @@ def _pictures(path: Path, files: Sequence[Path], min_score: float | None) -> Pre
             peak = np.inf
         else:
             graded, peak = graded or low < high, max(peak, high)
-        maps = graded and peak > MOST_CLASS_NUMBER
+        maps = graded and peak > MAX_CLASS_NUMBER
     if maps and not unit and min_score is None:
         raise DimspotError(
             f"{path}: its maps do not run from 0 to 1, so they have no usual threshold. Give --min-score."

@@ -7,32 +7,59 @@ from typing import Any
 from ruamel.yaml.comments import CommentedMap
 
 from dimspot.datasets.sampling import VIDEO_STEP
+from dimspot.errors import raise_together
+from dimspot.io.images import FITS_SUFFIXES, has_suffix
 from dimspot.io.labels import Footage, LabelledClip, read_footage
 from dimspot.io.progress import console
 
 WANTED_FRAMES = 1000
 """Fewer frames than this are not thinned out."""
-SHOWN_PROBLEMS = 10
+FRAMES_PER_EPOCH, EPOCHS, STEPS = 150, (3, 10), 400
+"""Training grows with the data, between a few minutes and what a laptop does while its user waits."""
+PLANTED_FRAMES, MAX_COPIES = 300, 10
+"""Unlabelled footage is used several times over, with new targets, until there are about so many frames."""
+FITS_NEIGHBOURS = 1
+"""One exposure on each side tells what moves from the stars."""
+WANTED_GROUPS, TILES = 12, (256, 128, 64)
+"""A few fields cannot be split three ways, so they are cut into the largest tiles that give so many groups."""
+SHOWN_PROBLEMS = 20
 
 
 def params_for(data: Path, source: str, labels: str | None) -> Any:
-    """Params with one data set, named after the folder. `source` is `data` as the project names it."""
-    footage = read_footage(data, labels=labels)
-    name = re.sub(r"[^A-Za-z0-9_]+", "-", data.resolve().name).strip("-_") or "mine"
-    console.print(f"Found in {data}: {footage.describe()}.")
-    _warn(footage)
+    """Params with one data set, named after the folder.
 
+    Args:
+        data: The folder of footage and labels.
+        source: That folder, as the project names it.
+        labels: The label format, where the files do not tell it.
+
+    Raises:
+        DimspotError: If the labels have faults, or a file looks like labels and cannot be read.
+    """
+    footage = read_footage(data, labels=labels)
+    if problems := footage.problems:
+        more = [f"and {len(problems) - SHOWN_PROBLEMS:,} more"] * (len(problems) > SHOWN_PROBLEMS)
+        raise_together(
+            f"No project was made, because of the labels in {data}", problems[:SHOWN_PROBLEMS] + more
+        )
+    name = re.sub(r"[^A-Za-z0-9_]+", "-", data.resolve().name).strip("-_") or "mine"
     dataset: dict[str, Any] = {"source": source} | ({"labels": labels} if labels else {})
+    model: dict[str, Any] = {"detector": "spotter", "dataset": name}
+    if exposures := _as_exposures(footage, labels):
+        footage = exposures
+        dataset |= {"sequences": True, "neighbours": FITS_NEIGHBOURS} | _tiling(footage)
+        model["neighbours"] = FITS_NEIGHBOURS
+    console.print(f"Found in {data}: {footage.describe()}.")
+
     labelled = [each for each in footage.clips if each.labels]
     frames = sum(_length(each) for each in labelled or footage.clips)
     if any(each.clip.kind == "video" for each in footage.clips):
         dataset["step"] = min(max(frames // WANTED_FRAMES, 1), VIDEO_STEP)
         frames //= dataset["step"]
-
-    model = {"detector": "spotter", "dataset": name, "epochs": min(max(frames // 150, 3), 10), "steps": 400}
+    model |= {"epochs": min(max(frames // FRAMES_PER_EPOCH, EPOCHS[0]), EPOCHS[1]), "steps": STEPS}
     # A filter cannot name classes, so it is a baseline only where there is one.
     baseline = {} if footage.classes[1:] else {"mpcm": _line({"detector": "mpcm", "dataset": name})}
-    inject = {} if labelled else {name: _line({"kind": "points", "copies": min(1 + 300 // frames, 10)})}
+    copies = min(1 + PLANTED_FRAMES // frames, MAX_COPIES)
     planted = "" if labelled else ", on targets planted in it"
     console.print(f"params.yaml names it '{name}', and trains spotter{planted}.")
 
@@ -40,20 +67,36 @@ def params_for(data: Path, source: str, labels: str | None) -> Any:
         seed=0,
         simulate={},
         datasets={name: dataset},
-        inject=inject,
-        split=_line({"train": 8, "val": 1, "test": 1}),
+        inject={} if labelled else {name: _line({"kind": "points", "copies": copies})},
+        split={},
         priors={},
         models={"spotter": _line(model)} | baseline,
-        promote={"spotter": _line({"metric": "ap_centre", "margin": 0.002, "floor": 0.02})},
+        promote={},
     )
     params.yaml_set_start_comment("Every key is explained in dimspot's docs/params.md.")
     return params
 
 
-def _warn(footage: Footage) -> None:
-    if problems := footage.problems:
-        console.print(f"`dvc repro` will stop at these faults in the labels ({len(problems)} in all):")
-        console.print("\n".join(f"  - {problem}" for problem in problems[:SHOWN_PROBLEMS]))
+def _as_exposures(footage: Footage, labels: str | None) -> Footage | None:
+    """The footage with each folder as a sequence, if all is FITS and most folders show one field."""
+    if not all(has_suffix(each.clip.files[0], FITS_SUFFIXES) for each in footage.clips):
+        return None
+    from dimspot.pipeline.project.fields import shows_one_field
+
+    joined = read_footage(footage.root, labels=labels, sequences=True)
+    sample = joined.clips[:WANTED_GROUPS]
+    fields = sum(shows_one_field(each.clip) for each in sample)
+    return joined if 2 * fields > len(sample) and not joined.problems else None
+
+
+def _tiling(footage: Footage) -> dict[str, int]:
+    """Real targets lie in few tiles, so labelled fields are left whole."""
+    groups = len({each.group for each in footage.clips})
+    if groups >= WANTED_GROUPS or any(each.labels for each in footage.clips):
+        return {}
+    height, width = next(footage.clips[0].clip.frames()).pixels.shape[:2]
+    enough = (side for side in TILES if groups * round(height / side) * round(width / side) >= WANTED_GROUPS)
+    return {"tile": next(enough, TILES[-1])}
 
 
 def _length(each: LabelledClip) -> int:
