@@ -44,6 +44,10 @@ def score(
     json: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the metrics and curves to this file.")
     ] = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Also write a page with plots, crops and tables to this folder."),
+    ] = None,
 ) -> None:
     """Score any tool's masks, score maps or boxes against labels."""
     from dimspot.evaluation import compare
@@ -55,6 +59,10 @@ def score(
         raise DimspotError("--rename takes old=new, such as 0=bird.")
     if json:
         check_replaceable(json)
+    if report:
+        from dimspot.pipeline.report import page
+
+        page.check_report_folder(report)
     result = compare.score(
         predictions,
         truth,
@@ -72,3 +80,6 @@ def score(
     typer.echo(as_text(result.metrics))
     if json:
         write_scores(json, result, result.notes)
+    if report:
+        page.write_score_report(report, predictions.resolve().name, result, result.breakdown, result.notes)
+        console.print(f"Wrote {report / 'index.html'}.")

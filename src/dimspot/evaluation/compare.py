@@ -3,15 +3,14 @@
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from dimspot.detections import Array, Detections
-from dimspot.errors import DimspotError, raise_together, some, suggest
+from dimspot.errors import DimspotError, raise_together, some
+from dimspot.evaluation.breakdown import Breakdown
 from dimspot.evaluation.classes import pair_classes
-from dimspot.evaluation.metrics.scorer import Scorer, Scores
+from dimspot.evaluation.metrics.scorer import Outcome, Scorer, Scores
 from dimspot.evaluation.pairing import pair
 from dimspot.evaluation.predicted import Predicted, read_predicted
 from dimspot.evaluation.selection import select
@@ -25,8 +24,12 @@ AnyPath = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Comparison(Scores):
+    """What `score` returns."""
+
     notes: list[str]
     """How the files were read, and all that was left out."""
+    breakdown: Breakdown
+    """Every mistake, and the figures by class and by clip: see its `tables`."""
 
 
 def score(
@@ -45,11 +48,21 @@ def score(
 ) -> Comparison:
     """The metrics and curves of masks, score maps or boxes, against labels in any format that dimspot reads.
 
-    `split` is "train", "val", "test" or a file that lists footage; `splits` is a project's record of each
-    group's split. `only_predicted` leaves out footage that the predictions do not name. Every `step`-th
-    labelled frame of a clip is scored. `min_score` is the threshold: by default 0.5 for maps, and none for
-    boxes. `rename` gives predicted classes their labels' names. `labels` is the truth's format, where its
-    files do not tell. One DimspotError names every file that cannot be scored.
+    Args:
+        predictions: A folder of masks or maps, a folder that `detect` wrote, or boxes in a label format.
+        truth: A label file, or a folder of labels and any footage.
+        split: "train", "val", "test", or a file that lists the footage to score.
+        splits: A project's record of each group's split, to take `split` from.
+        only_predicted: Whether to leave out footage that the predictions do not name.
+        step: Score every step-th labelled frame of a clip.
+        min_score: The threshold. By default it is 0.5 for maps, and there is none for boxes.
+        rename: The labels' name for each predicted class that is called otherwise.
+        ignore_classes: Whether to take all classes for one.
+        labels: The format of `truth`, where its files do not tell it.
+        progress: Whether to show a progress bar.
+
+    Raises:
+        DimspotError: It names every file that cannot be scored.
     """
     if step < 1 or (min_score is not None and not math.isfinite(min_score)):
         raise DimspotError("--step must be 1 or more, and --min-score a finite number.")
@@ -57,12 +70,10 @@ def score(
     chosen = select(known, os.fspath(split) if split else None, Path(splits) if splits else None)
     predicted = read_predicted(Path(predictions).expanduser(), min_score, known.ids)
     pairs, left_out = pair(predicted, known, chosen, only_predicted)
-    renamed = _renamed(predicted, rename or {})
-    classes = pair_classes([] if ignore_classes else sorted(set(renamed.values())), known.classes)
-    names = classes.names and {old: classes.names[new] for old, new in renamed.items()}
+    classes = pair_classes(predicted.classes, known.classes, rename, ignore_classes)
 
-    scorer = Scorer(predicted.min_score, probabilities=predicted.probabilities, classes=bool(names))
-    problems, filled = [], False
+    scorer = Scorer(predicted.min_score, probabilities=predicted.probabilities, classes=classes.names)
+    breakdown, problems = Breakdown(), []
     for clip, frames in track(pairs.items(), "score") if progress else pairs.items():
         lacking = []
         try:
@@ -70,9 +81,10 @@ def score(
                 if number not in frames and predicted.kind in ("masks", "maps"):
                     lacking.append(number)
                     continue
-                label = clip.labels.get(number)
+                image = None if pixels is None else grey_scene(pixels)
                 try:
-                    filled |= _add(scorer, label, predicted, frames.get(number), pixels, names)
+                    outcome = _add(scorer, clip.labels.get(number), predicted, frames.get(number), image)
+                    breakdown.add(clip.name, number if clip.moving else None, outcome, image)
                 except DimspotError as error:
                     problems.append(str(error))
         except DimspotError as error:
@@ -85,15 +97,10 @@ def score(
     notes = [*known.notes, *predicted.notes, *left_out, *classes.notes]
     if predicted.kind == "maps":
         notes.append(f"the pictures are read as score maps, with a threshold of {predicted.min_score:g}")
-    if filled:
+    labelled = (label for clip in pairs for label in clip.labels.values() if label.targets)
+    if result.metrics.get("iou") is not None and not all(label.has_mask for label in labelled):
         notes.append("the labels are boxes or points, so the true masks are filled boxes")
-    return Comparison(result.metrics, result.curves, notes)
-
-
-def _renamed(predicted: Predicted, rename: Mapping[str, str]) -> dict[str, str]:
-    for name in rename.keys() - set(predicted.classes):
-        raise DimspotError(f"No prediction has the class '{name}'. {suggest(name, predicted.classes)}")
-    return {name: rename.get(name, name) for name in predicted.classes}
+    return Comparison(result.metrics, result.curves, notes, breakdown)
 
 
 def _add(
@@ -101,22 +108,13 @@ def _add(
     label: FrameLabel | None,
     predicted: Predicted,
     given: FrameLabel | None,
-    pixels: Array | None,
-    names: Mapping[str, str] | None,
-) -> bool:
-    """Score one frame. Returns whether filled boxes stood in for its true mask in the pixel metrics."""
+    image: Array | None,
+) -> Outcome:
+    """Score one frame. Without its (H, W) `image`, its size is the one that the files state."""
     stated = next((each.size for each in (label, given) if each and each.size), None)
-    shape = stated if pixels is None else pixels.shape[:2]
+    shape = stated if image is None else image.shape
     truth, mask = label.resolve(shape) if label else (Detections.empty(), None)
     prediction = predicted.prediction(given, shape if mask is None else mask.shape)
-    if pixels is not None:  # As `extract` does.
-        truth = truth.clipped(pixels.shape)
-    if names:
-        found = prediction.detections
-        classes = np.array([names[name] for name in found.classes], np.str_)
-        prediction = replace(prediction, detections=replace(found, classes=classes))
-    filled = mask is None and prediction.mask is not None and len(truth) > 0
-    if mask is None and (frame := pixels if prediction.mask is None else prediction.mask) is not None:
-        mask = truth.to_mask(frame.shape)
-    scorer.add(truth, mask, prediction, None if pixels is None else grey_scene(pixels))
-    return filled
+    if image is not None:  # As `extract` does.
+        truth = truth.clipped(image.shape)
+    return scorer.add(truth, mask, prediction, image, label.crowds(shape) if label else None)

@@ -22,7 +22,10 @@ def as_text(metrics: Metrics) -> str:
 
 
 def check_replaceable(path: Path) -> None:
-    """Labels and predictions are often JSON too, and one slip would put scores in their place."""
+    """Refuse to replace anything but earlier scores.
+
+    Labels and predictions are often JSON too, and one slip would put scores in their place.
+    """
     if path.exists():
         with path.open("rb") as file:
             if SCORES_KEY.encode() not in file.read(64):
@@ -30,5 +33,6 @@ def check_replaceable(path: Path) -> None:
 
 
 def write_scores(path: Path, scores: Scores, notes: Sequence[str]) -> None:
+    """Write the defined metrics, the notes and the curves as JSON."""
     metrics = {key: value for key, value in scores.metrics.items() if value is not None}
     write_json(path, {SCORES_KEY: SCORES_FORMAT, "metrics": metrics, "notes": notes, "curves": scores.curves})

@@ -55,7 +55,7 @@ def _read_boxes(boxes: Sequence[str], names: dict[int, str], entry: Entry, build
 
 
 def _mark_sequences(entries: Sequence[Entry]) -> None:
-    """Lists of unrelated photos look the same, but their folder is `images` or `train`, or is not numbered."""
+    """Lists of unrelated photos look the same, but they lie in `images` or `train`, or are not numbered."""
     folders = defaultdict(list)
     for entry in entries:
         folders[entry.name.replace("\\", "/").rpartition("/")[0]].append(entry)

@@ -120,14 +120,13 @@ def read_scan(
 
 
 def _unreadable(files: Sequence[Path], found: str | None) -> list[str]:
-    """One sentence for all files that look like labels. `found` is the format of the labels that were read."""
+    """One message for all files that look like labels. `found` is the format of any labels that were read."""
     if not files:
         return []
-    more = f", as {'does' if len(files) == 2 else 'do'} {some([file.name for file in files[1:]])}" * bool(
-        files[1:]
-    )
+    others = f" The same goes for {some([file.name for file in files[1:]])}." if files[1:] else ""
     return [
-        f"{files[0]}: looks like labels in a format that dimspot cannot read{more}. Convert them to a format in "
-        "docs/labels.md, such as CSV with the header row file,frame,x,y,w,h,class. If they are not needed, say "
-        f"so with `--labels {found or 'none'}`, or with `labels: {found or 'none'}` in params.yaml."
+        f"{files[0]}: looks like labels, but is damaged or in a format that dimspot cannot read.{others} "
+        "Convert the labels to a format in docs/labels.md, such as CSV under the header row "
+        f"file,frame,x,y,w,h,class. If they are not needed, say so with `--labels {found or 'none'}`, "
+        "or with the key `labels` in params.yaml."
     ]

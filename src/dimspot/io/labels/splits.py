@@ -18,7 +18,7 @@ COLUMNS = {
     "split": ("splits", "splitname", "subset", "subsets", "set", "partition"),
 }
 _LIKENESS = 0.72
-"""difflib's ratio from which a heading is taken for a slip. `gruop` and `grp` pass it, and `crop` does not."""
+"""difflib's ratio from which a heading is taken for a slip: `gruop` and `grp` pass it, but not `crop`."""
 
 
 class Assignment(NamedTuple):

@@ -100,7 +100,7 @@ def judge_text(text: str, file: Path, scan: Scan) -> Likeness:
 
 
 def judge_tree(tree: Any, file: Path, scan: Scan) -> Likeness:
-    """Of parsed JSON or YAML, or of `xml_tree`. Labels are positions in a list, or under a word for shapes."""
+    """Of parsed JSON or YAML, or of `xml_tree`. Labels are positions in a list, or under a shape's word."""
     named = scan.names_footage(file) or _named_as_labels(file, scan)
     # Each node comes with whether it is one of many, as the position of a sensor's window is not.
     pending, seen = [(tree, named)], set()

@@ -32,7 +32,7 @@ class _Config:
 
 
 def fits(row: Row, file: Path, scan: Scan) -> bool:
-    """Where a file is named after an image, a box in pixels is YOLO's with a mistake, and is named as that."""
+    """Where a file is named after an image, a box in pixels is taken for YOLO's with a mistake."""
     if len(row.cells) < 5 or not (are_whole(row.cells[:1]) and all(map(is_number, row.cells[1:5]))):
         return False
     shares = numbers(row.cells[1:5])

@@ -21,7 +21,7 @@ PLANTED_FRAMES, MAX_COPIES = 300, 10
 FITS_NEIGHBOURS = 1
 """One exposure on each side tells what moves from the stars."""
 WANTED_GROUPS, TILES = 12, (256, 128, 64)
-"""A few fields cannot be split three ways, so they are cut into the largest tiles that give so many groups."""
+"""A few fields cannot be split three ways, so they are cut into the largest tiles that give so many."""
 SHOWN_PROBLEMS = 20
 
 
