@@ -24,14 +24,20 @@ def outline(image: Array, truth: Detections) -> tuple[Array, list[Sequence[float
     mask, boxes = np.zeros(image.shape, bool), []
     for box in truth.boxes.tolist():
         region, filled, near = surroundings(box, image.shape)
-        pixels = image[region].astype(np.float64)
-        if filled.any() and (ring := pixels[near & ~filled]).size:
-            filled = _strongest_blob(pixels - np.median(ring), filled, float(ring.std()))
+        if filled.any() and (ring := near & ~filled).any():
+            excess = _less_plane(image[region].astype(np.float64), ring)
+            filled = _strongest_blob(excess, filled, float(excess[ring].std()))
             x, y, w, h = cv2.boundingRect(filled.view(np.uint8))
             box = [x + region[1].start, y + region[0].start, w, h]
         mask[region] |= filled
         boxes.append(box)
     return mask, boxes
+
+
+def _less_plane(pixels: Array, ring: Array) -> Array:
+    """`pixels` less the plane that fits those of `ring`, so that the bright side of a slope is no peak."""
+    terms = np.dstack([*np.indices(pixels.shape), np.ones(pixels.shape)])
+    return pixels - terms @ np.linalg.lstsq(terms[ring], pixels[ring], rcond=None)[0]
 
 
 def _strongest_blob(excess: Array, box: Array, deviation: float) -> Array:
