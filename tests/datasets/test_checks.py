@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from dimspot.datasets.checks import validate
-from dimspot.datasets.store import Blob, Dataset, Frame, write_index
+from dimspot.datasets.content import Content
+from dimspot.datasets.store import Blob, Dataset, Frame, write_contents, write_index
 from dimspot.errors import DimspotError
 from dimspot.io import layout
 from dimspot.io.files import write_text
@@ -26,6 +27,7 @@ def check(folder, splits=SPLITS, **changes):
     labels = {"labelled": True, "boxes": [[0, 0, 10, 8]], "classes": ["dot"], "mask": blob("mask")}
     frames = [Frame(f"{name}.png", name, 0, name, blob(name), **labels) for name in SPLITS]
     write_index(folder, [*frames[:-1], replace(frames[-1], **changes)], ["dot"])
+    write_contents(folder, dict.fromkeys(SPLITS, Content()))
     return validate(Dataset(folder), splits)
 
 
@@ -37,7 +39,6 @@ def check(folder, splits=SPLITS, **changes):
         ({"boxes": [[1, 1, 0, 2]]}, "boxes inside frames", ""),
         ({"boxes": [[1, 1, 2, float("nan")]]}, "boxes inside frames", ""),
         ({"classes": ["cat"]}, "known classes", ""),
-        ({"finite": False}, "finite pixels", ""),
         ({"mask": blob("mask", (10, 8))}, "masks that fit", ""),
         ({"group": "new"}, "a split for every frame", ""),
         ({"clip": "a"}, "no leak by group", "a"),
@@ -92,7 +93,7 @@ def test_the_stages_run_from_files_to_a_repeatable_verdict(tmp_path, monkeypatch
 
 
 def test_every_file_is_named_however_many_fail(tmp_path):
-    frames = [Frame(f"{n}.png", str(n), 0, "a", blob(str(n)), finite=False) for n in range(300)]
+    frames = [Frame(f"{n}.png", str(n), 0, "new", blob(str(n))) for n in range(300)]
     write_index(tmp_path, frames, [])
     with pytest.raises(DimspotError) as caught:
         validate(Dataset(tmp_path), SPLITS)

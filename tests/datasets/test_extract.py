@@ -6,8 +6,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from dimspot.datasets import extract as module
+from dimspot.datasets.outside import files_outside
 from dimspot.datasets.settings import DatasetSettings
 from dimspot.datasets.store import Dataset
+from dimspot.datasets.subset import Subset
+from dimspot.detections import Detections
 from dimspot.errors import DimspotError
 from dimspot.io.images import write_image
 from dimspot.io.video import VideoWriter
@@ -96,6 +99,14 @@ def test_given_groups_and_splits_are_stored_and_outlast_tiling(raw):
     assert [(frame.group, frame.split) for frame in frames] == [("hill", "test")] * 2
 
 
+def test_a_box_that_misses_a_smaller_skipped_image_is_found(raw):
+    for index in range(3):
+        write_image(raw / "a" / f"{index}.png", picture(index, (16, 20) if index == 1 else (32, 48)))
+    (raw / "a.csv").write_text("frame,x,y,w,h,class\n0,30,1,2,2,bird\n1,30,1,2,2,bird\n")
+    with pytest.raises(DimspotError, match=r"in frame 1 of a.*covers none of the 20 x 16 pixels"):
+        extract(raw, sequences=True, step=2)
+
+
 def test_a_new_still_changes_few_shards_and_cores_change_nothing(raw, monkeypatch):
     for index in range(1, 400):
         write_image(raw / f"{index}.png", picture(index, (8, 8)))
@@ -154,12 +165,60 @@ def test_skipped_images_of_a_sequence_are_checked_at_their_own_size(raw, step):
         extract(raw, sequences=True, step=step)
 
 
-def test_what_dvc_does_not_watch_is_named(raw, capsys):
+def test_what_is_read_outside_the_source_is_listed(raw):
     write_image(raw.parent / "elsewhere" / "a.png", picture(0))
+    write_image(raw / "b.png", picture(1))
+    for mask in (raw / "road.png", raw.parent / "clock.png"):
+        write_image(mask, picture(9) > 7000)
     (raw / "linked").symlink_to(raw.parent / "elsewhere")
     (raw.parent / "raw-clips.csv").write_text("clip,group\na,hill\n")
-    assert [frame.group for frame in extract(raw).frames] == ["hill"]
-    assert f"no change in {raw}/linked, {raw}-clips.csv." in capsys.readouterr().err
+    ignore = ["road.png", "../clock.png", "0,0,1,1"]
+    assert [frame.group for frame in extract(raw, ignore=ignore).frames] == ["b.png", "hill"]
+    outside = {raw / "linked" / "a.png", raw.parent / "raw-clips.csv", raw / "../clock.png"}
+    assert set(files_outside(DatasetSettings(source=raw, ignore=ignore))) == outside
+
+
+@pytest.mark.parametrize("ignore", ["road.png", "0,0,10,32", [0, 0, 10, 32], [[0, 0, 10, 9], "0,9,10,23"]])
+def test_nothing_in_an_ignored_region_is_a_target(raw, ignore):
+    road = np.indices((32, 48))[1] < 10
+    if ignore == "road.png":
+        write_image(raw / ignore, road)
+    mask = Detections.from_boxes([[6, 3, 5, 2], [20, 3, 2, 2]]).to_mask(road.shape)
+    write_image(raw / "images" / "a.png", picture(0))
+    write_image(raw / "masks" / "a.png", mask)
+    dataset = extract(raw, ignore=ignore)
+    (sample,) = Subset(dataset, dataset.frames).samples()
+    assert (sample.truth.boxes.tolist(), sample.mask.sum()) == ([[20, 3, 2, 2]], 4)
+    assert_array_equal(sample.ignored, road)
+
+
+def test_an_ignore_mask_of_another_size_names_the_footage_once(raw):
+    film(raw / "a.mkv", 25)
+    write_image(raw / "road.png", np.eye(5, dtype=bool))
+    with pytest.raises(DimspotError, match=r":\n.*a\.mkv: the ignore mask .*road\.png is 5 x 5.*$"):
+        extract(raw, ignore="road.png")
+
+
+def test_crowds_are_stored_apart_from_targets_and_follow_their_tiles(raw):
+    write_image(raw / "a.png", picture(0, (32, 64)))
+    boxes = [{"bbox": [1, 1, 2, 2], "iscrowd": 0}, {"bbox": [40, 4, 10, 10], "iscrowd": 1}]
+    coco = {
+        "images": [{"id": 1, "file_name": "a.png"}],
+        "categories": [{"id": 1, "name": "bird"}],
+        "annotations": [
+            {"id": at, "image_id": 1, "category_id": 1, **box} for at, box in enumerate(boxes, 1)
+        ],
+    }
+    (raw / "coco.json").write_text(json.dumps(coco))
+    dataset = extract(raw, tile=32)
+    left, right = Subset(dataset, dataset.frames).samples()
+    assert (len(left.truth), len(left.crowds), len(right.truth)) == (1, 0, 0)
+    assert (right.crowds.boxes.tolist(), right.crowds.classes.tolist()) == ([[8, 4, 10, 10]], ["bird"])
+
+
+def test_stored_frames_keep_their_times(raw):
+    film(raw / "a.mkv", 25)
+    assert [frame.time for frame in extract(raw).frames] == pytest.approx([0, 0.4, 0.8])
 
 
 def test_a_missing_or_empty_source_is_named(raw):
@@ -169,11 +228,10 @@ def test_a_missing_or_empty_source_is_named(raw):
         extract(raw / "nowhere")
 
 
-def test_flat_frames_and_gaps_are_noted(raw):
-    for name, pixels in {"a": [[1, 1]], "b": [[1, np.nan]], "c": [[1, 2]]}.items():
+def test_a_frame_is_flat_if_its_known_pixels_are_equal(raw):
+    for name, pixels in {"a": [[1, 1, 1]], "b": [[1, np.nan, 1]], "c": [[1, 2, np.nan]]}.items():
         np.save(raw / f"{name}.npy", np.float32(pixels))
-    lines = map(json.loads, files(extract(raw))["frames.jsonl"].splitlines())
-    assert [(line["flat"], line["finite"]) for line in lines] == [(True, True), (False, False), (False, True)]
+    assert [frame.flat for frame in extract(raw).frames] == [True, True, False]
 
 
 def test_a_video_is_never_held_in_memory(raw, monkeypatch):

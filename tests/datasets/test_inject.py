@@ -6,6 +6,7 @@ from dimspot.detections import Detections
 from dimspot.errors import DimspotError
 from dimspot.io import layout
 from dimspot.pipeline.params import Params
+from dimspot.pipeline.stages import extract as extract_stage
 from dimspot.pipeline.stages.inject import run
 
 SHAPE = (120, 160)
@@ -104,3 +105,23 @@ def test_planting_nothing_is_an_error_that_keeps_the_old_data_set():
     with pytest.raises(DimspotError, match=r"No target could be planted.*inject\.set"):
         inject(kind="points")
     assert Dataset(layout.dataset("set")).hash == before
+
+
+@pytest.mark.parametrize(("kind", "gap"), [("float32", np.nan), ("float32", -3.4e38), ("int16", -9999)])
+def test_targets_keep_clear_of_missing_and_ignored_pixels_and_take_no_scale_from_them(tmp_path, kind, gap):
+    (tmp_path / "raw").mkdir()
+    for seed in range(6):
+        pixels = np.random.default_rng(seed).normal(5000, 30, SHAPE).astype(kind)
+        pixels[:, :40] = gap
+        np.save(tmp_path / "raw" / f"{seed}.npy", pixels)
+    params = Params(datasets={"set": {"source": "raw", "ignore": "0,0,160,40"}})
+    extract_stage.run(params, "set")
+    dataset, planted = inject(kind="points", targets=[4, 4], scr=[8, 8])
+    corners = np.vstack([frame.truth.boxes[:, :2] for frame in planted])
+    assert len(corners) >= 5
+    assert corners.min() >= 40
+    for frame in planted:
+        pixels = dataset.pixels(frame)
+        np.testing.assert_array_equal(pixels[:, :40], np.full((120, 40), gap, kind))
+        assert dataset.ignored(frame).sum() == 160 * 40
+        assert not frame.boxes or 5150 < pixels[:, 40:].max() < 5600

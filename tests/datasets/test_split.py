@@ -1,3 +1,4 @@
+import hashlib
 from collections import Counter
 from itertools import product
 from pathlib import Path
@@ -7,9 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dimspot.datasets.assign import SPLITS, assign
+from dimspot.datasets.assign import assign
+from dimspot.datasets.content import Content
+from dimspot.datasets.groups import SPLITS, collect_groups
 from dimspot.datasets.settings import SplitSettings
-from dimspot.datasets.split import read_splits, update_splits
+from dimspot.datasets.split import adopt_splits, read_splits, update_splits
 from dimspot.datasets.store import Blob, Frame
 from dimspot.errors import DimspotError
 
@@ -25,8 +28,16 @@ def many(count, prefix="g", **fields):
     return [frame(f"{prefix}{number}", **fields) for number in range(count)]
 
 
-def split(frames, recorded=None, seed=0):
-    return assign(frames, recorded or {}, SplitSettings().model_dump(), seed, Path("splits.csv"))
+def contents(frames):
+    digests = {
+        f.clip: [] if f.flat else [hashlib.sha256(f.pixels.digest.encode()).digest()[:6]] for f in frames
+    }
+    return {clip: Content(frozenset(own)) for clip, own in digests.items()}
+
+
+def split(frames, recorded=None, seed=0, **settings):
+    groups = collect_groups(frames, contents(frames))
+    return assign(groups, recorded or {}, [], SplitSettings(**settings), seed, Path("splits.csv")).splits
 
 
 def counts(splits, prefix=""):
@@ -35,13 +46,27 @@ def counts(splits, prefix=""):
 
 
 def update(frames, path):
-    update_splits(SimpleNamespace(frames=frames), path, SplitSettings(), 0)
+    update_splits(SimpleNamespace(frames=frames, contents=contents(frames)), path, SplitSettings(), 0)
     return read_splits(path)
 
 
-@pytest.mark.parametrize(("count", "shares"), [(3, (1, 1, 1)), (10, (8, 1, 1)), (100, (80, 10, 10))])
-def test_groups_are_shared_8_1_1(count, shares):
+@pytest.mark.parametrize(
+    ("count", "shares"),
+    [(3, (1, 1, 1)), (8, (4, 2, 2)), (12, (6, 3, 3)), (30, (24, 3, 3)), (100, (80, 10, 10))],
+)
+def test_groups_are_shared_8_1_1_with_enough_to_score_on_small_data(count, shares):
     assert counts(split(many(count))) == shares
+
+
+def test_the_least_number_can_be_turned_off():
+    assert counts(split(many(10), least=1)) == (8, 1, 1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_large_set_of_copies_goes_to_train_and_counts_by_its_size(seed):
+    splits = split(many(70, "same", digest="same") + many(30), seed=seed)
+    assert (counts(splits, "same"), counts(splits, "g")) == ((70, 0, 0), (10, 10, 10))
+    assert counts(split(many(8, "same", digest="same") + many(2), seed=seed)) == (8, 1, 1)
 
 
 def test_the_seed_decides_and_the_order_does_not():
@@ -77,7 +102,7 @@ def test_rare_classes_go_to_train_first(seed):
 
 def test_unlabelled_groups_take_no_share_from_the_labelled():
     splits = split([*many(20), *many(100, "raw", classes="", labelled=False)])
-    assert (counts(splits, "g"), counts(splits, "raw")) == ((16, 2, 2), (80, 10, 10))
+    assert (counts(splits, "g"), counts(splits, "raw")) == ((14, 3, 3), (82, 9, 9))
 
 
 def test_planted_targets_make_a_background_worth_scoring():
@@ -113,7 +138,7 @@ def test_groups_joined_by_identical_frames_go_together():
     ]
     for seed in range(10):
         assert sorted(counts(split(chain + many(3), seed=seed), "c")) == [0, 0, 9]
-    assert counts(split(many(10, digest="black", flat=True))) == (8, 1, 1)
+    assert counts(split(many(10, digest="black", flat=True))) == (6, 2, 2)
 
 
 def test_a_twin_across_given_splits_is_left_out():
@@ -156,6 +181,40 @@ def test_a_file_saved_by_a_spreadsheet_is_appended_to_in_its_own_form(tmp_path):
     (path := tmp_path / "s.csv").write_text(text, encoding="utf-8-sig", newline="\r\n")
     assert update(many(3), path) == {"g0": "test", "g1": "val", "gone": "val", "g2": "train"}
     assert path.read_text() == text + "\n;train;g2\n"
+
+
+def test_a_row_that_moves_keeps_its_other_cells_and_the_rest_of_the_file(tmp_path):
+    text = 'My splits\nNote;Split;Group\n"fog;\nrain";val;Hill\nx; train;a\n;val;g0\n;test;g1\n'
+    (path := tmp_path / "s.csv").write_text(text)
+    update([*many(2), frame("a", group="Hill"), frame("b", group="Hill")], path)
+    assert path.read_text() == text.replace("val;Hill", "train;Hill")
+
+
+def test_an_old_file_is_matched_in_any_letter_case_and_from_any_subfolder():
+    frames = [*many(9), frame("a", group="Harbour"), frame("b", group="pier"), frame("2024/May/c.mp4")]
+    splits = split(frames, {"Harbour": "val", "harbour": "train", "PIER": "test", "c.mp4": "val"})
+    assert [splits[name] for name in ("Harbour", "pier", "2024/May/c.mp4")] == ["train", "test", "val"]
+
+
+def test_a_damaged_history_is_named_by_line(tmp_path):
+    update(many(3), path := tmp_path / "s.csv")
+    with (tmp_path / "s.content.jsonl").open("a") as file:
+        file.write("<<<<<<< HEAD\n")
+    with pytest.raises(DimspotError, match=r"s\.content\.jsonl, line 4: cannot be read"):
+        update(many(3), path)
+
+
+def test_adopted_groups_bring_their_history(tmp_path):
+    theirs = update(many(30), tmp_path / "theirs.csv")
+    adopt_splits(tmp_path / "theirs.csv", tmp_path / "ours.csv")
+    ours = update([frame(f"new{at}", digest=f"g{at}") for at in range(30)], tmp_path / "ours.csv")
+    assert [ours[f"new{at}"] for at in range(30)] == list(theirs.values())
+
+
+def test_unused_footage_stays_unused_under_another_name(tmp_path):
+    (path := tmp_path / "s.csv").write_text("group,split\nblurred,unused\n")
+    update([*many(3), frame("blurred")], path)
+    assert update([*many(3), frame("renamed", digest="blurred")], path)["renamed"] == "unused"
 
 
 def test_faults_in_the_file_are_named_by_line(tmp_path):

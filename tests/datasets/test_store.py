@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,7 @@ from hypothesis.extra import numpy as arrays
 from hypothesis.strategies import sampled_from
 
 from dimspot.datasets import codec
+from dimspot.datasets.content import Content, signature
 from dimspot.datasets.store import Dataset, Frame, Shard, write_index
 from dimspot.datasets.subset import subsets
 from dimspot.errors import DimspotError
@@ -68,3 +71,35 @@ def test_planted_targets_are_scored_only_where_there_are_no_real_ones(tmp_path):
         ["b"],
         ["c#1"],
     ]
+
+
+@pytest.mark.parametrize(
+    ("reach", "runs"),
+    [(0, [[0], [2, 3], [9]]), (1, [[0, 1, 2, 3, 4], [8, 9]]), (2, [[0, 1, 2, 3, 4, 5], [8, 9]])],
+)
+def test_streams_hold_each_needed_frame_once_with_its_time(tmp_path, monkeypatch, reach, runs):
+    scored = [0, 2, 3, 9]
+    numbers = [*range(7), 8, 9, 11]
+    dataset = stored(
+        tmp_path, *(("a", n, {**TARGET, "sampled": n in scored, "time": n / 2}) for n in numbers)
+    )
+    decoded, decode = [], dataset.pixels
+    monkeypatch.setattr(dataset, "pixels", lambda frame: decoded.append(frame.index) or decode(frame))
+    streams = subsets(dataset, {"a": "val"})["val"].streams(reach, 0)
+    read = [(list(stream.frames), list(stream.samples)) for stream in streams]
+    assert [[(f.pixels[0, 0], f.time, f.context) for f in frames] for frames, _ in read] == [
+        [(n, n / 2, n not in scored) for n in run] for run in runs
+    ]
+    assert [(s.frame.index, s.window[0][0, 0]) for _, samples in read for s in samples] == [
+        (n, n) for n in scored
+    ]
+    assert decoded == [n for run in runs for n in run]
+
+
+def test_a_data_set_of_format_1_opens_and_is_known_by_its_pixels(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 255, (50, 50), np.uint8)
+    with Shard(tmp_path, "all") as shard:
+        line = {"source": "a.png", "clip": "a", "index": 0, "group": "a", "pixels": shard.put(pixels)}
+    (tmp_path / "frames.jsonl").write_text(json.dumps(line | {"mask": None, "base": None, "finite": True}))
+    (tmp_path / "dataset.json").write_text('{"format": 1, "classes": []}')
+    assert Dataset(tmp_path).contents == {"a": Content.of([signature(pixels)])}

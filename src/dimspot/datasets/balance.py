@@ -5,8 +5,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from dimspot.datasets.groups import SCORED
+
 ATTEMPTS = 30
-SCORED = ("test", "val")
+"""How many greedy orders are tried. The tests find no small case that needs more."""
+SMALL_DATA_SHARE = 0.25
+"""The share of the groups that val or test may take to reach its least number."""
 
 
 @dataclass(frozen=True)
@@ -17,22 +21,33 @@ class Unit:
     classes: frozenset[str]
     stratum: int
     """0 with real targets, 1 otherwise labelled, 2 unlabelled. The shares hold within each."""
+    size: int = 1
+    """How many groups of that stratum it has."""
     split: str | None = None
     """Where it already is."""
     prefers_train: bool = False
 
 
-def balance(units: Sequence[Unit], weights: Mapping[str, float], seed: int) -> dict[str, str]:
-    """The split of every unit. Those that have none go to "train" or another split named in `weights`."""
+def balance(units: Sequence[Unit], weights: Mapping[str, float], least: int, seed: int) -> dict[str, str]:
+    """The split of every unit, by its name.
+
+    Args:
+        units: Those that have no split yet go to "train" or another split named in `weights`.
+        weights: The splits' shares of the groups, on any scale.
+        least: The number of groups that val and test should each have, where there are few.
+        seed: Decides among equally good choices.
+    """
     splits = [split for split in ("train", *SCORED) if split in weights]
     counts = Counter(name for unit in units for name in unit.classes)
     rarest_first = sorted(counts, key=lambda name: (counts[name], name))
+    wanted = _wanted(sum(unit.size for unit in units if unit.classes), weights, least)
+    room = min(wanted.values(), default=0)
     # Covering all classes is a hard problem once groups mix them, so several greedy orders are tried.
     attempts = []
     for attempt in range(ATTEMPTS):
         pending = sorted((unit for unit in units if not unit.split), key=lambda unit: unit.name)
         random.Random(f"{seed} {attempt}").shuffle(pending)
-        pending.sort(key=lambda unit: unit.prefers_train)
+        pending.sort(key=lambda unit: (unit.prefers_train, max(unit.size, room)))
         placed = {unit.name: unit.split for unit in units if unit.split}
         seen = _cover(units, pending, placed, splits, rarest_first)
         reached = (len(seen["train"]), sum(len(seen[split]) for split in splits))
@@ -40,8 +55,15 @@ def balance(units: Sequence[Unit], weights: Mapping[str, float], seed: int) -> d
         if not pending or reached[1] >= sum(min(count, len(splits)) for count in counts.values()):
             break
     _, pending, placed = max(attempts, key=lambda attempt: attempt[0])
-    _fill(units, pending, placed, weights)
+    _fill(units, pending, placed, weights, least)
     return placed
+
+
+def _wanted(count: int, weights: Mapping[str, float], least: int) -> dict[str, int]:
+    """How many of `count` groups val and test should have."""
+    floor = min(least, int(count * SMALL_DATA_SHARE))
+    shares = {split: weights[split] / sum(weights.values()) for split in SCORED if split in weights}
+    return {split: max(int(count * share + 0.5), floor) for split, share in shares.items()}
 
 
 def _cover(
@@ -52,11 +74,11 @@ def _cover(
     spare = [unit for unit in pending if unit.classes]
 
     def place(name: str | None, split: str) -> None:
-        holders = (at for at, unit in enumerate(spare) if name is None or name in unit.classes)
+        holders = [at for at, unit in enumerate(spare) if name is None or name in unit.classes]
         # A split with no target at all is worse than one that lacks a class.
         waiting = sum(not seen[other] for other in splits if other != split)
-        if (len(spare) > waiting or not seen[split]) and (at := next(holders, None)) is not None:
-            unit = spare.pop(at)
+        if holders and (len(spare) > waiting or not seen[split]):
+            unit = spare.pop(max(holders, key=lambda at: spare[at].size) if split == "train" else holders[0])
             placed[unit.name] = split
             seen[split] |= unit.classes
 
@@ -71,21 +93,24 @@ def _cover(
 
 
 def _fill(
-    units: Sequence[Unit], pending: list[Unit], placed: dict[str, str], weights: Mapping[str, float]
+    units: Sequence[Unit],
+    pending: list[Unit],
+    placed: dict[str, str],
+    weights: Mapping[str, float],
+    least: int,
 ) -> None:
     """Bring val and test up to their shares, and give the rest to train."""
     for stratum in sorted({unit.stratum for unit in units}):
         # With the strata before it, so that rounding errors do not add up.
         counted = [unit for unit in units if unit.stratum <= stratum and (unit.split or "train") in weights]
-        have = Counter(placed.get(unit.name) for unit in counted)
-        short = {
-            split: int(len(counted) * weights[split] / sum(weights.values()) + 0.5) - have[split]
-            for split in SCORED
-            if split in weights
-        }
+        short = _wanted(sum(unit.size for unit in counted), weights, least)
+        for unit in counted:
+            if placed.get(unit.name) in short:
+                short[placed[unit.name]] -= unit.size
         for unit in pending:
             if unit.stratum == stratum and unit.name not in placed:
-                split = max(short, key=short.__getitem__) if any(n > 0 for n in short.values()) else "train"
-                placed[unit.name] = split
-                if split in short:
-                    short[split] -= 1
+                # A unit goes to val or test unless that takes the split further from its share.
+                fitting = [split for split in short if unit.size <= 2 * short[split]]
+                placed[unit.name] = max(fitting, key=short.__getitem__, default="train")
+                if fitting:
+                    short[placed[unit.name]] -= unit.size

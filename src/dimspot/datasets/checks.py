@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
 
-from dimspot.datasets.assign import SPLITS, UNUSED
-from dimspot.datasets.balance import SCORED
+from dimspot.datasets.content import alike
+from dimspot.datasets.groups import SCORED, SPLITS, UNUSED
 from dimspot.datasets.store import Dataset, Frame
 from dimspot.datasets.subset import Subset, subsets
 from dimspot.errors import raise_together
@@ -34,14 +34,24 @@ _Suite = tuple[list[dict[str, Any]], list[Check]]
 
 
 def validate(dataset: Dataset, splits: Mapping[str, str], borrowed: Sequence[Subset] = ()) -> dict[str, Any]:
-    """The checks that passed and the size of each split, or one error that names every file at fault.
+    """Check a data set and its split.
 
-    `borrowed` holds the training frames of the data sets under `train_with`.
+    Args:
+        dataset: The data set.
+        splits: Each group's split.
+        borrowed: The training frames of the data sets under `train_with`.
+
+    Returns:
+        The checks that passed, the size of each split, and the near-copies among the scored frames.
+
+    Raises:
+        DimspotError: It names every file at fault.
     """
+    parts = subsets(dataset, dict(splits))
     frames = [frame for frame in dataset.frames if splits.get(frame.group) != UNUSED]
     sizes = {
         split: {"frames": len(subset), "targets": sum(len(frame.boxes) for frame in subset.frames)}
-        for split, subset in subsets(dataset, dict(splits)).items()
+        for split, subset in parts.items()
     }
     suites = {
         "frames": _frames(frames, splits),
@@ -57,7 +67,17 @@ def validate(dataset: Dataset, splits: Mapping[str, str], borrowed: Sequence[Sub
     problems = [problem for name, suite in running for problem in _run(source, name, *suite)]
     raise_together(f"{dataset.folder} fails validation", problems)
     passed = [check.name for _, checks in suites.values() for check in checks]
-    return {"format": 1, "dataset": dataset.hash, "passed": passed, "splits": sizes}
+    copies = {split: _near_copies(parts[split], parts["train"]) for split in ("val", "test")}
+    return {"format": 1, "dataset": dataset.hash, "passed": passed, "splits": sizes, "near_copies": copies}
+
+
+def _near_copies(scored: Subset, train: Subset) -> dict[str, Any]:
+    """How many scored frames lie in groups that look like a training group, and the closest two files."""
+    own, trained = list(scored.groups().values()), list(train.groups().values())
+    pairs = alike([group.content for group in own], [group.content for group in trained])
+    names = {own[at].frames[0].group for at in np.unique(pairs[:, 0])}
+    example = [own[pairs[0, 0]].frames[0].source, trained[pairs[0, 1]].frames[0].source] if names else None
+    return {"frames": sum(frame.group in names for frame in scored.frames), "example": example}
 
 
 def _run(source: Any, name: str, rows: list[dict[str, Any]], checks: list[Check]) -> Iterator[str]:
@@ -92,7 +112,6 @@ def _frames(frames: Sequence[Frame], splits: Mapping[str, str]) -> _Suite:
     rows = [
         {
             "where": _where(frame),
-            "finite": frame.finite,
             "size": str(list(frame.shape[:2])),
             "mask_size": str(list(frame.mask.shape if frame.mask else frame.shape[:2])),
             "split": splits.get(frame.group, ""),
@@ -100,11 +119,6 @@ def _frames(frames: Sequence[Frame], splits: Mapping[str, str]) -> _Suite:
         for frame in frames
     ]
     return rows, [
-        Check(
-            "finite pixels",
-            "Replace the NaN and infinite values in:",
-            [expect.ExpectColumnValuesToBeInSet(column="finite", value_set=[True])],
-        ),
         Check(
             "masks that fit",
             "Save a mask of the frame's size for:",

@@ -1,25 +1,27 @@
 """Footage and its labels, packed into a stored data set."""
 
 import os
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise, product
 from pathlib import Path
 from threading import Event
 
+from dimspot.datasets.content import Content, Signature, cut_of, signature
 from dimspot.datasets.sampling import Part, plan_shards
 from dimspot.datasets.settings import DatasetSettings
-from dimspot.datasets.store import Frame, Packed, Shard, pack, pixel_facts, write_index
-from dimspot.datasets.truth import frame_truth, other_faults
-from dimspot.detections import Array
-from dimspot.errors import DimspotError, raise_together, some
+from dimspot.datasets.store import Frame, Packed, Shard, pack, write_contents, write_index
+from dimspot.datasets.truth import frame_truth, labels_past_the_end
+from dimspot.errors import DimspotError, FootageError, raise_together
+from dimspot.io.clips import ClipFrame
 from dimspot.io.files import atomic
 from dimspot.io.labels import read_footage
 from dimspot.io.machine import cores
 from dimspot.io.progress import bar, console
+from dimspot.io.regions import Regions, read_regions
 from dimspot.pixels.tiles import Region
 
 
@@ -28,14 +30,13 @@ def extract(settings: DatasetSettings, folder: Path) -> None:
     source = settings.source
     if not source.is_dir():
         raise DimspotError(f"{source}: there is no such folder. Put the footage there, or correct `source`.")
-    footage = read_footage(
-        source, **settings.model_dump(include={"include", "labels", "classes", "sequences", "clips"})
-    )
+    ignore = read_regions(settings.ignore, source)
+    reading = settings.model_dump(include={"include", "labels", "classes", "sequences", "clips"})
+    footage = read_footage(source, exclude=list(ignore.masks), **reading)
     console.print(footage.describe())
-    if unwatched := _unwatched(settings):
-        console.print(f"Warning: DVC sees no change in {some(unwatched)}. Move the files into {source}.")
     shards = list(plan_shards(footage.clips, settings))
     problems, stop = list(footage.problems), Event()
+    contents: dict[str, list[Content]] = defaultdict(list)
     with (
         atomic(folder) as draft,
         bar() as progress,
@@ -46,66 +47,73 @@ def extract(settings: DatasetSettings, folder: Path) -> None:
         task = progress.add_task(f"extract {folder.name}", total=sum(map(len, shards)))
         # With a shard for every core, handing work to further threads would only cost time.
         threads = max(1, cores() // max(1, len(shards)))
-        writer = _Writer(settings, draft, packers, threads, stop, partial(progress.advance, task))
+        writer = _Writer(settings, ignore, draft, packers, threads, stop, partial(progress.advance, task))
 
         def frames() -> Iterator[Frame]:
-            for written, faults in readers.map(writer.write_shard, shards):
-                problems.extend(faults)
-                yield from written
+            for written in readers.map(writer.write_shard, shards):
+                problems.extend(written.problems)
+                for clip, signatures in written.signatures.items():
+                    contents[clip].append(Content.of(signatures))
+                yield from written.frames
 
         try:
             write_index(draft, frames(), footage.classes)
         finally:
             stop.set()  # Or Ctrl-C would wait for the end of every video.
         raise_together(f"{source} cannot be extracted", list(dict.fromkeys(problems)))
-
-
-def _unwatched(settings: DatasetSettings) -> list[Path]:
-    """What is read although it is no part of the source for DVC: linked folders, and a table beside it."""
-    source = settings.source
-    folders = (Path(here, name) for here, names, _ in os.walk(source) for name in names)
-    beside = source.parent / f"{source.name}-clips.csv"
-    read = beside.is_file() and not (settings.include or settings.clips)
-    return [folder for folder in folders if folder.is_symlink()] + [beside] * read
+        write_contents(draft, {clip: Content.join(parts) for clip, parts in contents.items()})
 
 
 @dataclass(frozen=True)
 class _Piece:
-    """A frame or one tile of it, compressed but not yet written."""
+    """A frame or one tile of it. One that is not kept has only its clip and its signature."""
 
-    frame: Callable[..., Frame]
-    pixels: Packed
-    mask: Packed | None
+    clip: str
+    signature: Signature
+    frame: Callable[..., Frame] | None = None
+    """Takes the places of the `arrays`, once they are written."""
+    arrays: dict[str, Packed] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Written:
+    """What went into one shard."""
+
+    frames: list[Frame] = field(default_factory=list)
+    signatures: dict[str, list[Signature]] = field(default_factory=lambda: defaultdict(list))
+    problems: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class _Writer:
     settings: DatasetSettings
+    ignore: Regions
     folder: Path
     packers: ThreadPoolExecutor
     threads: int
     stop: Event
     advance: Callable[[], None]
 
-    def write_shard(self, parts: list[Part]) -> tuple[list[Frame], list[str]]:
-        frames: list[Frame] = []
-        problems: list[str] = []
+    def write_shard(self, parts: list[Part]) -> _Written:
+        written = _Written()
         with Shard(self.folder, f"{parts[0].labelled.clip.name} {parts[0].span.start}") as shard:
-            for job in self._in_turn(parts, problems):
+            for job in self._in_turn(parts, written.problems):
                 try:
                     for piece in job():
-                        pixels, mask = shard.write(piece.pixels), piece.mask and shard.write(piece.mask)
-                        frames.append(piece.frame(pixels=pixels, mask=mask))
+                        written.signatures[piece.clip].append(piece.signature)
+                        if piece.frame:
+                            blobs = {name: shard.write(packed) for name, packed in piece.arrays.items()}
+                            written.frames.append(piece.frame(**blobs))
                 except DimspotError as error:
-                    problems.append(str(error))
-        return frames, problems
+                    written.problems.append(str(error))
+        return written
 
     def _in_turn(self, parts: list[Part], problems: list[str]) -> Iterator[Callable[[], list[_Piece]]]:
-        """For each kept frame, a function that gives its pieces. Only a few frames are in memory at once."""
+        """For each frame, a function that gives its pieces. Only a few frames are in memory at once."""
         ahead: deque[Future[list[_Piece]]] = deque()
         for part in parts:
-            for index, file, pixels in self._read(part, problems):
-                job = partial(_pack_frame, self.settings, part, index, file, pixels)
+            for frame in self._read(part, problems):
+                job = partial(self._pack, part, frame)
                 if self.threads == 1:
                     yield job
                     continue
@@ -115,51 +123,66 @@ class _Writer:
             self.advance()
         yield from (future.result for future in ahead)
 
-    def _read(self, part: Part, problems: list[str]) -> Iterator[tuple[int, Path, Array]]:
-        labelled, length, shape = part.labelled, 0, None
+    def _read(self, part: Part, problems: list[str]) -> Iterator[ClipFrame]:
+        """Every frame, kept or not: its labels are checked, and a still of it is known as a copy."""
+        labelled, length = part.labelled, 0
 
         def wanted(index: int) -> bool:
             nonlocal length
             length = index + 1
             if self.stop.is_set():
                 raise KeyboardInterrupt
-            return part.keeps(index)
+            return index in part.span
 
         try:
-            for frame in labelled.clip.frames(wanted, self.threads):
-                shape = frame.pixels.shape
-                yield frame.number, frame.file, frame.pixels
-        except DimspotError as error:
-            problems.extend(str(error).splitlines())
+            yield from labelled.clip.frames(wanted, self.threads)
+        except FootageError as error:
+            problems.extend(map(str, error.failures))
             if len(labelled.clip.files) == 1:
                 return  # Its true length is unknown.
-        problems.extend(other_faults(part, length, shape))
+        problems.extend(labels_past_the_end(labelled, length))
 
-
-def _pack_frame(settings: DatasetSettings, part: Part, index: int, file: Path, pixels: Array) -> list[_Piece]:
-    labelled = part.labelled
-    truth, mask = frame_truth(labelled, index, pixels.shape)
-    pieces = []
-    for suffix, region in _regions(pixels.shape, settings.tile):
-        tile = pixels[region]
-        inside = truth.shifted(-region[1].start, -region[0].start).clipped(tile.shape)
-        name = labelled.clip.name + suffix
-        frame = partial(
-            Frame,
-            source=Path(os.path.relpath(file, settings.source)).as_posix(),
-            clip=name,
-            index=index,
-            # Trimmed, as the cells of the splits file are.
-            group=(name if labelled.group == labelled.clip.name else labelled.group).strip(),
-            split=labelled.split,
-            sampled=part.near_sampled(index),
-            labelled=labelled.complete or index in labelled.labels,
-            boxes=inside.boxes.tolist(),
-            classes=inside.classes.tolist(),
-            **pixel_facts(tile),
-        )
-        pieces.append(_Piece(frame, pack(tile), None if mask is None else pack(mask[region])))
-    return pieces
+    def _pack(self, part: Part, read: ClipFrame) -> list[_Piece]:
+        labelled, pixels, side = part.labelled, read.pixels, self.settings.tile
+        truth, ignored = frame_truth(labelled, read.number, pixels.shape), None
+        if self.ignore and part.keeps(read.number):
+            try:
+                ignored = self.ignore.mask(pixels.shape)
+            except DimspotError as error:
+                raise DimspotError(f"{read.file}: {error}") from error
+            truth = truth.outside(ignored)
+        cut, pieces = cut_of(pixels, side) if side else None, []
+        for suffix, region in _regions(pixels.shape, side):
+            name, tile = labelled.clip.name + suffix, pixels[region]
+            known_by = signature(tile, cut)
+            if not part.keeps(read.number):
+                pieces.append(_Piece(name, known_by))
+                continue
+            targets, crowds = (
+                boxes.shifted(-region[1].start, -region[0].start).clipped(tile.shape)
+                for boxes in (truth.targets, truth.crowds)
+            )
+            frame = partial(
+                Frame,
+                source=Path(os.path.relpath(read.file, self.settings.source)).as_posix(),
+                clip=name,
+                index=read.number,
+                # Trimmed, as the cells of the splits file are.
+                group=(name if labelled.group == labelled.clip.name else labelled.group).strip(),
+                split=labelled.split,
+                sampled=part.near_sampled(read.number),
+                labelled=labelled.complete or read.number in labelled.labels,
+                boxes=targets.boxes.tolist(),
+                classes=targets.classes.tolist(),
+                flat=known_by.digest is None,
+                time=read.time,
+                crowd_boxes=crowds.boxes.tolist(),
+                crowd_classes=crowds.classes.tolist(),
+            )
+            arrays = {"pixels": pixels, "mask": truth.mask, "ignored": ignored}
+            packed = {key: pack(array[region]) for key, array in arrays.items() if array is not None}
+            pieces.append(_Piece(name, known_by, frame, packed))
+        return pieces
 
 
 def _regions(shape: Sequence[int], side: int | None) -> list[tuple[str, Region]]:

@@ -8,12 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from dimspot.datasets.store import Dataset, Frame, Shard, pixel_facts, write_index
+from dimspot.datasets.content import is_flat
+from dimspot.datasets.store import Dataset, Frame, Shard, write_contents, write_index
+from dimspot.detections import Array, Detections
 from dimspot.errors import DimspotError
 from dimspot.io.files import atomic
 from dimspot.io.machine import cores
 from dimspot.io.progress import console, track
-from dimspot.simulate.planting import plan, plant, seeded
+from dimspot.pixels.missing import fill_missing
+from dimspot.simulate.planting import Flight, plan, plant, seeded
 from dimspot.simulate.settings import InjectSettings
 from dimspot.simulate.targets import class_names, make_targets
 
@@ -35,6 +38,7 @@ def inject(source: Dataset, folder: Path, settings: InjectSettings | None, seed:
             frames += _Planter(source, folder, draft, settings, seed, names, masks).plant_all()
             classes = list(dict.fromkeys(classes + names))
         write_index(draft, frames, classes)
+        write_contents(draft, source.contents)
 
 
 @dataclass(frozen=True)
@@ -78,29 +82,52 @@ class _Planter:
     def _copy(self, clip: Clip, copy: int, shard: Shard) -> Iterator[Frame]:
         rng = seeded(self.seed, clip[0].clip, copy)
         times = np.array([frame.index - clip[0].index for frame in clip])
-        truths = [frame.truth for frame in clip]
+        truths = [Detections.join([frame.truth, frame.crowds]) for frame in clip]
         shape = np.min([frame.shape[:2] for frame in clip], axis=0)
         flights = plan(rng, make_targets(rng, self.settings, self.names, times[-1]), shape, times, truths)
         plain_background = not any(frame.labelled for frame in clip)
         for frame, time, truth in zip(clip, times, truths, strict=True):
             background = self.source.pixels(frame)
-            pixels, added, mask = plant(background, flights, time, truth)
+            pixels, added, mask = _plant_in_scene(
+                background, self.source.ignored(frame), flights, time, truth
+            )
             if (known := self.source.mask(frame)) is not None:
                 mask |= known
             # Among labelled frames, one that nobody labelled may hold real targets: it is only a neighbour.
             labelled = frame.labelled or plain_background
             masked = labelled and self.masks and (known is not None or not frame.boxes)
-            facts = pixel_facts(pixels)
+            moved = frame.moved(self.source.folder, self.folder)
             yield replace(
-                frame,
+                moved,
                 clip=f"{frame.clip}#planted{copy}",
                 pixels=shard.put(pixels, background),
-                base=frame.moved(self.source.folder, self.folder).pixels,
+                base=moved.pixels,
                 mask=shard.put(mask) if masked else None,
                 sampled=frame.sampled and labelled,
                 labelled=labelled,
                 boxes=[*frame.boxes, *added.boxes.tolist()],
                 classes=[*frame.classes, *added.classes.tolist()],
-                finite=facts["finite"],
-                flat=facts["flat"],
+                flat=is_flat(pixels),
             )
+
+
+def _plant_in_scene(
+    background: Array, ignored: Array | None, flights: Sequence[Flight], time: int, taken: Detections
+) -> tuple[Array, Detections, Array]:
+    """As `plant`, but clear of missing and ignored pixels. Missing ones stay so, and set no brightness."""
+    filled, missing = fill_missing(background)
+    if blocked := [mask for mask in (missing, ignored) if mask is not None]:
+        union = np.any(blocked, axis=0)
+        flights = [flight for flight in flights if not union[_reach(flight, time)].any()]
+    pixels, added, mask = plant(filled.astype(background.dtype, copy=False), flights, time, taken)
+    if missing is not None:
+        pixels[missing] = background[missing]
+    return pixels, added, mask
+
+
+def _reach(flight: Flight, time: int) -> tuple[slice, slice]:
+    """The rows and columns that a target may be drawn on."""
+    target, route = flight
+    x, y = np.rint(route.at(time)).astype(int)
+    rows, columns = (slice(max(at - target.reach, 0), at + target.reach + 1) for at in (y, x))
+    return rows, columns

@@ -8,12 +8,12 @@ from dimspot.io.clips import find_files
 
 
 def files_outside(settings: DatasetSettings) -> list[Path]:
-    """A clip table beside the source, a table or ignore mask named outside it, and linked folders' files."""
+    """A clip table beside the source, an ignore mask outside it, and linked folders' files."""
     source = settings.source
     if not source.is_dir():
         return []
     beside = [path for path in source.parent.iterdir() if path.stem.lower() == f"{source.name}-clips".lower()]
-    named = [source / name for name in (settings.clips, *settings.ignore) if isinstance(name, str)]
+    named = [source / name for name in settings.ignore if isinstance(name, str)]
     away = [path for path in named if not path.resolve().is_relative_to(source.resolve())]
     folders = (Path(here, name) for here, names, _ in os.walk(source) for name in names)
     linked = [file for folder in folders if folder.is_symlink() for file in find_files(folder)]

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from dimspot.datasets.store import Frame
 from dimspot.detections import Array
 from dimspot.errors import DimspotError
 
@@ -96,11 +95,6 @@ def matched_share(boxes: Array, grids: Sequence[Grid]) -> float:
             shared = np.clip((sides + shape) / 2 - apart, 0, np.minimum(sides, shape)).prod(axis=1)
             best = np.maximum(best, shared / (sides.prod(axis=1) + shape.prod() - shared))
     return float(np.mean(best >= MATCH_IOU))
-
-
-def relative_boxes(frames: Sequence[Frame]) -> Array:
-    """(N, 4) all the frames' boxes, as shares of their images' sides."""
-    return np.vstack([np.reshape(f.boxes, (-1, 4)) / np.tile(f.shape[1::-1], 2) for f in frames])
 
 
 def k_medoids(values: Array, clusters: int) -> Array:

@@ -9,6 +9,7 @@ from dimspot.datasets.settings import DatasetSettings
 from dimspot.io.labels import LabelledClip
 
 VIDEO_STEP = 10
+"""Frames of a video that lie closer than this teach a network little more than one of them does."""
 FILES_PER_SHARD = 64
 ENDLESS = range(2**62)
 
@@ -24,7 +25,7 @@ class Part:
     neighbours: int
 
     def keeps(self, index: int) -> bool:
-        return index in self.span and self.near_sampled(index, self.neighbours)
+        return self.near_sampled(index, self.neighbours)
 
     def near_sampled(self, index: int, reach: int = 0) -> bool:
         at = bisect_left(self.sampled, index - reach)

@@ -25,7 +25,7 @@ class DatasetSettings(Settings):
     """Keep every step-th labelled frame of a clip. By default 10 in videos and 1 in image sequences."""
     neighbours: int = Field(0, ge=0)
     """Frames kept on each side of a kept frame, for temporal models."""
-    tile: int | None = Field(None, ge=32)
+    tile: int | None = Field(None, ge=32, lt=2**16)
     """Cut frames into squares of this side, each a clip and a group of its own."""
     ignore: list[str | tuple[float, float, float, float]] = Field(default_factory=list)
     """Mask files in the source, and rectangles X,Y,W,H. Nothing there is a target or a false alarm."""

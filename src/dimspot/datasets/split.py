@@ -1,13 +1,14 @@
-"""The record of each group's split: a CSV file that only ever grows."""
+"""The record of each group's split: a CSV file that users may edit."""
 
 import csv
 import io
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from dimspot.datasets.assign import SPLITS, UNUSED, assign
-from dimspot.datasets.balance import SCORED
+from dimspot.datasets.assign import assign
+from dimspot.datasets.groups import SCORED, SPLITS, UNUSED, collect_groups
+from dimspot.datasets.history import carried_on, history_file, read_history, write_history
 from dimspot.datasets.settings import SplitSettings
 from dimspot.datasets.store import Dataset
 from dimspot.errors import DimspotError, raise_together, some, suggest
@@ -37,23 +38,42 @@ def read_splits(path: Path) -> dict[str, str]:
 
 
 def update_splits(dataset: Dataset, path: Path, settings: SplitSettings, seed: int) -> None:
-    """Append a row to `path` for each group of `dataset` that it lacks."""
+    """Give the splits file `path` a row for each group of `dataset`, and bring its history up to date."""
     recorded = read_splits(path) if path.exists() else {}
-    splits = assign(dataset.frames, recorded, settings.model_dump(), seed, path)
-    if new := {group: split for group, split in splits.items() if group not in recorded}:
-        _append(path, new)
+    history = read_history(history_file(path), recorded)
+    groups = collect_groups(dataset.frames, dataset.contents)
+    assignment = assign(groups, recorded, history, settings, seed, path)
+    splits = assignment.splits
+    new = {group: split for group, split in splits.items() if group not in recorded}
+    moved = {group: split for group, split in splits.items() if recorded.get(group, split) != split}
+    if new or moved:
+        _write_rows(path, new, moved)
+    write_history(history_file(path), carried_on(history, groups, splits))
     counts = Counter(splits.values())
     shares = ", ".join(f"{counts[split]} {split}" for split in SPLITS)
     console.print(f"{path}: {shares} groups; {len(new)} new.")
+    if moved:
+        moves = [f"{group} from {recorded[group]} to {split}" for group, split in moved.items()]
+        console.print(f"Moved, to follow footage that was in another split: {some(moves)}")
     if unused := [group for group, split in new.items() if split == UNUSED]:
-        console.print(f"Marked {UNUSED}, for holding a frame that another split has too: {', '.join(unused)}")
+        console.print(
+            f"Marked {UNUSED}, for holding a frame of another split or of unused footage: {some(unused)}"
+        )
+    for scene in assignment.divided:
+        if len({splits[group] for group in scene} - {UNUSED}) > 1:
+            console.print(
+                f"{some(scene)} show one scene, as from a fixed camera. There is too little else to score, "
+                "so they are split clip by clip. The scores will hold for that scene, and not for new ones."
+            )
 
 
 def adopt_splits(theirs: Path, path: Path) -> None:
-    """Append to `path` the groups that only another copy of it records."""
+    """Add to the splits file `path`, and to its history, the groups that only another copy of it records."""
     recorded, others = read_splits(path) if path.exists() else {}, read_splits(theirs)
     if new := {group: split for group, split in others.items() if group not in recorded}:
-        _append(path, new)
+        _write_rows(path, new, {})
+    if adopted := [past for past in read_history(history_file(theirs), others) if past.group not in recorded]:
+        write_history(history_file(path), read_history(history_file(path), recorded) + adopted)
     if seen := [
         group for group, split in others.items() if split == "train" and recorded.get(group) in SCORED
     ]:
@@ -63,12 +83,25 @@ def adopt_splits(theirs: Path, path: Path) -> None:
         )
 
 
-def _append(path: Path, splits: Mapping[str, str]) -> None:
+def _write_rows(path: Path, new: Mapping[str, str], moved: Mapping[str, str]) -> None:
     """In the file's own separator and order of columns, so that whatever a user added stays."""
     empty = Table(path, {"group": 0, "split": 1}, list(COLUMNS), "group,split", ",", 1)
-    table, text = read_table(path, COLUMNS) if path.exists() else empty, io.StringIO()
-    writer = csv.writer(text, delimiter=table.separator, lineterminator="\n")
-    for group, split in splits.items():
-        cells = {table.columns["group"]: spreadsheet_text(group), table.columns["split"]: split}
-        writer.writerow(cells.get(at, "") for at in range(len(table.header)))
-    write_text(table.path, table.text.rstrip("\r\n") + "\n" + text.getvalue())
+    table = read_table(path, COLUMNS) if path.exists() else empty
+
+    def line(cells: Iterable[str]) -> str:
+        text = io.StringIO()
+        csv.writer(text, delimiter=table.separator, lineterminator="\n").writerow(cells)
+        return text.getvalue()
+
+    lines = list(io.StringIO(table.text.rstrip("\r\n") + "\n"))
+    for number, row in table.rows():
+        if row["group"] in moved:
+            # A quoted cell may span lines.
+            reader = csv.reader(lines[number - 1 :], delimiter=table.separator, skipinitialspace=True)
+            cells = next(reader)
+            cells[table.columns["split"]] = moved[row["group"]]
+            lines[number - 1 : number - 1 + reader.line_num] = [line(cells)] + [""] * (reader.line_num - 1)
+    for group, split in new.items():
+        known = {table.columns["group"]: spreadsheet_text(group), table.columns["split"]: split}
+        lines.append(line(known.get(at, "") for at in range(len(table.header))))
+    write_text(path, "".join(lines))

@@ -1,25 +1,27 @@
-"""The stored data set: a folder of `dataset.json`, `frames.jsonl` and shards of pixels."""
+"""The stored data set: a folder of `dataset.json`, `frames.jsonl`, `content.jsonl` and shards of pixels."""
 
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import zstandard
 
 from dimspot.datasets import codec
+from dimspot.datasets.content import Content, signature
 from dimspot.detections import Array, Detections
 from dimspot.errors import DimspotError
 from dimspot.io.files import file_hash
 from dimspot.pixels.stream import around
 
 FORMAT = 2
-HEADER, INDEX = "dataset.json", "frames.jsonl"
+HEADER, INDEX, CONTENT = "dataset.json", "frames.jsonl", "content.jsonl"
 _BLOBS = ("pixels", "mask", "base", "ignored")
 
 
@@ -63,7 +65,6 @@ class Frame:
     mask: Blob | None = None
     base: Blob | None = None
     """For a frame with planted targets: its background. `pixels` then holds only the bits that differ."""
-    finite: bool = True
     flat: bool = False
     """All pixels are equal, so a twin in another split is no leak."""
     time: float | None = None
@@ -89,6 +90,11 @@ class Frame:
     @property
     def truth(self) -> Detections:
         return Detections.from_boxes(self.boxes, list(self.classes))
+
+    @property
+    def relative_boxes(self) -> Array:
+        """(N, 4) x, y, w, h as shares of the frame's sides."""
+        return np.reshape(self.boxes, (-1, 4)) / np.tile(self.shape[1::-1], 2)
 
     @property
     def crowds(self) -> Detections:
@@ -147,7 +153,23 @@ def write_index(folder: Path, frames: Iterable[Frame], classes: Sequence[str]) -
     (folder / HEADER).write_text(json.dumps({"format": FORMAT, "classes": list(classes)}) + "\n")
 
 
+def write_contents(folder: Path, contents: Mapping[str, Content]) -> None:
+    """Store what each clip shows, the frames that were not kept included."""
+    with (folder / CONTENT).open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(json.dumps({"clip": clip, **each.record()}) + "\n" for clip, each in contents.items())
+
+
 class Dataset:
+    """A stored data set, open for reading. Its index is in memory, and pixels are read when asked for.
+
+    Args:
+        folder: Such as `data/datasets/<name>`.
+
+    Attributes:
+        classes: The names that its labels may use.
+        frames: Every stored frame, planted ones and neighbours included.
+    """
+
     def __init__(self, folder: Path) -> None:
         if not (folder / HEADER).is_file():
             raise DimspotError(f"{folder} holds no data set. Run `dvc repro`, or `dvc pull`.")
@@ -173,6 +195,18 @@ class Dataset:
         for frame in self.frames:
             clips.setdefault(frame.clip, {})[frame.index] = frame
         return clips
+
+    @cached_property
+    def contents(self) -> dict[str, Content]:
+        """What each clip shows. Planted clips are left out, since they show their backgrounds."""
+        if (self.folder / CONTENT).is_file():
+            with (self.folder / CONTENT).open(encoding="utf-8") as file:
+                return {line["clip"]: Content.from_record(line) for line in map(json.loads, file)}
+        signatures = defaultdict(list)  # Format 1 has only the stored frames to go by.
+        for frame in self.frames:
+            if not frame.planted:
+                signatures[frame.clip].append(signature(self.pixels(frame)))
+        return {clip: Content.of(each) for clip, each in signatures.items()}
 
     def pixels(self, frame: Frame) -> Array:
         """(H, W) or (H, W, bands), in the type of the source."""
@@ -208,11 +242,6 @@ class Dataset:
 
 def _parse(line: str) -> Frame:
     fields = json.loads(line)
+    fields.pop("finite", None)  # Format 1 had it.
     blobs = {key: Blob(*fields[key]) for key in _BLOBS if fields.get(key)}
     return Frame(**fields | blobs)
-
-
-def pixel_facts(pixels: Array) -> dict[str, Any]:
-    """The `finite` and `flat` fields of a frame."""
-    low, high = pixels.min(), pixels.max()
-    return {"finite": bool(np.isfinite(low) and np.isfinite(high)), "flat": bool(low == high)}

@@ -3,12 +3,13 @@
 import hashlib
 import statistics
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from dimspot.datasets.content import DIGEST_BYTES, Content, Record, join_records
+from dimspot.datasets.content import Content, Record, join_records, seen_in
+from dimspot.datasets.groups import SPLITS, Group, collect_groups
 from dimspot.datasets.split import read_splits
 from dimspot.datasets.store import Dataset, Frame
 from dimspot.detections import Array, Detections
@@ -18,6 +19,8 @@ from dimspot.pixels.stream import TimedFrame
 
 @dataclass(frozen=True, eq=False)
 class Sample:
+    """One labelled frame, with its pixels."""
+
     frame: Frame
     window: list[Array]
     """The frame's pixels, with the neighbours that were asked for."""
@@ -40,8 +43,12 @@ class Stream(NamedTuple):
 
 @dataclass(frozen=True)
 class Subset:
+    """The labelled frames of one split."""
+
     dataset: Dataset
     frames: list[Frame]
+    apart: frozenset[str] = frozenset()
+    """The groups of the data set's other splits."""
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -68,10 +75,12 @@ class Subset:
         return 2 * sum(paired) > len(paired)
 
     def sample(self, index: int, before: int = 0, after: int = 0) -> Sample:
+        """The split's frame `index`, with `before` earlier and `after` later frames in its window."""
         frame = self.frames[index]
         return self._sample(frame, self.dataset.window(frame, before, after))
 
     def samples(self, before: int = 0, after: int = 0) -> Iterator[Sample]:
+        """Each `sample` in turn. `streams` is quicker where windows overlap."""
         return (self.sample(index, before, after) for index in range(len(self)))
 
     def streams(self, before: int = 0, after: int = 0) -> Iterator[Stream]:
@@ -94,20 +103,33 @@ class Subset:
                 if any(frame.index in numbers for frame in run):
                     yield self._stream(run, numbers)
 
+    def groups(self) -> dict[str, Group]:
+        """The groups that these frames belong to, by name."""
+        return self._groups({frame.group for frame in self.frames})
+
     def content(self) -> dict[str, Any]:
         """A compact JSON record of what these frames show, for `ModelInfo.trained_on`."""
-        return Content(frozenset(map(_digest, self.frames))).record()
+        return Content.join(group.sample for group in self.groups().values()).record()
 
     def without(self, records: Iterable[Record | None]) -> tuple["Subset", int]:
         """The part that no model with one of these records was trained on, and how many frames went.
+
+        A group goes as a whole if it holds a recorded frame or a near-copy of one. Near-copies that the
+        data set's own split put on both sides stay, so that a published test split is scored in full.
 
         Args:
             records: From `content`. None stands for a model that has no record.
         """
         seen = Content.from_record(join_records(records))
-        gone = {frame.group for frame in self.frames if _digest(frame) in seen.digests}
+        if seen == Content():
+            return self, 0
+        own = {name: group.content for name, group in self.groups().items()}
+        gone = seen_in(own, seen, Content.join(group.content for group in self._groups(self.apart).values()))
         kept = [frame for frame in self.frames if frame.group not in gone]
         return replace(self, frames=kept), len(self) - len(kept)
+
+    def _groups(self, names: Collection[str]) -> dict[str, Group]:
+        return collect_groups((f for f in self.dataset.frames if f.group in names), self.dataset.contents)
 
     def _sample(self, frame: Frame, window: list[Array]) -> Sample:
         truth, mask = frame.truth, self.dataset.mask(frame)
@@ -127,21 +149,18 @@ class Subset:
         return Stream(frames(), (self._sample(f, [waiting.popleft()]) for f in run if f.index in scored))
 
 
-def _digest(frame: Frame) -> bytes:
-    return bytes.fromhex((frame.base or frame.pixels).digest)[:DIGEST_BYTES]
-
-
 def subsets(dataset: Dataset, splits: dict[str, str]) -> dict[str, Subset]:
     """The labelled frames of "train", "val" and "test", given each group's split.
 
     Planted targets would flatter a score, so they are scored only in a split that has no real labels.
     """
     result = {}
-    for split in ("train", "val", "test"):
+    for split in SPLITS:
         frames = [f for f in dataset.frames if f.sampled and f.labelled and splits.get(f.group) == split]
         real = [frame for frame in frames if not frame.planted]
         scored = real if any(frame.boxes for frame in real) else frames
-        result[split] = Subset(dataset, frames if split == "train" else scored)
+        apart = frozenset(group for group, other in splits.items() if other in SPLITS and other != split)
+        result[split] = Subset(dataset, frames if split == "train" else scored, apart)
     return result
 
 

@@ -2,7 +2,9 @@
 
 from dataclasses import asdict
 
-from dimspot.datasets.priors import FILE, FORMAT, Priors, matched_share, relative_boxes, ssd_grids
+import numpy as np
+
+from dimspot.datasets.priors import FILE, FORMAT, Priors, matched_share, ssd_grids
 from dimspot.datasets.settings import PriorSettings
 from dimspot.datasets.subset import open_subsets
 from dimspot.io import layout
@@ -19,7 +21,7 @@ def run(params: Params, name: str) -> None:
         if not frames:  # A built-in detector needs none, and a network's training says what is missing.
             write_json(folder / FILE, {"format": FORMAT, "boxes": 0})
             return
-        boxes = relative_boxes(frames)
+        boxes = np.vstack([frame.relative_boxes for frame in frames])
         priors, pixels = Priors.fit(boxes, settings.clusters), boxes * settings.size
         grids = {"clustered": priors.grids(settings.size), "ssd": ssd_grids(settings.size)}
         matched = {key: round(matched_share(pixels, grids[key]), 4) for key in track(grids, f"priors {name}")}

@@ -1,7 +1,6 @@
 """Check a data set and its split, and stop the pipeline at any fault."""
 
 from dimspot.datasets.checks import validate
-from dimspot.datasets.lookalikes import lookalikes
 from dimspot.datasets.split import read_splits
 from dimspot.datasets.store import Dataset
 from dimspot.datasets.subset import open_subsets
@@ -17,9 +16,13 @@ def run(params: Params, name: str) -> None:
     borrowed = {other: open_subsets(other)["train"] for other in shares}
     dataset, splits = Dataset(layout.dataset(name)), read_splits(layout.splits(name))
     result = validate(dataset, splits, [*borrowed.values()])
-    if warning := lookalikes(dataset, splits):
-        console.print(f"Warning: {name}: {warning}")
-        result["warning"] = warning
+    for split, copies in result["near_copies"].items():
+        if copies["frames"]:
+            scored, trained = copies["example"]
+            console.print(
+                f"{name}: {copies['frames']:,} of {result['splits'][split]['frames']:,} {split} frames show "
+                f"a scene that is in train too, as {scored} and {trained} do."
+            )
     # `train` depends on this file, and so on the frames that it borrows and on their neighbours.
     hashes = {other: [shares[other], train.hash, train.dataset.hash] for other, train in borrowed.items()}
     write_json(layout.validated(name), result | {"train_with": hashes})
