@@ -1,4 +1,4 @@
-"""Spotter's whole `detect` call beside YOLO26n's network alone, on simulated scenes that are new to it."""
+"""Spotter's whole work on a frame beside YOLO26n's network alone, on simulated scenes that are new to it."""
 
 import subprocess
 import sys
@@ -6,7 +6,7 @@ import tempfile
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 
 import cv2
@@ -23,7 +23,7 @@ from dimspot.simulate.settings import SceneSettings
 
 SHAPES = [(256, 320), (512, 640), (1088, 1920), (2176, 3840)]
 SCENES = {"infrared": "infrared", "thermal-video": "infrared", "aerial": "aerial", "space": "space"}
-VIDEO_FRAMES = 1500
+STREAM_FRAMES, VIDEO_FRAMES = 24, 1500
 
 
 def _clips(folder: Path, scene: str, shape: tuple[int, int]) -> list[list[np.ndarray]]:
@@ -44,15 +44,16 @@ def _row(name: str, clips: list[list[np.ndarray]], peer: Path, threads: int) -> 
     options.add_session_config_entry("session.force_spinning_stop", "1")
     session, (height, width) = onnxruntime.InferenceSession(peer, options), clips[0][0].shape[:2]
     batch = {"images": np.random.default_rng(0).random((1, 3, height, width), np.float32)}
-    windows = [clip[: 1 + 2 * detector.before] for clip in clips]
-    times = race(
-        lambda: [detector.predict(window) for window in windows],
-        lambda: [session.run(None, batch) for _ in windows],
+    # Played to and fro, so that a stream is long enough for its start not to count.
+    streams = [list(islice(cycle(clip + clip[-2:0:-1]), STREAM_FRAMES)) for clip in clips]
+    ours, theirs = race(
+        lambda: [deque(detector.detect_sequence(stream), 0) for stream in streams],
+        lambda: [session.run(None, batch) for _ in streams],
         1,
     )
     job = f"spotter-{name}, {width}x{height}, {threads} thread{'s' * (threads > 1)}"
-    note = f"a window of {len(windows[0])} frames" if detector.before else ""
-    return Row(job, "YOLO26n in ONNX Runtime", *(time / len(clips) for time in times), 4, note)
+    goal, note = (6, "in a stream") if detector.temporal and threads == 1 else (4, "")
+    return Row(job, "YOLO26n in ONNX Runtime", ours / len(clips) / STREAM_FRAMES, theirs / len(clips), goal, note)
 
 
 def rows() -> Iterator[Row]:

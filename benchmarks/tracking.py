@@ -9,8 +9,9 @@ import csv
 import json
 import os
 import sys
+import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,6 +22,7 @@ import yolo
 
 import dimspot
 from dimspot.detections import Detections
+from dimspot.inference.events import UNSURE, Event, EventLog
 from dimspot.inference.persistence import tracked
 from dimspot.inference.results import FrameResult
 from dimspot.inference.tracks import CONFIRMED
@@ -57,22 +59,27 @@ def detected(video: Path, detector: dimspot.Detector, cache: Path) -> list[Frame
         columns = {name: np.array(column) for name, column in frame["found"].items() if column}
         found = Detections(**columns) if columns else Detections.empty()
         strong, motion = found.scores >= detector.min_score, frame["motion"] and np.array(frame["motion"])
-        result = FrameResult(None, video, number, None, found[strong], None, None)
+        result = FrameResult(None, video, number, np.zeros((8, 8), np.uint8), found[strong], None, None)
         results.append(replace(result, time=frame["time"], motion=motion, weak=found[~strong]))
     return results
 
 
-def ours(results: list[FrameResult]) -> list[Detections]:
-    """Each frame's sightings of events."""
-    steps = [(each.detections, each.step) for each in tracked(results, dimspot.Tracker())]
-    hits = Counter(track for _, step in steps for track in step.ids.tolist())
-    events = [track for track, count in hits.items() if count >= CONFIRMED]
-    frames = (Detections.join([replace(found, tracks=step.ids), step.weak]) for found, step in steps)
-    return [found[np.isin(found.tracks, events)] if len(found) else found for found in frames]
+def ours(results: list[FrameResult], classes: tuple[str, ...]) -> tuple[list[Detections], list[Event]]:
+    """Each frame's sightings of events, and the events."""
+    linked = list(tracked(results, dimspot.Tracker()))
+    with tempfile.TemporaryDirectory() as out:
+        log = EventLog(Path(out), "clip", "clip", classes)
+        events = [event for result in linked for event in log.add(result)] + log.close()
+    frames = (Detections.join([replace(each.detections, tracks=each.tracks), each.step.weak]) for each in linked)
+    return only(frames, [event.track for event in events]), events
+
+
+def only(frames: Iterable[Detections], tracks: list[int]) -> list[Detections]:
+    return [found[np.isin(found.tracks, tracks)] if len(found) else found for found in frames]
 
 
 def bytetrack(results: list[FrameResult], min_score: float) -> list[Detections]:
-    """Ultralytics' defaults, but with the model's threshold, our gap, and our rule for flickers."""
+    """Ultralytics' defaults, but with the model's threshold, our gap, and our least length."""
     from ultralytics.engine.results import Boxes
     from ultralytics.trackers import BYTETracker
 
@@ -86,7 +93,7 @@ def bytetrack(results: list[FrameResult], min_score: float) -> list[Detections]:
         rows = tracker.update(Boxes(table, (0, 0))).reshape(-1, 8).astype(int)
         frames.append(replace(found[rows[:, 7]], tracks=rows[:, 4]))
     lengths = Counter(track for found in frames for track in found.tracks.tolist())
-    return [found[np.array([lengths[track] >= CONFIRMED for track in found.tracks], bool)] for found in frames]
+    return only(frames, [track for track, length in lengths.items() if length >= CONFIRMED])
 
 
 def tally(frames: list[Detections], truth: Truth) -> Counter[str]:
@@ -117,14 +124,20 @@ def cells(total: Counter[str]) -> str:
 def main(folder: Path, split: str, cache: Path) -> None:
     print("| Footage | Tracker | Clips | Events a clip | Of those, on the aircraft | Clips missed | IDF1 |")
     print("|---" * 7 + "|")
+    named = Counter()
     for kind, model in MODELS.items():
         detector, totals = dimspot.load(model, threads=1), {"dimspot": Counter(), "ByteTrack": Counter()}
         for video, truth in single_aircraft(folder, kind, split):
             results = detected(video, detector, cache)
-            totals["dimspot"] += tally(ours(results), truth)
+            frames, events = ours(results, detector.classes)
+            totals["dimspot"] += tally(frames, truth)
+            if events:
+                name = max(events, key=lambda event: event.sightings).class_name
+                named[name if name == UNSURE else "right" if name.upper() in video.stem else "wrong"] += 1
             totals["ByteTrack"] += tally(bytetrack(results, detector.min_score), truth)
         for name, total in totals.items():
             print(f"| {kind} | {name} | {cells(total)} |")
+    print("\nThe class of each clip's longest event:", dict(named))
 
 
 if __name__ == "__main__":

@@ -21,6 +21,10 @@ FOLDER = "events"
 UNSURE = "unsure"
 _SURE_SHARE = 0.7
 """The share of a track's evidence that its likeliest class must hold. With less, the class is `UNSURE`."""
+_LEAST_SECONDS = 0.33
+"""In video, clutter often fires in a few frames. An event is detected in this many seconds' worth."""
+_BRIEF_HITS, _BRIEF_SHARE = 5, 0.75
+"""Or, like a meteor, it is detected this many times, and in this share of the frames while it lasts."""
 _PATH_POINTS, _CLIP_FRAMES = 32, 300
 """A longer event keeps only every second, fourth, ... of its points and frames, so its memory is bounded."""
 _SLOWEST_CLIP = 5
@@ -83,6 +87,8 @@ class _OpenEvent:
     """The frame's number, its seconds, and its time as text."""
     last: tuple[int, float | None, str | None]
     hits: int = 0
+    """Its detections, weak ones aside."""
+    last_hit: int = 0
     sightings: int = 0
     best_score: float | None = None
     size: float = 0
@@ -95,6 +101,17 @@ class _OpenEvent:
     close_ups: list[str] = field(default_factory=list)
     picture: dict[str, Any] | None = None
     """The parts of the thumbnail, from the frame with the best score since the track was confirmed."""
+
+    def seconds(self) -> float | None:
+        start, end = self.first[1], self.last[1]
+        return None if start is None or end is None else end - start
+
+    def is_flicker(self) -> bool:
+        if self.hits < CONFIRMED:
+            return True
+        seconds, first = self.seconds(), self.first[0]
+        lasting = not seconds or self.hits * seconds / (self.last[0] - first) >= _LEAST_SECONDS
+        return not (lasting or self.hits >= max(_BRIEF_HITS, _BRIEF_SHARE * (self.last_hit + 1 - first)))
 
 
 class EventLog:
@@ -138,7 +155,7 @@ class EventLog:
         scene = cache(partial(overview, result.image))
         for at, track in enumerate(result.tracks.tolist()):
             event = self._open.get(track) or self._open.setdefault(track, _OpenEvent(track, moment, moment))
-            event.hits, event.last = event.hits + 1, moment
+            event.hits, event.last_hit, event.last = event.hits + 1, result.frame, moment
             self._sight(event, result.image, result.detections, at)
             self._vote(event, result.detections, at)
             _picture(event, result.image, result.detections, at, scene)
@@ -171,13 +188,12 @@ class EventLog:
 
     def _end(self, tracks: list[int]) -> list[Event]:
         ended = [self._open.pop(track) for track in tracks]
-        return [self._finish(event) for event in ended if event.hits >= CONFIRMED]
+        return [self._finish(event) for event in ended if not event.is_flicker()]
 
     def _finish(self, event: _OpenEvent) -> Event:
         assert event.picture is not None
         assert event.best_score is not None
-        (first, start, start_text), (last, end, end_text) = event.first, event.last
-        seconds = None if start is None or end is None else end - start
+        (first, _, start_text), (last, _, end_text), seconds = event.first, event.last, event.seconds()
         seen, course = np.hsplit(np.array(event.points), 2)
         stem, picture = f"{FOLDER}/{self._name}/{event.track}", event.picture
         shown = _moved(np.linalg.inv(picture["to_start"]), np.array([*course, picture["place"]]))
