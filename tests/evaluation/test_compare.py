@@ -4,12 +4,14 @@ import json
 
 import numpy as np
 import pytest
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
 from typer.testing import CliRunner
 
 import dimspot
 from dimspot.cli import app
 from dimspot.io import images
-from dimspot.io.files import write_text
+from dimspot.io.files import write_json, write_text
 from dimspot.io.images import write_image
 from dimspot.io.video import VideoWriter
 
@@ -145,3 +147,70 @@ def test_coco_results_go_by_the_ids_of_the_labels_and_not_by_file_names(tmp_path
 def test_each_output_of_detect(truth, tmp_path, part):
     dimspot.detect_files(truth / "images", dimspot.load("top-hat"), tmp_path / "found", save=["coco"])
     assert dimspot.score(tmp_path / "found" / part, truth).metrics["target_f1"] == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_crowds_score_as_in_pycocotools(tmp_path, seed):
+    rng, labels, results = np.random.default_rng(seed), [], []
+    for image in range(1, 7):
+        for crowd, side in [(0, 8), (0, 8), (1, 40)]:
+            x, y = rng.uniform(0, 60, 2)
+            kind = {"image_id": image, "category_id": int(rng.integers(1, 3))}
+            shape = {"bbox": [x, y, side, side], "area": side**2, "iscrowd": crowd}
+            labels.append({"id": len(labels) + 1} | kind | shape)
+            for dx, dy in rng.uniform(-2, side - 6, (3, 2)):
+                guess = kind | {"category_id": int(rng.integers(1, 3))}
+                results.append(guess | {"bbox": [x + dx, y + dy, 8, 8], "score": rng.random()})
+    listed = [{"id": image, "file_name": f"{image}.png"} for image in range(1, 7)]
+    classes = [{"id": 1, "name": "bird"}, {"id": 2, "name": "drone"}]
+    write_json(
+        tmp_path / "gt.json", {"info": {}, "images": listed, "annotations": labels, "categories": classes}
+    )
+    write_json(tmp_path / "results.json", results)
+    coco = COCO(tmp_path / "gt.json")
+    reference = COCOeval(coco, coco.loadRes(results), "bbox")
+    reference.evaluate()
+    reference.accumulate()
+    reference.summarize()
+    metrics = dimspot.score(tmp_path / "results.json", tmp_path / "gt.json").metrics
+    assert [metrics[key] for key in ("ap", "ap50", "ap75")] == pytest.approx(reference.stats[:3])
+    assert metrics["targets"] == 12
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"r.json": "[]"},
+        {"r.csv": "file,x,y,w,h,score\n"},
+        {"r.csv": "x,y,w,h"},
+        {"r.txt": ""},
+        {"1.txt": "\n"},
+        {},
+    ],
+)
+def test_empty_predictions_find_nothing(truth, tmp_path, files):
+    (tmp_path / "theirs").mkdir()
+    for name, text in files.items():
+        write_text(tmp_path / "theirs" / name, text)
+    metrics = dimspot.score(tmp_path / "theirs", truth, rename={"0": "bird"}).metrics
+    assert (metrics["target_recall"], metrics["targets"]) == (0, 2)
+
+
+def test_a_spotgeo_submission_is_for_the_split_that_is_scored(tmp_path):
+    record = {"sequence_id": 1, "frame": 2, "num_objects": 1}
+    for split, x in [("train", 10), ("test", 50)]:
+        for frame in (1, 2):
+            write_image(tmp_path / f"truth/{split}/1/{frame}.png", picture())
+        write_json(tmp_path / f"truth/{split}_anno.json", [record | {"object_coords": [[x, 20]]}])
+    write_json(tmp_path / "submission.json", [record | {"object_coords": [[50, 20]]}])
+    result = dimspot.score(tmp_path / "submission.json", tmp_path / "truth", split="test")
+    assert result.metrics["target_f1"] == 1
+
+
+def test_the_report_names_each_mistakes_clip(truth, tmp_path):
+    write_text(tmp_path / "theirs.csv", "file,x,y,w,h\n1,10,10,4,4\n2,80,40,2,2")
+    arguments = ["score", tmp_path / "theirs.csv", "--truth", truth, "--report", tmp_path / "report"]
+    assert CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).exit_code == 0
+    assert "theirs.csv" in (tmp_path / "report/index.html").read_text()
+    rows = (tmp_path / "report/mistakes.csv").read_text().splitlines()[1:]
+    assert [row.split(",")[0] for row in rows] == ["images/2.png"] * 2

@@ -70,7 +70,10 @@ def score(
     chosen = select(known, os.fspath(split) if split else None, Path(splits) if splits else None)
     predicted = read_predicted(Path(predictions).expanduser(), min_score, known.ids)
     pairs, left_out = pair(predicted, known, chosen, only_predicted)
-    classes = pair_classes(predicted.classes, known.classes, rename, ignore_classes)
+    # Predictions that hold nothing lack the classes to rename, which is no mistake of the user's.
+    classes = pair_classes(
+        predicted.classes, known.classes, rename if predicted.classes else None, ignore_classes
+    )
 
     scorer = Scorer(predicted.min_score, probabilities=predicted.probabilities, classes=classes.names)
     breakdown, problems = Breakdown(), []

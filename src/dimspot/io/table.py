@@ -20,7 +20,7 @@ HEADER_WITHIN = 50
 """Lines searched for the header."""
 
 Columns = Mapping[str, Sequence[str]]
-"""Each column's name, and its other headings, best first, as `heading` writes them."""
+"""Each column's name, and its headings as `heading` writes them, best first. An unlisted name is the best."""
 
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*")
 _DIGITS = re.compile(r"[+-]?[\d.,]*\d[.,]?([eE][+-]?\d+)?")
@@ -123,13 +123,14 @@ def read_table(
         enough: Whether the names of the columns found make a header. By default, all are needed.
     """
     text = read_text(path)
+    ranked = {name: words if name in words else (heading(name), *words) for name, words in columns.items()}
     for number, line in enumerate(text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN], 1):
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
             cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator), [])
             headings = [heading(cell) for cell in cells]
             chosen = {
-                name: next((word for word in (heading(name), *others) if word in headings), None)
-                for name, others in columns.items()
+                name: next((word for word in words if word in headings), None)
+                for name, words in ranked.items()
             }
             found = {name: headings.index(word) for name, word in chosen.items() if word}
             if enough(found) if enough else len(found) == len(columns):

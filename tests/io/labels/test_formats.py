@@ -1,10 +1,13 @@
 """Each format's way of saying the same thing: a bird at 10,20,4,6 in a frame of 100 x 50."""
 
 import json
+import math
+from contextlib import suppress
 
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from pycocotools import mask as coco_masks
 
@@ -99,6 +102,15 @@ def test_packed_runs_decode_as_pycocotools_encodes(mask):
     assert list(runs.box()) == coco_masks.toBbox(encoded).tolist()
 
 
+@given(st.text("0123456789:;<=>?@AOPQ`ao", max_size=8))
+def test_packed_runs_are_refused_unless_they_fill_the_frame(counts):
+    mask = np.zeros((3, 4), bool)
+    with suppress(ValueError):
+        runs = Runs.from_coco(counts, mask.shape)
+        runs.draw(mask)
+        assert mask.sum() == coco_masks.area(runs.rle)
+
+
 def track(*keys, task=""):
     boxes = (
         f'<box frame="{frame}" outside="{out}" keyframe="1" xtl="{x}" ytl="20" xbr="{x + 4}" ybr="26"/>'
@@ -166,6 +178,22 @@ def test_a_cvat_project_numbers_its_tasks_end_to_end_and_labels_only_their_frame
     assert found == empty | {(f"{task}.mp4", frame): [BIRD] for frame in shown}
 
 
+def test_a_label_studio_video_in_which_nothing_was_marked_is_empty(folder, labelled):
+    task = {"data": {"video": "v.mp4"}, "annotations": [{"result": []}]}
+    assert labelled(folder({"v.mp4": None, "x.json": [task]})) == {("v.mp4", n): [] for n in range(12)}
+
+
+@pytest.mark.parametrize(("rate", "first", "last"), [(24, 6, 11), (5, 2, 3), (10, 3, 5)])
+def test_label_studios_frames_become_the_videos(folder, labelled, rate, first, last):
+    """The keyframes lie at 0.2 s and 0.4 s, in a video of 10 frames a second."""
+    tasks = studio_video(1.2)
+    value = tasks[0]["annotations"][0]["result"][0]["value"]
+    value["framesCount"] = math.ceil(1.2 * rate)
+    value["sequence"][0]["frame"], value["sequence"][1]["frame"] = first, last
+    found = labelled(folder({"v.mp4": None, "x.json": tasks}))
+    assert {n: targets[0][1] for (_, n), targets in found.items() if targets} == {2: 10, 3: 12, 4: 14}
+
+
 def test_a_point_is_three_pixels_around_its_pixel(folder, labelled):
     assert labelled(folder({"a.png": None, "a.csv": "x,y\n11,21"})) == {
         ("a.png", 0): [("target", 10, 20, 3, 3)]
@@ -228,6 +256,8 @@ def test_yolo_splits_follow_its_yaml(folder):
         ({"x.json": coco(bbox=[1, 2, 3])}, "annotation 0: its bbox"),
         ({"x.json": coco(bbox=[1, 2, -3, 4])}, "both must be above 0"),
         ({"x.json": coco(segmentation={"size": [50, 100], "counts": [1, 2]})}, "does not fill"),
+        ({"x.json": coco(segmentation={"size": [50, 100], "counts": PACKED[:-3]})}, "does not fill"),
+        ({"x.json": coco(segmentation={"size": [50, 100], "counts": PACKED[:-1]})}, "is damaged"),
         ({"x.json": studio("brushlabels", {})}, "Export them as PNG"),
         ({"v.mp4": None, "x.json": studio_video(0.5)}, "was made for a video of 0.5 s"),
         ({"v.mp4": None, "x.json": studio_video(1.2, 90)}, "a turned box in frame 5"),

@@ -215,5 +215,5 @@ def _sample(file: Path) -> str:
 
 
 def _is_cut_short(text: str) -> bool:
-    """Whether a text holds nothing but numbers, however few."""
-    return not text.strip("0123456789.,;- \t\n")
+    """Whether a text is one line of nothing but numbers, however few."""
+    return not text.strip().strip("0123456789.,;- \t")

@@ -41,8 +41,8 @@ class Scan:
         return file.relative_to(self.root).as_posix()
 
     def place_of(self, file: Path) -> str:
-        """The folder of a file, from the root."""
-        return self.path_of(file).rpartition("/")[0]
+        """The folder of a file, from the root. A file outside the root counts as lying in it."""
+        return self.path_of(file).rpartition("/")[0] if file.is_relative_to(self.root) else ""
 
     def names_footage(self, file: Path) -> bool:
         """Whether a file is named after an image, a video or a folder of frames."""

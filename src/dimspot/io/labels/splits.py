@@ -36,9 +36,11 @@ def is_clips_table(path: Path) -> bool:
     if fold(path.stem).replace("_", "-").rpartition("-")[2] in ("clips", "groups", "splits"):
         return True
     try:
-        table = read_table(path, COLUMNS, lambda columns: "clip" in columns)
+        table = read_table(path, COLUMNS, lambda columns: "clip" in columns or "group" in columns)
     except DimspotError:
         return False
+    if "clip" not in table.columns:  # In one clip's labels, a `group` is a group of targets.
+        return not any(heading(cell) in ("frame", "x", "cx", "xmin") for cell in table.header)
     return len(table.columns) > 1 or any(map(_meant_for, table.header))
 
 

@@ -20,8 +20,9 @@ SOURCE = (
 COLUMNS = {
     "source": SOURCE,
     "frame": ("frameid", "frameindex", "frameidx", "framenumber", "frameno", "framenum", "framenr", "frames"),
-    "x": ("xmin", "x1", "left", "xtl", "minx", "bboxx", "bbleft", "bboxleft", "column", "col"),
-    "y": ("ymin", "y1", "top", "ytl", "miny", "bboxy", "bbtop", "bboxtop", "row"),
+    # Beside MOT's `bb_left` and `bb_top`, `x` and `y` are a position in the world.
+    "x": ("bbleft", "x", "xmin", "x1", "left", "xtl", "minx", "bboxx", "bboxleft", "column", "col"),
+    "y": ("bbtop", "y", "ymin", "y1", "top", "ytl", "miny", "bboxy", "bboxtop", "row"),
     "right": ("xmax", "x2", "xbr", "maxx"),
     "bottom": ("ymax", "y2", "ybr", "maxy"),
     "w": ("bboxwidth", "bboxw", "boxwidth", "bbwidth", "width"),
