@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dimspot.cli.pipeline import begin_stage
+
 if TYPE_CHECKING:
     from dimspot.pipeline.studies.papers.settings import Study
 
@@ -29,13 +31,9 @@ def false_alarms() -> None:
 
 
 def _study() -> "Study":
-    from dimspot.io import layout
-    from dimspot.io.files import remove_abandoned
     from dimspot.pipeline.studies.papers.settings import Study
 
-    study = Study.read(layout.PARAMS)
-    remove_abandoned(layout.output_folders())
-    return study
+    return begin_stage(Study)
 
 
 @app.command()

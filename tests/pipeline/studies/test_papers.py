@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -87,6 +88,7 @@ def test_a_misspelt_name_is_an_error(tmp_path, right, wrong):
         Study.read(tmp_path / "params.yaml")
 
 
+@pytest.mark.slow
 def test_a_study_runs_from_data_to_verdicts(tiny_original, tmp_path, sh, monkeypatch):
     for folder in ("src/dimspot", "pipelines/presets"):
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
@@ -100,7 +102,7 @@ def test_a_study_runs_from_data_to_verdicts(tiny_original, tmp_path, sh, monkeyp
 
     monkeypatch.chdir(study)
     page = Path("results/README.md").read_text()
-    rows = [line.strip("| ").split(" | ") for line in page.split("\n\n")[1].splitlines()[2:]]
+    rows = [re.split(r" +\| ", line.strip("| ")) for line in page.split("\n\n")[1].splitlines()[2:]]
     assert {row[0]: row[-1] for row in rows} == {
         "Right": "holds",
         "Wrong": "does not hold",

@@ -39,8 +39,8 @@ STYLE: dict[Any, Any] = {
 def figure(path: Path, size: tuple[float, float], layout: str | None = "constrained") -> Iterator[Figure]:
     """Yield a figure of `size` inches to draw on, then save it as PNG or SVG, the same bytes each time."""
     with mpl.rc_context(STYLE), warnings.catch_warnings():
-        if path.suffix == ".svg":  # Its text is drawn by the browser, which has more fonts.
-            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        # The report shows SVG, whose text the browser draws with fonts of its own.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
         drawing = Figure(figsize=size, dpi=130, layout=layout)  # type: ignore[arg-type]
         yield drawing
         with atomic(path) as draft:

@@ -15,13 +15,14 @@ from dimspot.runs.decisions import read_best
 
 def read_section(dataset: str, models: Sequence[str]) -> Section:
     """The section of `dataset`, which shows the plot of its prior boxes if a model uses them."""
+    shown = [_model(name) for name in models]
     best, priors = read_best().get(dataset), layout.priors(dataset) / "priors.png"
     with_priors = any("priors" in read_info(layout.model_file(name)).settings for name in models)
     summary = f"No model of {dataset} has been chosen, since none was seen to find a target on validation."
     return Section(
         dataset,
         best.reason if best and best.model in models else summary,
-        [_model(name) for name in models],
+        shown,
         list(_near_copies(layout.validated(dataset))),
         {"Prior boxes": priors} if with_priors and priors.is_file() else {},
         best.model if best else None,
@@ -62,5 +63,5 @@ def _near_copies(validated: Path) -> Iterator[str]:
             yield (
                 f"{copies['frames']:,} of the {checked['splits'][split]['frames']:,} "
                 f"{'validation' if split == 'val' else split} frames are near-copies of training frames, "
-                f"which flatters a model that was trained on this split.{example}"
+                f"so a trained model's scores hold only for scenes that it has seen.{example}"
             )

@@ -131,7 +131,7 @@ def _markdown_text(text: str) -> str:
 
 
 def _latex_text(text: str) -> str:
-    signs = {PLUS_MINUS: r"$\pm$", UNDEFINED: "--", "\N{NO-BREAK SPACE}": r"\,"}
+    signs = {"|": r"\textbar{}", PLUS_MINUS: r"$\pm$", UNDEFINED: "--", "\N{NO-BREAK SPACE}": r"\,"}
     return text.translate(str.maketrans(LATEX_ESCAPE_RULES | signs))
 
 
