@@ -76,7 +76,7 @@ def join_near_copies(bundles: Bundles, groups: Sequence[Group]) -> list[list[int
     bundles.join(_consecutive_stills(groups, scenes))
     holders = {bundles.root(at): scenes[at] for at, group in enumerate(groups) if group.classes}
     divided = _too_large(Counter(holders.values()))
-    bundles.join(links[~np.isin(scenes[links[:, 0]], divided)].tolist())
+    bundles.join(link.tolist() for link in links[~np.isin(scenes[links[:, 0]], divided)])
     return [np.flatnonzero(scenes == scene).tolist() for scene in divided]
 
 
