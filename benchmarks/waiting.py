@@ -11,27 +11,31 @@ from stages import in_python, project
 from timing import Row
 
 from dimspot.datasets.subset import open_subsets
-from dimspot.detectors.networks.table import NETWORKS
+from dimspot.detectors.catalog import NETWORKS
 from dimspot.io.text import read_yaml
 from dimspot.pipeline.params import load_params
+from dimspot.training.data import TrainingData
 from dimspot.training.fit import make_trainer
-from dimspot.training.network import make_task
+from dimspot.training.loading import PatchDataModule
 
 CLIPS, STEPS = 12, 40
 
 
 def _row(name: str) -> Row:
     settings = load_params().models[name]
-    task, trainer = make_task(settings, open_subsets(settings.dataset), 0), make_trainer(settings)
+    task, trainer = (
+        settings.make_task(TrainingData(open_subsets(settings.dataset)["train"]), 0),
+        make_trainer(settings),
+    )
     trainer.profiler, trainer.limit_val_batches = SimpleProfiler(), 0
-    trainer.fit(task)
+    trainer.fit(task, PatchDataModule(task))
     spent = trainer.profiler.recorded_durations
     waits = np.array(spent["[_TrainingEpochLoop].train_dataloader_next"][:STEPS])
     steps = waits + spent["run_training_batch"]
     # In the first pass each frame is read from disk, which a long training does for few of its steps.
-    cached = max(len(task.train_set) // settings.batch_size + 1, STEPS // 4)
+    cached = max(len(task.data.train) // settings.batch_size + 1, STEPS // 4)
     wait, step = waits[cached:].mean(), steps[cached:].mean()
-    first = waits[1 : len(task.train_set) // settings.batch_size].mean()
+    first = waits[1 : len(task.data.train) // settings.batch_size].mean()
     note = f"{wait / step:.1%}, and {first / (first + step - wait):.0%} while frames come from disk"
     return Row(f"`{name}` waiting for a batch", "the whole step", wait, step, 10, note)
 
@@ -39,11 +43,8 @@ def _row(name: str) -> Row:
 def rows() -> Iterator[Row]:
     default = read_yaml(Path(__file__).parents[1] / "params.yaml")
     models = {model["detector"]: model for model in default["models"].values()}
-    # One that the default project lacks takes the place of another that does the same task.
-    by_task = {NETWORKS[name].task: model for name, model in models.items() if name in NETWORKS}
-    networks = {
-        name: models.get(name, by_task[net.task]) | {"detector": name} for name, net in NETWORKS.items()
-    }
+    # The default project lacks STI's rivals, which take its entry.
+    networks = {name: models.get(name, models["sti"]) | {"detector": name} for name in NETWORKS}
     params = default | {
         "simulate": {name: scene | {"clips": CLIPS} for name, scene in default["simulate"].items()},
         "models": {name: model | {"epochs": 1, "steps": STEPS} for name, model in networks.items()},

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -11,6 +12,7 @@ from functools import reduce
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 import dimspot  # noqa: F401  Switches the libraries' telemetry off before any test imports them.
@@ -157,26 +159,72 @@ promote: {}
 """
 
 
-@pytest.fixture(scope="session")
-def tiny_original(tmp_path_factory):
-    """A project with three tiny data sets, and each network trained for a second. Do not change it."""
-    from dimspot.cli import app
-    from dimspot.detectors.networks.table import NETWORKS
+def _made_once(tmp_path_factory, name, make):
+    """A folder that `make` fills as the working directory, once for all of pytest's workers."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(f"{folder}.lock"), pytest.MonkeyPatch.context() as patch:
+        if not (done := Path(f"{folder}.done")).exists():
+            folder.mkdir(exist_ok=True)
+            patch.chdir(folder)
+            patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+            make()
+            done.touch()
+    return folder
 
-    folder = tmp_path_factory.mktemp("tiny")
-    (folder / "params.yaml").write_text(TINY)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+
+@pytest.fixture(scope="session")
+def tiny_data(tmp_path_factory):
+    """A project with three tiny data sets, in which nothing is trained. Do not change it."""
+    from dimspot.cli import app
+
+    def make():
+        Path("params.yaml").write_text(TINY)
         for command in ("simulate", "extract", "inject", "split", "priors"):
             app([command], standalone_mode=False)
+
+    return _made_once(tmp_path_factory, "tiny-data", make)
+
+
+@pytest.fixture(scope="session")
+def tiny_original(tmp_path_factory, tiny_data):
+    """The same project with each network trained for a few seconds. Do not change it."""
+    from dimspot.cli import app
+    from dimspot.detectors.catalog import NETWORKS
+
+    def make():
+        shutil.copytree(tiny_data, Path.cwd(), dirs_exist_ok=True)
         for name in NETWORKS:
             app(["train", name], standalone_mode=False)
-    return folder
+
+    return _made_once(tmp_path_factory, "tiny-trained", make)
 
 
 @pytest.fixture
 def tiny(tiny_original, tmp_path, monkeypatch):
-    """A copy of that project, as the working directory."""
+    """A copy of the trained project, as the working directory."""
     monkeypatch.chdir(shutil.copytree(tiny_original, tmp_path / "tiny"))
     return Path.cwd()
+
+
+@pytest.fixture
+def untrained(tiny_data, tmp_path, monkeypatch):
+    """A copy of the project in which nothing is trained, as the working directory."""
+    monkeypatch.chdir(shutil.copytree(tiny_data, tmp_path / "untrained"))
+    return Path.cwd()
+
+
+@pytest.fixture
+def train_entry():
+    """Add an entry under `models:` in the working directory's params, train it, and give its model file."""
+    from dimspot.io import layout
+    from dimspot.pipeline.params import load_params
+    from dimspot.pipeline.stages import train
+
+    def run(name, **entry):
+        line = f"models:\n  {name}: {json.dumps({'dataset': 'infrared'} | entry)}\n"
+        layout.PARAMS.write_text(layout.PARAMS.read_text().replace("models:\n", line))
+        train.run(load_params(), name)
+        return layout.model_file(name)
+
+    return run

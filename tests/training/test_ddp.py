@@ -10,9 +10,10 @@ from dimspot.datasets.subset import open_subsets
 from dimspot.evaluation.tables import read_curve
 from dimspot.io import layout
 from dimspot.pipeline.params import load_params
-from dimspot.training.data import EpochNumbers
+from dimspot.training.callbacks import History
+from dimspot.training.data import TrainingData
 from dimspot.training.fit import make_trainer, topology
-from dimspot.training.network import make_task
+from dimspot.training.loading import EpochNumbers, PatchDataModule
 
 TRAIN = ["-m", "dimspot", "train"]
 
@@ -43,6 +44,7 @@ def slurm_nodes(name):
     return [subprocess.Popen([sys.executable, *TRAIN, name], env=env) for env in environments]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("launch", "name"), [(own_processes, "sti"), (torchrun_nodes, "spotter"), (slurm_nodes, "debris-fcn")]
 )
@@ -59,10 +61,14 @@ def test_two_processes_train_and_validate_as_one_does_on_their_weights(tiny, mon
     assert layout.model_file(name).read_bytes() != single
 
     settings = params.models[name]
-    task = make_task(settings, open_subsets(settings.dataset), params.seed)
-    assert len(task.val_set) % 2, "an odd count makes the ranks repeat a frame"
+    splits = open_subsets(settings.dataset)
+    task = settings.make_task(TrainingData(splits["train"], splits["val"]), params.seed)
+    assert len(splits["val"]) % 2, "an odd count makes the ranks repeat a frame"
     task.load_state_dict(torch.load(layout.model(name) / "weights.pt", weights_only=True)["state_dict"])
-    (metrics,) = make_trainer(settings).validate(task, verbose=False)
+    trainer, validated = make_trainer(settings), History()
+    trainer.callbacks.append(validated)
+    trainer.validate(task, PatchDataModule(task), verbose=False)
+    metrics = validated.metrics
     history = read_curve(layout.model(name) / "history.csv")
     assert metrics[task.metric] == pytest.approx(max(history[task.metric]), rel=1e-4)
     assert metrics[task.metric] > 0

@@ -7,7 +7,7 @@ from mlflow import MlflowClient
 
 import dimspot
 from dimspot.datasets.subset import open_subsets
-from dimspot.detectors.networks.detectors import read_info
+from dimspot.detectors.networks.runtime import read_info
 from dimspot.errors import DimspotError
 from dimspot.evaluation.score import evaluate
 from dimspot.evaluation.tables import read_curve

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from dimspot.detections import Array
+from dimspot.pixels import fit
 
 Region = tuple[slice, slice]
 
@@ -59,3 +60,29 @@ def tiles(shape: Sequence[int], core: tuple[int, int], halo: int) -> Iterator[Ti
 
     for rows, columns in product(spans(shape[0], core[0]), spans(shape[1], core[1])):
         yield Tile((rows[0], columns[0]), (rows[1], columns[1]))
+
+
+def equal_tiles(shape: Sequence[int], size: Sequence[int], halo: int) -> Iterator[Tile]:
+    """Tiles that are all `size` (rows, columns) with their context, for a network that knows one scale.
+
+    Those at the frame's edge move inwards. A frame that is smaller than `size` is not cut along that axis.
+    """
+
+    def moved(padded: slice, length: int, side: int) -> slice:
+        start = max(0, min(padded.start, length - side))
+        return slice(start, min(start + side, length))
+
+    height, width = (side - 2 * halo * (length > side) for length, side in zip(shape, size, strict=False))
+    for tile in tiles(shape, (height, width), halo):
+        rows, columns = map(moved, tile.padded, shape, size)
+        yield Tile(tile.core, (rows, columns))
+
+
+def round_up(length: int, stride: int) -> int:
+    """The least multiple of `stride` that is at least `length`."""
+    return -(-length // stride) * stride
+
+
+def pad_to_stride(image: Array, stride: int) -> Array:
+    """An (H, W, ...) image, extended at its bottom and right until both sides are multiples of `stride`."""
+    return fit(image, [round_up(side, stride) for side in image.shape[:2]])

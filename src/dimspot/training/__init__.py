@@ -1,1 +1,1 @@
-"""Training under Lightning, and export."""
+"""Lightning, for any network. A family brings its own settings and task, and nothing here names one."""

@@ -1,178 +1,129 @@
-"""What training reads: seeded, augmented patches."""
+"""The frames that a network learns from and is validated on."""
 
-from bisect import bisect
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import accumulate
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol
 
 import cv2
 import numpy as np
-import torch
-from numpy.random import Generator
-from torch import Tensor
-from torch.utils.data import Dataset, Sampler
 
-from dimspot.datasets.augment import Augment
-from dimspot.datasets.subset import Subset
-from dimspot.detections import Array, Detections
-from dimspot.detectors.networks.inputs import Inputs, Levels, levels
-from dimspot.pixels import fit, grey
+from dimspot.datasets.content import Record, join_records
+from dimspot.datasets.subset import Sample, Subset
+from dimspot.detections import DEFAULT_CLASS, Array, Detections
+from dimspot.errors import DimspotError
+from dimspot.io import layout
+from dimspot.io.labels import fold
+from dimspot.io.progress import console
+from dimspot.io.regions import covered
 
-ON_TARGET, ON_CLUTTER = 0.6, 0.25
-"""The shares of patches cut around a target and around target-like clutter. The rest fall anywhere."""
+
+class Normaliser(Protocol):
+    """How frames become a network's input. The network's detector uses the same object."""
+
+    @property
+    def before(self) -> int: ...
+
+    @property
+    def after(self) -> int: ...
+
+    @property
+    def size(self) -> int | None:
+        """The side of the square that frames are resized to, if they are."""
+
+    def of_frames(self, window: Sequence[Array]) -> Array:
+        """(H, W, C) planes, with the background near 0, from `before + 1 + after` stored frames."""
+
+    def finish(self, planes: Array) -> Array:
+        """(H, W, channels) the network's input, from any part of those planes."""
 
 
 @dataclass(frozen=True)
-class Loaded:
-    """One labelled frame, converted for the network."""
+class TrainingData:
+    """The splits of one training."""
 
-    frames: list[Array]
-    levels: list[Levels]
+    train: Subset
+    val: Subset | None = None
+    """None where nothing is left that the network does not train on."""
+    companions: Sequence[tuple[Subset, float]] = ()
+    """The training frames of other data sets, each with its share of the patches."""
+    known_classes: Sequence[str] = ()
+    """Those of the starting model, whose order is kept so that its weights name the right ones."""
+    trained_on: dict[str, Any] | None = None
+    """The record of all that the trained network will have learned from."""
+
+    @property
+    def classes(self) -> list[str]:
+        """The data set's classes, in the order of the network's outputs."""
+        known = [fold(name) for name in self.known_classes]
+        return sorted(self.train.dataset.classes, key=lambda name: [*known, fold(name)].index(fold(name)))
+
+    @cached_property
+    def frame_size(self) -> tuple[int, int]:
+        """The median height and width of the training frames."""
+        return self.train.frame_size
+
+    def held_out(self, earlier: Record | None = None) -> "TrainingData":
+        """The same with its `trained_on`, and with none of that in `val`.
+
+        Args:
+            earlier: What the starting model was trained on.
+        """
+        for split, subset in (("train", self.train), ("val", self.val)):
+            if subset is not None and not any(frame.boxes for frame in subset.frames):
+                name = subset.dataset.folder.name
+                raise DimspotError(
+                    f"The {split} split of {name} has no target. Add labelled clips, move one there "
+                    f"in {layout.splits(name)}, or plant targets with `inject:`."
+                )
+        subsets = [self.train, *(subset for subset, _ in self.companions)]
+        record = join_records([earlier, *(subset.content() for subset in subsets)])
+        return replace(self, val=None if self.val is None else unseen(self.val, record), trained_on=record)
+
+
+def unseen(val: Subset, trained_on: Record | None) -> Subset | None:
+    """The validation frames that a model was not trained on, or None if that leaves no target."""
+    kept, dropped = val.without([trained_on])
+    if not dropped:
+        return val
+    usable = any(frame.boxes for frame in kept.frames)
+    console.print(
+        f"The model's training data covers {dropped:,} of the {len(val):,} validation frames, "
+        + ("so those are left out." if usable else "so nothing is chosen on validation data.")
+    )
+    return kept if usable else None
+
+
+@dataclass(frozen=True)
+class TrainingFrame:
+    """One labelled frame, normalised for the network."""
+
+    planes: Array
+    """(H, W, C) in 16-bit floats, or any other compact form that the family's patches understand."""
     truth: Detections
     mask: Array | None
-    """For a mask network."""
+    """(H, W) where the network learns masks."""
 
 
-def load(subset: Subset, index: int, inputs: Inputs) -> Loaded:
-    sample = subset.sample(index, after=inputs.after)
-    frames = [inputs.convert(fit(frame, sample.frame.shape)) for frame in sample.window]
-    scale = np.tile(np.divide(frames[0].shape[1::-1], sample.frame.shape[1::-1]), 2)
+def training_frame(sample: Sample, inputs: Normaliser) -> TrainingFrame:
+    """A sample as detection would see it, but blank wherever the labels do not say what is there."""
+    planes = inputs.of_frames(sample.window).astype(np.float16, order="C")
+    if (blank := unlabelled(sample)).any():
+        planes[cv2.resize(blank.view(np.uint8), planes.shape[1::-1], interpolation=cv2.INTER_NEAREST) > 0] = 0
+    scale = np.tile(np.divide(planes.shape[1::-1], blank.shape[::-1]), 2)
     truth = Detections.from_boxes(sample.truth.boxes * scale, sample.truth.classes)
-    return Loaded(frames, [levels(frame) for frame in frames], truth, None if inputs.size else sample.mask)
+    return TrainingFrame(planes, truth, None if inputs.size else sample.mask)
 
 
-def _tensor(image: Array) -> Tensor:
-    return torch.from_numpy(np.ascontiguousarray(image)).permute(2, 0, 1)
+def unlabelled(sample: Sample) -> Array:
+    """(H, W) the pixels of crowds and ignored regions, which are neither target nor background."""
+    regions = sample.crowds.to_mask(sample.mask.shape)
+    return (regions if sample.ignored is None else regions | sample.ignored) & ~sample.mask
 
 
-class Patches(Dataset[tuple[Tensor, Tensor]]):
-    """An endless stream of (input, mask or boxes). Patch n depends on the seed and on n alone.
-
-    So workers, ranks and a resumed run all see the same data as one unbroken process would.
-    """
-
-    def __init__(
-        self,
-        subset: Subset,
-        *,
-        classes: Sequence[str],
-        inputs: Inputs,
-        shape: Sequence[int],
-        seed: int,
-        room: int,
-        upright: bool,
-    ) -> None:
-        """`room` is the bytes of frames that it may keep. `upright` targets are not turned over."""
-        self._subset, self._classes, self._inputs, self._seed = subset, classes, inputs, seed
-        self._shape, self._room = shape, room
-        self._augment = Augment(upright=upright, square=shape[0] == shape[1])
-        self._cache: dict[int, tuple[Loaded, Array]] = {}
-        self._order = (-1, np.empty(0, int))
-
-    def __getitem__(self, number: int) -> tuple[Tensor, Tensor]:
-        rng = np.random.default_rng([self._seed, 1, number])
-        image, truth = self._cut(*self._load(self._frame_for(number)), rng)
-        return _tensor(image), torch.from_numpy(truth.astype(np.float32))
-
-    def _read(self, index: int) -> Loaded:
-        return load(self._subset, index, self._inputs)
-
-    def _cut(self, item: Loaded, clutter: Array, rng: Generator) -> tuple[Array, Array]:
-        top, left = self._corner(item, clutter, rng, np.array(self._shape))
-        region = np.s_[top : top + self._shape[0], left : left + self._shape[1]]
-        # One change of brightness and contrast for all frames, lest the change itself look like motion.
-        shift, gain = rng.normal(0, 0.3), np.exp(rng.uniform(-0.5, 0.5))
-        jittered = [Levels(centre + shift * spread, spread * gain) for centre, spread in item.levels]
-        image = fit(self._inputs.stack([frame[region] for frame in item.frames], jittered), self._shape)
-        seed = int(rng.integers(2**31))
-        if item.mask is not None:
-            return self._augment.with_mask(image, fit(item.mask[region], self._shape), seed)
-        moved = item.truth.shifted(-left, -top)
-        mostly_inside = ((moved.centres >= 0) & (moved.centres < self._shape[::-1])).all(axis=1)
-        return self._augment.with_boxes(image, self._table(moved[mostly_inside].clipped(self._shape)), seed)
-
-    def _table(self, truth: Detections) -> Array:
-        """(N, 5) boxes and the index of their class. A network of one class takes every target for it."""
-        kinds = [self._classes.index(name) if self._classes[1:] else 0 for name in truth.classes]
-        return np.column_stack([truth.boxes, kinds]).astype(np.float32)
-
-    def _frame_for(self, number: int) -> int:
-        """Every frame once, shuffled, before any comes again."""
-        turn, place = divmod(number, len(self._subset))
-        if self._order[0] != turn:
-            self._order = turn, np.random.default_rng([self._seed, 0, turn]).permutation(len(self._subset))
-        return int(self._order[1][place])
-
-    def _load(self, index: int) -> tuple[Loaded, Array]:
-        if index in self._cache:
-            return self._cache[index]
-        item = self._read(index)
-        result = item, _clutter(item.frames[0])
-        size = sum(array.nbytes for array in [*item.frames, item.mask] if array is not None)
-        # Filled once and never evicted: with shuffled passes, no other policy hits more often.
-        if size <= self._room:
-            self._cache[index], self._room = result, self._room - size
-        return result
-
-    def _corner(self, item: Loaded, clutter: Array, rng: Generator, size: Array) -> tuple[int, int]:
-        frame = np.array(item.frames[0].shape[:2])
-        draw = rng.random()
-        if draw < ON_TARGET and len(item.truth):
-            centre = item.truth.centres[rng.integers(len(item.truth)), ::-1]
-        elif draw < ON_TARGET + ON_CLUTTER:
-            centre = clutter[rng.integers(len(clutter))]
-        else:
-            centre = rng.uniform(0, frame)
-        top, left = np.clip(centre - size * rng.uniform(0.15, 0.85, 2), 0, np.maximum(frame - size, 0))
-        return int(top), int(left)
-
-
-def _clutter(frame: Array, count: int = 16, cell: int = 16) -> Array:
-    """(count, 2) rows and columns of the cells with the strongest small spots, where false alarms arise."""
-    plane = grey(frame).astype(np.float32)
-    spots = np.abs(cv2.blur(plane, (3, 3)) - cv2.blur(plane, (11, 11)))
-    peaks = cv2.dilate(spots, np.ones((cell, cell), np.uint8), anchor=(0, 0))[::cell, ::cell]
-    strongest = np.argsort(-peaks, axis=None, kind="stable")[:count]
-    return np.column_stack(np.unravel_index(strongest, peaks.shape)) * cell + cell // 2
-
-
-class Mixture(Dataset[tuple[Tensor, Tensor]]):
-    """Patches of several data sets, each in its share."""
-
-    def __init__(self, streams: Sequence[Patches], shares: Sequence[float]) -> None:
-        self._streams, self._ends = streams, list(accumulate(shares))[:-1]
-
-    def __getitem__(self, number: int) -> tuple[Tensor, Tensor]:
-        # Multiples of the golden ratio spread evenly, so every batch has about the same shares.
-        return self._streams[bisect(self._ends, number * 0.6180339887 % 1)][number]
-
-
-class EpochNumbers(Sampler[int]):
-    """One rank's share of an epoch's patch numbers. Lightning sets the epoch."""
-
-    def __init__(self, per_rank: int, rank: int, ranks: int) -> None:
-        self._per_rank, self._rank, self._ranks, self._epoch = per_rank, rank, ranks, 0
-
-    def set_epoch(self, epoch: int) -> None:
-        self._epoch = epoch
-
-    def __len__(self) -> int:
-        return self._per_rank
-
-    def __iter__(self) -> Iterator[int]:
-        count = self._per_rank * self._ranks
-        return iter(range(self._epoch * count + self._rank, (self._epoch + 1) * count, self._ranks))
-
-
-def collate(items: list[tuple[Tensor, Tensor]], shared: bool) -> tuple[Any, Any, list[int]]:
-    """(B, H, W, C) images, their truths end to end, and each truth's length.
-
-    A worker hands tensors over in `shared` memory, which is quick enough for a GPU but scarce in a container.
-    Arrays go through its pipe.
-    """
-    images, truths = zip(*items, strict=True)
-    # Stacked as they lie in memory, channels last, which convolutions run faster on.
-    batch = torch.stack([image.permute(1, 2, 0) for image in images]), torch.cat(truths)
-    stacked, joined = batch if shared else (each.numpy() for each in batch)
-    return stacked, joined, [len(truth) for truth in truths]
+def judged(sample: Sample, found: Detections, ignore_classes: bool) -> tuple[Detections, Detections]:
+    """A validation frame's truth, and those of its detections that are hits or false alarms."""
+    truth, found = sample.truth, found[~covered(found, unlabelled(sample))]
+    if ignore_classes:
+        truth, found = (replace(each, classes=np.full(len(each), DEFAULT_CLASS)) for each in (truth, found))
+    return truth, found

@@ -2,98 +2,125 @@
 
 import io
 import warnings
-from collections.abc import Sequence
 from dataclasses import replace
-from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
+import onnxruntime
 import torch
-from scipy.spatial.distance import cdist
 from torch.utils.flop_counter import FlopCounterMode
 
 from dimspot.detections import Array
-from dimspot.detectors.networks.detectors import as_detector, open_graph
-from dimspot.detectors.networks.table import NETWORKS
 from dimspot.errors import DimspotError
 from dimspot.evaluation.threshold import choose_threshold
 from dimspot.io.machine import cores
 from dimspot.io.model_info import METADATA_KEY, ModelInfo
+from dimspot.pixels.tiles import round_up
 from dimspot.training.task import Task
 
 TOLERANCE = 1e-3
-CHECKED_SIDE = 512
+"""Sums in another order differ by far less, and a wrong graph by far more."""
+CHECKED_SIDE, TRACED_SIDE = 512, 64
+"""A graph that takes any size is run on no more of a frame than this, and traced on about this."""
 
 
-def export(task: Task, path: Path, origin: dict[str, Any]) -> None:
-    """Write `path`. A network that lists its detections gets the best threshold on validation data."""
-    (frame, *rest), kind = _example(task)[0], task.info.task
-    info = replace(task.info, **cost(task), origin=origin)
-    # Only a box network has one size. The others are traced on one size and checked on another.
-    traced = frame if kind == "boxes" else np.zeros((1, frame.shape[1], 64, 96), np.float32)
-    model = _trace(task, [traced, *rest])
-    _save(model, info, path)
-    graph, _ = open_graph(path, cores())
-    proposals = NETWORKS[info.detector].proposals
-    if (error := _difference(graph(frame, *rest), task.graph(frame, *rest), proposals)) > TOLERANCE:
-        raise DimspotError(
-            f"{info.detector} in ONNX differs from torch by {error:.3g}. "
-            "If its loss ran away, lower its learning_rate; otherwise reinstall the locked versions."
-        )
-    if task.settings.min_score or kind != "masks":
-        threshold = task.settings.min_score or choose_threshold(as_detector(graph, info), task.val_set)
-        _save(model, replace(info, min_score=threshold), path)
+class _Example(NamedTuple):
+    inputs: list[Array]
+    outputs: list[Array]
+    cost: dict[str, Any]
+
+
+def export(task: Task, origin: dict[str, Any], min_score: float) -> tuple[onnx.ModelProto, ModelInfo]:
+    """The trained graph and its metadata, for `save_model`.
+
+    Args:
+        task: In evaluation mode, on the processor.
+        origin: See `ModelInfo.origin`.
+        min_score: The threshold to keep if there is no validation data to choose one on.
+    """
+    example, settings = _run_example(task), task.settings
+    model, graph = _checked_graph(task, example)
+    info = replace(task.info, **example.cost, origin=origin, trained_on=task.data.trained_on)
+    if settings.min_score or not task.tunes_threshold:
+        return model, replace(info, min_score=settings.min_score or task.least_score)
+    if task.data.val is not None:
+        detector = task.detector(graph, replace(info, min_score=min_score))
+        min_score = choose_threshold(detector, task.data.val, ignore_classes=settings.ignore_classes)
+    return model, replace(info, min_score=min_score)
+
+
+def check_export(task: Task) -> None:
+    """Fail now, and not after hours of training, if the network cannot be exported."""
+    _checked_graph(task, _run_example(task))
+
+
+def save_model(model: onnx.ModelProto, info: ModelInfo, path: Path) -> None:
+    """Write an ONNX model with `info` as its metadata."""
+    onnx.helper.set_model_props(model, {METADATA_KEY: info.to_json()})
+    path.write_bytes(model.SerializeToString())
 
 
 def cost(task: Task) -> dict[str, Any]:
-    """Its `parameters`, and its `flops` for one frame of the usual size."""
-    inputs, share = _example(task)
-    with FlopCounterMode(display=False) as counter:
-        task.graph(*inputs)
-    parameters = sum(weights.numel() for weights in task.parameters())
-    return {"parameters": parameters, "flops": int(counter.get_total_flops() / share)}
+    """The network's `parameters`, and its `flops` for one frame of the usual size."""
+    return _run_example(task).cost
 
 
-def _example(task: Task) -> tuple[list[Array], Fraction]:
-    """The graph's inputs, cut to CHECKED_SIDE where it takes any size, and their share of the frame."""
+def _run_example(task: Task) -> _Example:
     whole, *rest = task.example()
-    frame = whole if task.info.task == "boxes" else whole[..., :CHECKED_SIDE, :CHECKED_SIDE]
-    return [frame, *rest], Fraction(frame.size, whole.size)
+    side = task.side or round_up(CHECKED_SIDE, task.stride)
+    frame = np.ascontiguousarray(whole[..., :side, :side])
+    with FlopCounterMode(display=False) as counter:
+        outputs = task.graph(frame, *rest)
+    parameters = sum(weights.numel() for weights in task.parameters())
+    flops = counter.get_total_flops() * whole.size // frame.size
+    return _Example([frame, *rest], outputs, {"parameters": parameters, "flops": flops})
 
 
-def _difference(ours: Sequence[Array], theirs: Sequence[Array], proposals: bool) -> float:
-    """The greatest between two graphs' outputs, relative for large values. NaN counts as infinite."""
-    if proposals:
-        # Rounding reorders proposals that score alike, and changes which of them suppress each other.
-        rows = (np.concatenate(outputs, axis=-1)[0] for outputs in (ours, theirs))
-        errors = [np.quantile(cdist(*rows, "chebyshev").min(axis=0), 0.75)]
-    else:
-        errors = [(np.abs(a - b) / (1 + np.abs(b))).max(initial=0) for a, b in zip(ours, theirs, strict=True)]
-    return float(np.nan_to_num(errors, nan=np.inf).max())
+def _checked_graph(task: Task, example: _Example) -> tuple[onnx.ModelProto, Any]:
+    name, (frame, *rest) = task.settings.detector, example.inputs
+    # Traced on one size and checked on another, so that a size which is baked into the graph shows.
+    sides = [round_up(TRACED_SIDE, task.stride) + more * task.stride for more in (1, 2)]
+    traced = frame if task.side else np.zeros((*frame.shape[:2], *sides), np.float32)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = cores(), 4
+    try:
+        content = _trace(task, [traced, *rest])
+        session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+
+        def graph(*inputs: Array) -> list[Array]:
+            return session.run(None, dict(zip(task.input_names, inputs, strict=True)))
+
+        difference = task.difference(graph(*example.inputs), example.outputs)
+    except Exception as error:  # The exporter's and ONNX Runtime's errors share no narrower base.
+        raise DimspotError(
+            f"{name} cannot be exported to ONNX from an input of {traced.shape} and then run on "
+            f"{frame.shape}: {str(error).strip().splitlines()[0]} Use only operators that ONNX has, and take "
+            "sizes from `x.shape` without turning them into Python numbers."
+        ) from error
+    if not difference <= TOLERANCE:
+        raise DimspotError(
+            f"{name} in ONNX differs from torch by {difference:.3g}. If its loss ran away, lower its "
+            "learning_rate. Otherwise, make sure that `forward` neither draws random numbers nor branches on "
+            "its input."
+        )
+    return onnx.load_from_string(content), graph
 
 
-def _trace(task: Task, inputs: list[Array]) -> Any:
-    kind, file = task.info.task, io.BytesIO()
-    free = {"masks": {1: "height", 2: "width"}, "boxes": {1: "boxes"}, "spots": {0: "peaks"}}[kind]
-    sides = {} if kind == "boxes" else {"frames": {2: "height", 3: "width"}}
+def _trace(task: Task, inputs: list[Array]) -> bytes:
+    file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         # The tracer takes a second, and torch.export half a minute.
         torch.onnx.export(
             task,
             tuple(map(torch.from_numpy, inputs)),
             file,  # type: ignore[arg-type]
-            input_names=["frames", "least"][: len(inputs)],
-            output_names=list(task.outputs),
-            dynamic_axes=sides | dict.fromkeys(task.outputs, free),
+            input_names=task.input_names,
+            output_names=task.output_names,
+            dynamic_axes=task.free_axes(),
             # The weights so keep their names and values, and training can start from the file.
             do_constant_folding=False,
             dynamo=False,
         )
-    return onnx.load_from_string(file.getvalue())
-
-
-def _save(model: Any, info: ModelInfo, path: Path) -> None:
-    onnx.helper.set_model_props(model, {METADATA_KEY: info.to_json()})
-    path.write_bytes(model.SerializeToString())
+    return file.getvalue()

@@ -13,19 +13,22 @@ from typing import Any
 
 import psutil
 import torch
-from pytorch_lightning import Callback, Trainer
+from pytorch_lightning import Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from dimspot.io.files import atomic
-from dimspot.io.machine import cores, reuse_freed_memory
-from dimspot.io.progress import bar, console
+from dimspot.io.machine import cores
+from dimspot.io.progress import console
+from dimspot.training.callbacks import History, Progress, Row
+from dimspot.training.loading import PatchDataModule
 from dimspot.training.settings import NetworkSettings
 from dimspot.training.task import Task
 
 GRADIENT_NORM = 5.0
+"""Gradients are clipped to this, so that one odd batch cannot undo a training."""
 
 
 def topology(devices: int | None) -> tuple[int, int, bool]:
@@ -41,6 +44,7 @@ def topology(devices: int | None) -> tuple[int, int, bool]:
 
 
 def make_trainer(settings: NetworkSettings) -> Trainer:
+    """A trainer for one training, on every GPU or else on the processor. It tunes the whole process."""
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
@@ -51,7 +55,6 @@ def make_trainer(settings: NetworkSettings) -> Trainer:
         torch.set_num_threads(share - (share > 2))  # One core makes the patches, where one can be spared.
     # Gradients that decay into denormal numbers slow a processor several times over.
     torch.set_flush_denormal(True)
-    reuse_freed_memory()
     gpu, several = torch.cuda.is_available(), devices * nodes > 1
     if several and not started:
         _end_with_first_rank()
@@ -90,22 +93,34 @@ def _end_with_first_rank() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def fit(
-    trainer: Trainer, task: Task, title: str, state: Path, log: Callable[[dict[str, float]], None]
-) -> None:
-    """Train to the last epoch, from the checkpoint `state` if there is one, and load the best weights.
+def fit(trainer: Trainer, task: Task, title: str, state: Path, log: Callable[[Row], None]) -> list[Row]:
+    """Train to the last epoch, and leave `task` on the processor with its best weights.
 
-    Rank 0 passes each epoch's row of `task.history` to `log`.
+    Args:
+        trainer: A new one, from `make_trainer`.
+        task: What to train.
+        title: Heads the progress bar.
+        state: The checkpoint that each epoch writes. Training resumes from it if it exists.
+        log: Gets each epoch's row, on rank 0.
+
+    Returns:
+        The epoch, the loss and the validation metrics of each epoch.
     """
+    history = History()
+    progress = [Progress(title, history, log)] if trainer.is_global_zero else []
     saver = ModelCheckpoint(
         state.parent, state.stem, enable_version_counter=False, save_on_train_epoch_end=True
     )
-    trainer.callbacks += [*([_Watcher(title, log)] if trainer.is_global_zero else []), saver]  # type: ignore[attr-defined]
+    trainer.callbacks += [history, *progress, saver]  # type: ignore[attr-defined]
+    if task.data.val is None:
+        trainer.limit_val_batches = 0
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Checkpoint directory .* not empty|The dirpath has changed")
-        trainer.fit(task, ckpt_path=state if _readable(state) else None, weights_only=True)
-    task.load_state_dict(task.best)
+        resumed = state if _readable(state) else None
+        trainer.fit(task.train(), PatchDataModule(task), ckpt_path=resumed, weights_only=True)
+    task.load_state_dict(history.best)
     task.cpu().eval()
+    return history.rows
 
 
 def _readable(state: Path) -> bool:
@@ -126,38 +141,3 @@ class _AtomicCheckpoints(TorchCheckpointIO):
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
         with atomic(Path(path)) as draft, draft.open("wb") as file:
             torch.save(checkpoint, file)
-
-
-class _Watcher(Callback):
-    """Shows progress, and hands on the rows of the history, those from before a resumption too."""
-
-    def __init__(self, title: str, log: Callable[[dict[str, float]], None]) -> None:
-        self._title, self._log, self._logged, self._bar = title, log, 0, bar()
-
-    def on_fit_start(self, trainer: Trainer, task: Any) -> None:
-        if task.history:
-            console.print(f"Resuming after epoch {len(task.history)}.")
-
-    def on_train_start(self, trainer: Trainer, task: Any) -> None:
-        total = task.settings.epochs * task.steps
-        self._row = self._bar.add_task(self._title, total=total, completed=trainer.global_step)
-        self._bar.start()
-
-    def on_train_batch_end(self, *_: Any) -> None:
-        self._bar.advance(self._row)
-
-    def on_train_epoch_start(self, trainer: Trainer, task: Any) -> None:
-        self._flush(task)
-
-    def on_fit_end(self, trainer: Trainer, task: Any) -> None:
-        self._flush(task)
-        self._bar.stop()
-
-    def on_exception(self, *_: Any) -> None:
-        self._bar.stop()
-
-    def _flush(self, task: Task) -> None:
-        for row in task.history[self._logged :]:
-            self._log(row)
-            console.print("  ".join(f"{key} {value:.4g}" for key, value in row.items()))
-        self._logged = len(task.history)

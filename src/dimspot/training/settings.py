@@ -1,19 +1,25 @@
-"""The `models:` block of params.yaml."""
+"""An entry under `models:` in params.yaml. This imports no torch, so that params are checked at once."""
 
-from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from dimspot.detectors.networks.detectors import read_info
-from dimspot.detectors.networks.inputs import Inputs
-from dimspot.detectors.networks.table import NETWORKS
-from dimspot.detectors.spotter.shipped import model_file
+from dimspot.io.model_info import ModelInfo, checked
 from dimspot.io.settings import Settings
+
+if TYPE_CHECKING:
+    from dimspot.training.data import TrainingData
+    from dimspot.training.task import Task
+
+Width = Annotated[float, Field(gt=0, le=4)]
+Optimizer = Literal["adam", "adamw", "sgd"]
+
+FINE_TUNING_RATE = 0.25
+"""Of the learning rate that the starting model began with. At the full rate it forgets what it knew."""
 
 
 class ModelSettings(Settings):
-    """A built-in detector on a data set."""
+    """A detector on a data set. Unless it is a network to train, only its threshold is chosen."""
 
     detector: str
     dataset: str
@@ -26,69 +32,74 @@ class ModelSettings(Settings):
     seeds: int = Field(1, ge=1, le=100)
     """How many times a network is trained, from the project's seed and the following ones."""
 
+    def resolved(self) -> "ModelSettings":
+        """These settings, completed by whatever takes an import to find out."""
+        return self
+
 
 class NetworkSettings(ModelSettings):
-    """A network on a data set. The fields with no default here have one per network in nets/table.py."""
+    """A network to train. Each family has a subclass, which sets its defaults and makes its task."""
 
-    width: float = Field(gt=0, le=4)
+    network: ClassVar[str] = ""
+    """The family's network, as `module:Class`."""
+    unused: ClassVar[tuple[str, ...]] = ()
+    """The keys that mean nothing to this family."""
+    inherited: ClassVar[tuple[str, ...]] = ("width", "pretrained", "size", "neighbours", "settings", "crop")
+    """The keys whose defaults come from a starting model of the same network."""
+    least_crop: ClassVar[int] = 16
+
+    width: Width = 1
     """Multiplies the channel counts; 1 is full size."""
     pretrained: bool = False
-    """Start from VGG16's ImageNet weights."""
+    """Whether the backbone starts from ImageNet weights."""
     size: int | None = Field(None, ge=64)
     """For a box network, the side that frames are resized to."""
     neighbours: int = Field(0, ge=0, le=4)
-    """For spotter, the frames on each side that it compares a frame with."""
-    start_from: (
-        Literal["spotter-infrared", "spotter-aerial", "spotter-thermal-video", "spotter-space"] | None
-    ) = None
-    """For spotter, the shipped model to fine-tune."""
-    crop: int = Field(ge=0)
+    """How many frames on each side of a frame the network sees."""
+    start_from: str | None = None
+    """The shipped model, model file or models:/ address whose weights training starts from."""
+    crop: NonNegativeInt = 64
     """The side of the training patches; 0 trains on whole frames."""
-    epochs: int = Field(10, ge=1)
-    steps: int = Field(200, ge=0)
+    epochs: PositiveInt = 10
+    steps: NonNegativeInt = 200
     """Batches per epoch; 0 makes an epoch one pass over the training frames."""
-    batch_size: int = Field(ge=1)
+    batch_size: PositiveInt = 16
     """Over all devices together."""
-    optimizer: Literal["adam", "adamw", "sgd"] = "adam"
-    learning_rate: float = Field(gt=0)
+    optimizer: Optimizer = "adam"
+    learning_rate: PositiveFloat = 2e-3
     schedule: Literal["cosine", "polynomial", "constant"] = "cosine"
-    weight_decay: float = Field(0, ge=0)
+    weight_decay: NonNegativeFloat = 0
     min_score: float | None = Field(None, gt=0, le=1)
     """The model file's threshold, in place of the one that validation would choose."""
-    cache: float = Field(1.5, ge=0)
+    cache: NonNegativeFloat = 1.5
     """Gigabytes of training frames kept in memory, on each machine."""
-    devices: int | None = Field(None, ge=1)
+    devices: PositiveInt | None = None
     """Processes per node. By default one per GPU, or one where there is none."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _network_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
-        given = {key: value for key, value in given.items() if value is not None}
-        shape: dict[str, Any] = {}
-        if (start := model_file(str(given.get("start_from")))).is_file():
-            made = read_info(start).origin["params"]
-            shape = {key: made[key] for key in ("width", "neighbours", "settings")}
-            if others := [key for key, value in shape.items() if given.get(key, value) != value]:
-                raise ValueError(f"`start_from` brings its own `{others[0]}`: remove it")
-            shape |= {"crop": made["crop"], "learning_rate": made["learning_rate"] / 4}
-        return NETWORKS[given["detector"]].defaults | shape | given
-
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.pretrained and not NETWORKS[self.detector].vgg:
-            raise ValueError(f"{self.detector} has no VGG layers: remove `pretrained`")
-        if self.pretrained and self.width != 1:
-            raise ValueError("the pretrained weights fit only `width: 1`")
-        if self.size and not NETWORKS[self.detector].inputs.size:
-            raise ValueError(f"{self.detector} works at the frames' own size: remove `size`")
-        if (self.neighbours or self.start_from) and NETWORKS[self.detector].task != "spots":
-            raise ValueError("only spotter takes `neighbours` and `start_from`")
-        # On a smaller patch, most weights of spotter's coarsest layers see only padding, and stay random.
-        if 0 < self.crop < (least := 64 if NETWORKS[self.detector].task == "spots" else 16):
-            raise ValueError(f"`crop` is 0, for whole frames, or at least {least}")
+    def _suit_the_family(self) -> Self:
+        for key in self.unused:
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(
+                    f"{self.detector} takes no `{key}`: remove it. Its own keywords go under `settings`"
+                )
+        if 0 < self.crop < self.least_crop:
+            raise ValueError(f"`crop` is 0, for whole frames, or at least {self.least_crop}")
         return self
 
-    @property
-    def inputs(self) -> Inputs:
-        inputs = NETWORKS[self.detector].inputs
-        return replace(inputs, size=self.size or inputs.size, after=self.neighbours or inputs.after)
+    def make_task(self, data: "TrainingData", seed: int) -> "Task":
+        """The untrained network with its loss and metrics. Its weights depend on `seed` alone."""
+        raise NotImplementedError
+
+    def starting_from(self, start: ModelInfo) -> Self:
+        """These settings, with the shape and a lower learning rate from `start` where they give none."""
+        made = start.origin.get("params")
+        if start.detector != self.detector or not isinstance(made, dict):
+            return self
+        taken = {key: made[key] for key in (*self.inherited, "learning_rate") if key in made}
+        theirs = checked(type(self), self.model_dump() | taken, str(self.start_from))
+        defaults = {key: getattr(theirs, key) for key in taken}
+        # A model that was itself fine-tuned has the lower rate already.
+        if not made.get("start_from"):
+            defaults["learning_rate"] = theirs.learning_rate * FINE_TUNING_RATE
+        return self.model_copy(update=defaults | {key: getattr(self, key) for key in self.model_fields_set})

@@ -7,7 +7,7 @@ import pytest
 import dimspot
 from dimspot.datasets.store import Dataset
 from dimspot.detectors.networks import detectors as network_detectors
-from dimspot.detectors.networks.detectors import as_detector
+from dimspot.detectors.networks.detectors import BoxNetwork
 from dimspot.errors import DimspotError
 from dimspot.io.model_info import ModelInfo
 
@@ -49,7 +49,7 @@ def test_a_box_network_finds_each_target_of_a_large_frame_once():
         return boxes[None], np.full((1, len(boxes), 1), 0.9)
 
     settings = {"inputs": {"size": 96}, "frame_size": (96, 96)}
-    detector = as_detector(graph, ModelInfo("squares", "boxes", ["square"], 0.5, settings))
+    detector = BoxNetwork(graph, ModelInfo("squares", "boxes", ["square"], 0.5, settings))
     truth = dimspot.Detections.from_boxes(
         [(x, y, 9, 9) for x in range(0, 490, 37) for y in range(0, 290, 41)]
     )

@@ -3,10 +3,10 @@ import math
 import pytest
 import torch
 
+from dimspot.detectors.networks.losses import dice
 from dimspot.detectors.papers.losses import (
     balanced_cross_entropy,
     decode,
-    dice,
     encode,
     focal,
     match,

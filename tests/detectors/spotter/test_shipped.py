@@ -7,11 +7,10 @@ import pytest
 from scipy import ndimage
 
 import dimspot
-from dimspot.detectors.catalog import BUILT_IN
-from dimspot.detectors.networks.detectors import read_info
+from dimspot.detectors.catalog import BUILT_IN, SHIPPED
+from dimspot.detectors.networks.runtime import read_info
 from dimspot.detectors.spotter import detector as spotter
 from dimspot.detectors.spotter.network import Spotter
-from dimspot.detectors.spotter.shipped import model_file
 from dimspot.io import layout
 from dimspot.pipeline.params import load_params
 from dimspot.pipeline.stages import train
@@ -32,8 +31,8 @@ def places(found):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_each_is_small_has_a_card_and_finds_nothing_in_noise(name):
-    assert model_file(name).stat().st_size < 3e6
-    assert name in model_file(name).with_suffix(".md").read_text()
+    assert SHIPPED[name].stat().st_size < 3e6
+    assert name in SHIPPED[name].with_suffix(".md").read_text()
     frames = [scene((200, 300), [(0, 0)], height=0, seed=seed).astype(np.uint8) for seed in range(3)]
     for sequence in (frames, [np.zeros((50, 50))], [np.full((50, 50), np.nan)]):
         assert not sum(map(len, dimspot.load(name).detect_sequence(sequence)))
@@ -82,7 +81,7 @@ def test_space_finds_the_mover_and_not_stars_hot_pixels_or_a_cosmic_ray():
     assert [places(each) for each in found] == [[[220 + 5 * t, 100 - 3 * t]] for t in range(6)]
 
 
-def test_one_param_fine_tunes(tiny):
+def test_one_param_fine_tunes(untrained):
     entry = "{detector: spotter, dataset: infrared, start_from: spotter-infrared, epochs: 1, steps: 5}"
     layout.PARAMS.write_text(layout.PARAMS.read_text().replace("models:\n", f"models:\n  tuned: {entry}\n"))
     train.run(load_params(), "tuned")
@@ -92,9 +91,9 @@ def test_one_param_fine_tunes(tiny):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_each_holds_every_weight_that_fine_tuning_starts_from(name):
-    info = read_info(model_file(name))
+    info = read_info(SHIPPED[name])
     net = Spotter(1, 1 + 2 * info.settings["neighbours"], len(info.classes), info.settings["outlines"])
-    stored = {each.name: tuple(each.dims) for each in onnx.load(model_file(name)).graph.initializer}
+    stored = {each.name: tuple(each.dims) for each in onnx.load(SHIPPED[name]).graph.initializer}
     assert {f"net.{key}": value.shape for key, value in net.named_parameters()}.items() <= stored.items()
 
 

@@ -1,79 +1,140 @@
-"""From frames to a network's input. Training and detection both come through here."""
+"""From frames to a network's input. Every network's training and detection come through here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal
 
 import cv2
 import numpy as np
+from pydantic import Field, PositiveFloat, with_config
 
 from dimspot.detections import Array
 from dimspot.detectors.filters.contrast import lcm
-from dimspot.pixels import grey
+from dimspot.detectors.networks import detail
+from dimspot.errors import DimspotError
+from dimspot.io.model_info import STRICT
+from dimspot.pixels import fit, grey
+from dimspot.pixels.stream import SceneFrame, around, scene_frames
+
+Neighbours = Annotated[int, Field(ge=0, le=4)]
 
 LIMIT = 6.0
-"""Inputs lie between -LIMIT and LIMIT."""
+"""Compressed inputs lie between -LIMIT and LIMIT."""
 CONTRAST_REACH = 13
 """How far the contrast channel looks, in pixels."""
+_MEDIAN_PIXELS = 20_000
+"""A sample of this many pixels gives the median to a hundredth of the noise."""
 
 
-class Levels(NamedTuple):
-    """A frame's median, and its pixels' mean distance from it."""
-
-    centre: float
-    spread: float
-
-
-def levels(frame: Array) -> Levels:
-    step = max(1, int(np.sqrt(frame.size / 20_000)))
-    centre = float(np.median(frame[::step, ::step]))
-    # Over every pixel, so that the only target on a flat frame counts.
-    strips = np.array_split(frame, 1 + frame.size // 2**20)
-    total = sum(np.abs(_less(strip, centre)).sum(dtype=np.float64) for strip in strips)
-    return Levels(centre, float(total) / frame.size or 1.0)
-
-
-def _less(frame: Array, centre: float) -> Array:
-    return np.subtract(frame, centre, dtype=np.result_type(frame.dtype, np.float32))
-
-
+@with_config(STRICT)
 @dataclass(frozen=True)
 class Inputs:
-    """What a network sees.
+    """What a network sees. A model file stores this, so detection repeats what training did.
 
-    Each frame is measured against its own levels and compressed by asinh. Bit depth, offset and gain then
-    make no difference, and neither a saturated star nor a hot pixel drowns a dim target.
+    Each normaliser takes a background from the frame, and divides what is left by a unit:
+
+    - "global": the frame's median, and the mean distance from it. The result is compressed by asinh, so
+      that neither a saturated star nor a hot pixel drowns a dim target.
+    - "local": the local mean, and the mean distance from that. The grey frame comes first, and then its
+      difference from each neighbour, after the camera's motion is undone.
+    - "fixed": `mean` and `std`, for a model that was trained elsewhere.
+
+    Under the first two, bit depth, offset and gain make no difference.
     """
 
     colour: bool = False
-    after: int = 0
-    """Later frames, stacked after the frame's own channels."""
+    """Whether each frame gives three channels, as RGB, and not one."""
+    after: Neighbours = 0
     contrast: bool = False
     """Whether the last channel is the frame's local contrast map."""
-    size: int | None = None
+    size: Annotated[int, Field(ge=16, le=8192)] | None = None
     """The side of the square that frames are resized to."""
+    before: Neighbours = 0
+    """With `after`, how many earlier and later frames it sees."""
+    bands: Annotated[int, Field(ge=2)] | None = None
+    """For a multiband network, how many bands frames must have. Each is normalised by itself."""
+    normaliser: Literal["global", "local", "fixed"] = "global"
+    mean: Annotated[tuple[float, ...], Field(min_length=1)] = (0.0,)
+    std: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = (1.0,)
 
-    def convert(self, frame: Array) -> Array:
-        """The frame as grey or RGB, at the network's size."""
-        if not (self.colour and frame.shape[2:] == (3,)):
-            frame = grey(frame)
+    def __post_init__(self) -> None:
+        if self.normaliser == "local" and (self._depth > 1 or self.size or self.before != self.after):
+            raise ValueError("the local normaliser takes grey frames at their own size")
+        if not {len(self.mean), len(self.std)} <= {1, self._depth}:
+            raise ValueError("mean and std have one value, or one for each channel")
+
+    @property
+    def _depth(self) -> int:
+        return self.bands or (3 if self.colour else 1)
+
+    @property
+    def channels(self) -> int:
+        """How many the network's input has."""
+        return self._depth * (self.before + 1 + self.after) + self.contrast
+
+    def prepare(self, frame: SceneFrame) -> SceneFrame:
+        """The work that a frame needs once, however many windows it stands in."""
+        if self.normaliser == "local":
+            return detail.prepare(frame)
+        pixels = self._resized(self._bands_of(frame.pixels))
+        if self.normaliser == "fixed":
+            pixels = (np.atleast_3d(pixels) - np.float32(self.mean)) / np.float32(self.std)
+        elif self.bands:
+            pixels = np.dstack([_standardised(band) for band in np.moveaxis(pixels, 2, 0)])
+        else:
+            pixels = _standardised(pixels)
+        return replace(
+            frame,
+            pixels=pixels.clip(-detail.LARGEST_INPUT, detail.LARGEST_INPUT).astype(np.float32, copy=False),
+        )
+
+    def planes(self, window: Sequence[Any]) -> Array:
+        """(H, W, C) float32 from `before + 1 + after` prepared frames of one scene."""
+        if self.normaliser == "local":
+            return np.moveaxis(detail.stacked(window), 0, 2)
+        frames = [np.atleast_3d(fit(frame.pixels, window[self.before].pixels.shape)) for frame in window]
+        return np.dstack(np.broadcast_arrays(*frames)) if frames[1:] else frames[0]
+
+    def of_frames(self, window: Sequence[Array]) -> Array:
+        """The same from stored frames, with their missing pixels, camera motion and cuts as in a stream."""
+        frames = list(scene_frames(window, camera=len(window) > 1))
+        scene = frames[self.before].scene
+        prepared = {at: self.prepare(frame) for at, frame in enumerate(frames) if frame.scene == scene}
+        return self.planes(around(prepared, self.before, self.before, self.after))
+
+    def finish(self, planes: Array) -> Array:
+        """(H, W, channels) float32: the network's input, from any part of `planes`."""
+        if self.normaliser == "global":
+            planes = np.arcsinh(planes).clip(-LIMIT, LIMIT)
+        given = planes.shape[2] // (self.before + 1 + self.after)
+        image = np.repeat(planes, self._depth, axis=2) if given < self._depth else planes
+        if not self.contrast:
+            return image
+        own = planes[..., self.before * given : (self.before + 1) * given]
+        # LCM is a ratio of brightnesses, so it takes the frame with its median at 1.
+        brightness = 1 + grey(np.ascontiguousarray(own)) / (LIMIT + 1)
+        return np.dstack([image, 4 * np.log(lcm(brightness))])
+
+    def _bands_of(self, frame: Array) -> Array:
+        if self.bands and frame.shape[2:] != (self.bands,):
+            raise DimspotError(
+                f"This network takes frames of {self.bands} bands, and was given one of {frame.shape}."
+            )
+        return frame if self.bands or (self.colour and frame.shape[2:] == (3,)) else grey(frame)
+
+    def _resized(self, frame: Array) -> Array:
         if self.size is None:
             return frame
         if frame.dtype not in (np.uint8, np.float32):
             frame = frame.astype(np.float64 if frame.itemsize > 2 else np.float32)
-        shrinks = min(frame.shape[:2]) > self.size
-        method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+        method = cv2.INTER_AREA if min(frame.shape[:2]) > self.size else cv2.INTER_LINEAR
         return cv2.resize(frame, (self.size, self.size), interpolation=method)
 
-    def stack(self, frames: Sequence[Array], frame_levels: Sequence[Levels]) -> Array:
-        """(H, W, channels) float32 from the same part of converted frames, given the whole frames' levels."""
-        scaled = [
-            np.arcsinh(_less(frame, centre) / spread).clip(-LIMIT, LIMIT).astype(np.float32, copy=False)
-            for frame, (centre, spread) in zip(frames, frame_levels, strict=True)
-        ]
-        planes = [plane for s in scaled for plane in [s] * (3 if self.colour and s.ndim == 2 else 1)]
-        if self.contrast:
-            # LCM is a ratio of brightnesses, so it takes the frame with its median at 1.
-            brightness = 1 + grey(scaled[0]) / (LIMIT + 1)
-            planes.append(4 * np.log(lcm(brightness)))
-        return np.dstack(planes)
+
+def _standardised(frame: Array) -> Array:
+    """The frame less its median, in units of its pixels' mean distance from that."""
+    step = max(1, int(np.sqrt(frame.size / _MEDIAN_PIXELS)))
+    median = float(np.median(frame[::step, ::step]))
+    centred = np.subtract(frame, median, dtype=np.result_type(frame.dtype, np.float32))
+    # Over every pixel, so that the only target on a flat frame counts.
+    return centred / (float(np.abs(centred).mean(dtype=np.float64)) or 1.0)

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from dimspot.detectors.networks.layers import conv
 from dimspot.detectors.papers.losses import balanced_cross_entropy
-from dimspot.detectors.papers.vgg import VGG, conv
+from dimspot.detectors.papers.vgg import VGG
 
 
 class DebrisFCN(nn.Module):

@@ -12,15 +12,18 @@ from torchvision.models.detection.roi_heads import RoIHeads
 from torchvision.models.detection.rpn import RegionProposalNetwork, RPNHead
 from torchvision.ops import MultiScaleRoIAlign, box_convert
 
-from dimspot.detectors.papers.vgg import VGG, scaled
+from dimspot.detectors.networks.layers import scaled
+from dimspot.detectors.papers.vgg import VGG
 
 STRIDE, POOLED = 16, 7
 RATIOS = (0.5, 1.0, 2.0)
-PROPOSALS, TAUGHT = 300, 128
+PROPOSALS, SAMPLED = 300, 128
 """For a whole frame: the regions that the second stage is offered, and those that it learns from."""
 
 
 class FasterRCNN(nn.Module):
+    proposals = True
+
     def __init__(
         self,
         width: float,
@@ -51,7 +54,7 @@ class FasterRCNN(nn.Module):
             FastRCNNPredictor(fc, 1 + classes),
             fg_iou_thresh=0.5,
             bg_iou_thresh=0.5,
-            batch_size_per_image=TAUGHT,
+            batch_size_per_image=SAMPLED,
             positive_fraction=0.25,
             bbox_reg_weights=None,
             # Unused: every box network's output goes through the same thresholding and suppression.
@@ -78,11 +81,11 @@ class FasterRCNN(nn.Module):
             for truth in truths
         ]
         # A patch gets its share of a frame's regions, and twice as many proposals to draw them from.
-        taught = max(round(TAUGHT * (images.shape[-1] / self.size) ** 2), 16)
-        self.regions.fg_bg_sampler.batch_size_per_image = taught
+        sampled = max(round(SAMPLED * (images.shape[-1] / self.size) ** 2), 16)
+        self.regions.fg_bg_sampler.batch_size_per_image = sampled
         padded, features = self._features(images)
         proposals, first = self.rpn(padded, features, targets)
-        best = [boxes[: 2 * taught] for boxes in proposals]
+        best = [boxes[: 2 * sampled] for boxes in proposals]
         _, second = self.regions(features, best, padded.image_sizes, targets)
         return torch.stack([*first.values(), *second.values()]).sum()
 

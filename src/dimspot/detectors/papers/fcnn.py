@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from dimspot.detectors.papers.losses import dice, focal
-from dimspot.detectors.papers.vgg import conv, scaled
+from dimspot.detectors.networks.layers import conv, scaled
+from dimspot.detectors.networks.losses import dice
+from dimspot.detectors.papers.losses import focal
 from dimspot.errors import DimspotError
 
 

@@ -17,12 +17,6 @@ def focal(logits: Tensor, masks: Tensor) -> Tensor:
     return sigmoid_focal_loss(logits, masks, 0.25, 2, "sum") / masks.sum().clamp(min=1)
 
 
-def dice(logits: Tensor, masks: Tensor) -> Tensor:
-    """Pooled over the batch, since many patches hold no target."""
-    found = logits.sigmoid()
-    return 1 - (2 * (found * masks).sum() + 1) / (found.sum() + masks.sum() + 1)
-
-
 def balanced_cross_entropy(logits: Tensor, masks: Tensor) -> Tensor:
     """Target pixels weigh 1 - a and the rest a, where a is their share of the batch. Summed per image."""
     share = masks.mean()
@@ -73,5 +67,5 @@ def multibox(offsets: Tensor, logits: Tensor, priors: Tensor, truths: list[Tenso
     with torch.no_grad():
         hardness = (logits[..., 1:].amax(dim=-1) - logits[..., 0]).masked_fill(positive, -torch.inf)
         hardest = hardness.flatten().topk(min(NEGATIVES_PER_POSITIVE * count, hardness.numel())).indices
-        taught = positive.flatten().index_fill(0, hardest, True).view_as(positive)
-    return (location + functional.cross_entropy(logits[taught], labels[taught], reduction="sum")) / count
+        sampled = positive.flatten().index_fill(0, hardest, True).view_as(positive)
+    return (location + functional.cross_entropy(logits[sampled], labels[sampled], reduction="sum")) / count

@@ -9,8 +9,9 @@ from torch.nn import functional
 from torchvision.ops import box_convert
 
 from dimspot.datasets.priors import Grid, prior_boxes
+from dimspot.detectors.networks.layers import conv, scaled
 from dimspot.detectors.papers.losses import decode, multibox
-from dimspot.detectors.papers.vgg import VGG, conv, scaled
+from dimspot.detectors.papers.vgg import VGG
 
 BACKGROUND_BIAS = 4.0
 """Heads start by calling every prior background."""

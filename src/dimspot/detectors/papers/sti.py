@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dimspot.datasets.priors import STRIDES, Priors, ssd_grids
+from dimspot.detectors.networks.layers import conv, scaled
 from dimspot.detectors.papers.single_shot import BACKGROUND_BIAS, SingleShot
-from dimspot.detectors.papers.vgg import conv, scaled
 
 ADDED = (1, 2, 3)
 """Conv4_3, FC6 and FC7 fuse by addition; the other maps by concatenation and a 1x1 convolution."""

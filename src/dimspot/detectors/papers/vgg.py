@@ -1,31 +1,16 @@
 """VGG16's convolutions, at any width, and its ImageNet weights."""
 
 from itertools import pairwise
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from dimspot.detectors.networks.layers import conv, scaled
 from dimspot.errors import DimspotError
 
 WEIGHTS = "vgg16.tv_in1k"
 BLOCKS = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
 """Channels and convolutions."""
-
-
-def scaled(channels: int, width: float) -> int:
-    """A multiple of 8, which processors' vector units need to be busy."""
-    return max(8, round(channels * width / 8) * 8)
-
-
-def conv(inputs: int, outputs: int, kernel: int = 3, *, norm: bool, **options: Any) -> nn.Sequential:
-    """A convolution that keeps the size, and a ReLU. `norm` puts batch normalisation between them."""
-    options.setdefault("padding", kernel // 2 * options.get("dilation", 1))
-    layer = nn.Conv2d(inputs, outputs, kernel, bias=not norm, **options)
-    nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-    if layer.bias is not None:
-        nn.init.zeros_(layer.bias)
-    return nn.Sequential(layer, *([nn.BatchNorm2d(outputs)] if norm else []), nn.ReLU(inplace=True))
 
 
 class VGG(nn.Module):

@@ -1,4 +1,4 @@
-"""Spotter's loss. The inspector learns from the true targets, and from the finder's own worst mistakes.
+"""Spotter's loss. The inspector learns from the true targets, and from the finder's hard negatives.
 
 No shape here depends on a value, so a GPU never waits for the processor to read one.
 """
@@ -9,12 +9,20 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dimspot.detectors.spotter.network import CELL, Spotter, Survey
+from dimspot.detectors.spotter.network import CELL, FinderMaps, Spotter
 
 GLIMPSES, TARGETS = 2.5, 1.5
 """The inspector's glimpses for each patch of a batch, and how many of them may show a target."""
 LEAST_SPREAD = 2.5
 """Of the Gaussian around a target's centre that the finder is taught, in pixels."""
+POSITIVE_HEAT, NEGATIVE_HEAT = 0.3, 0.01
+"""A cell is on a target where that Gaussian exceeds the first, and clear of all under the second."""
+BOX_CELLS, BOX_HEAT = 6, 0.4
+"""The finder learns a target's box in up to this many cells, where the Gaussian is at least this."""
+LABEL_SMOOTHING = 0.02
+"""Keeps the inspector's objectness from saturating, so that its scores still rank sure targets."""
+LOG_RESCALE = (-0.9, 0.6)
+"""The range of the factor by which a glimpse is resized when it is shown only to be named."""
 
 
 class Truth(NamedTuple):
@@ -22,7 +30,7 @@ class Truth(NamedTuple):
 
     boxes: Tensor
     """(B * T, 4) centre x, centre y, w, h."""
-    kinds: Tensor
+    classes: Tensor
     real: Tensor
     heat: Tensor
     """(B, T, a patch's cells) a Gaussian for each target, with 1 in its nearest cell."""
@@ -30,7 +38,7 @@ class Truth(NamedTuple):
     """(B, 1) the number of each patch's first cell."""
 
 
-class Lesson(NamedTuple):
+class Proposals(NamedTuple):
     """What the inspector is shown, targets first."""
 
     squares: Tensor
@@ -40,32 +48,37 @@ class Lesson(NamedTuple):
     """Of the truth, where `real`."""
 
 
-def spotter_loss(net: Spotter, images: Tensor, table: Tensor, generator: torch.Generator | None) -> Tensor:
-    """The last channel of `images` is the mask, below 0 where unknown.
+def spotter_loss(net: Spotter, images: Tensor, table: Tensor) -> Tensor:
+    """The sum of the finder's and the inspector's losses.
 
-    `table` is (B, T, 5): x, y, w, h and class, or zeros.
+    Args:
+        net: In training mode.
+        images: (B, C + 1, H, W) patches. The last channel is the mask, which is below 0 where it is unknown.
+        table: (B, T, 5) each patch's targets as x, y, w, h and class, and then rows of zeros.
     """
-    survey = net.finder(images[:, :-1].contiguous(memory_format=torch.channels_last))
-    truth, targets = _truth(table, *survey.maps.shape[2:]), int(TARGETS * len(images))
+    found = net.finder(images[:, :-1].contiguous(memory_format=torch.channels_last))
+    truth, targets = _truth(table, *found.maps.shape[2:]), int(TARGETS * len(images))
     with torch.no_grad():
-        squares, cells, real, rows = _lesson(net, survey, truth, targets, generator)
-        judged, kinds, named = len(squares), truth.kinds[rows[:targets]], real[:targets]
+        squares, cells, real, rows = _sample_proposals(net, found, truth, targets)
+        judged, classes, named = len(squares), truth.classes[rows[:targets]], real[:targets]
         if net.inspector.classes.out_features > 1:
             # Each target again, nearer or farther and only to be named: size must not give a class away.
             again = squares[:targets].clone()
-            again[:, 2] *= (torch.rand(targets, generator=generator, device=again.device) * 1.5 - 0.9).exp()
+            again[:, 2] *= again.new_empty(targets).uniform_(*LOG_RESCALE).exp()
             squares, cells = torch.cat([squares, again]), torch.cat([cells, cells[:targets]])
-            kinds, named = kinds.repeat(2), named.repeat(2)
+            classes, named = classes.repeat(2), named.repeat(2)
         sources = images[cells // truth.heat.shape[2]]
         glimpses = functional.grid_sample(sources, net.grids(images, squares), align_corners=False)
 
-    verdict = net.inspector(glimpses[:, :-1], survey.surroundings(cells))
-    loss = _finder_loss(survey, truth)
-    loss = loss + functional.binary_cross_entropy_with_logits(verdict.target[:judged], real * 0.98 + 0.01)
-    loss = loss + _mean(_box_errors(net.refined(squares, verdict)[:judged], truth.boxes[rows]), real)
-    loss = loss + _class_loss(torch.cat([verdict.classes[:targets], verdict.classes[judged:]]), kinds, named)
+    head = net.inspector(glimpses[:, :-1], found.surroundings(cells))
+    loss = _finder_loss(found, truth)
+    loss = loss + functional.binary_cross_entropy_with_logits(
+        head.objectness[:judged], real * (1 - LABEL_SMOOTHING) + LABEL_SMOOTHING / 2
+    )
+    loss = loss + _mean(_box_errors(net.refined(squares, head)[:judged], truth.boxes[rows]), real)
+    loss = loss + _class_loss(torch.cat([head.classes[:targets], head.classes[judged:]]), classes, named)
     if net.inspector.outlines:
-        shown = (each[:targets] for each in (verdict.masks, glimpses[:, -1], squares[:, 2], real))
+        shown = (each[:targets] for each in (head.masks, glimpses[:, -1], squares[:, 2], real))
         loss = loss + _mask_loss(*shown)
     return loss
 
@@ -80,40 +93,40 @@ def _truth(table: Tensor, rows: int, columns: int) -> Truth:
         return values / values.amax(dim=2, keepdim=True).clamp(min=1e-6) * real[..., None]
 
     heat = (profile(1, rows)[..., None] * profile(0, columns)[..., None, :]).flatten(2)
-    boxes, kinds = torch.cat([centres, sides], dim=2).flatten(0, 1), table[..., 4].long().flatten()
+    boxes, classes = torch.cat([centres, sides], dim=2).flatten(0, 1), table[..., 4].long().flatten()
     first_cells = torch.arange(len(table), device=table.device)[:, None] * (rows * columns)
-    return Truth(boxes, kinds, real.flatten(), heat, first_cells)
+    return Truth(boxes, classes, real.flatten(), heat, first_cells)
 
 
-def _finder_loss(survey: Survey, truth: Truth) -> Tensor:
-    logits, wanted = survey.maps[:, 0].flatten(1), truth.heat.amax(dim=1)
+def _finder_loss(found: FinderMaps, truth: Truth) -> Tensor:
+    logits, wanted = found.maps[:, 0].flatten(1), truth.heat.amax(dim=1)
     errors = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
     loss = (errors * (logits.sigmoid() - wanted) ** 2).sum() / truth.real.sum().clamp(min=1)
-    heat, cells = truth.heat.topk(6, dim=2)
-    boxes = survey.boxes((cells + truth.first_cells[..., None]).flatten()).view(len(truth.boxes), -1, 4)
-    return loss + 0.5 * _mean(_box_errors(boxes, truth.boxes[:, None]), heat.flatten(0, 1) > 0.4)
+    heat, cells = truth.heat.topk(BOX_CELLS, dim=2)
+    boxes = found.boxes((cells + truth.first_cells[..., None]).flatten()).view(len(truth.boxes), -1, 4)
+    return loss + 0.5 * _mean(_box_errors(boxes, truth.boxes[:, None]), heat.flatten(0, 1) > BOX_HEAT)
 
 
-def _lesson(
-    net: Spotter, survey: Survey, truth: Truth, targets: int, generator: torch.Generator | None
-) -> Lesson:
+def _sample_proposals(net: Spotter, found: FinderMaps, truth: Truth, targets: int) -> Proposals:
     """Up to `targets` targets at random. The strongest false peaks fill the other places."""
     count, device = int(GLIMPSES * len(truth.heat)), truth.heat.device
     # Any target outranks any peak, which is at most 1.
-    draws = torch.rand(len(truth.real), generator=generator, device=device)
+    draws = torch.rand(len(truth.real), device=device)
     ranks, rows = torch.where(truth.real, draws + 2, -1).topk(targets)
-    strength = survey.maps[:, :1].flatten(2).sigmoid()
-    found = (((truth.heat > 0.3) * strength).argmax(dim=2) + truth.first_cells).flatten()[rows]
+    strength = found.maps[:, :1].flatten(2).sigmoid()
+    cells = (((truth.heat > POSITIVE_HEAT) * strength).argmax(dim=2) + truth.first_cells).flatten()[rows]
     # Half are seen where the finder puts them now, and half as far off as it will be in new scenes.
-    noise, true = torch.randn((targets, 4), generator=generator, device=device), truth.boxes[rows]
+    noise, true = torch.randn((targets, 4), device=device), truth.boxes[rows]
     centres = true[:, :2] + noise[:, :2] * (1 + 0.07 * true[:, 2:])
     jittered = torch.cat([centres, true[:, 2:] * (0.2 * noise[:, 2:3]).exp()], dim=1)
-    boxes = torch.where(noise[:, 3:] > 0, jittered, survey.boxes(found))
+    boxes = torch.where(noise[:, 3:] > 0, jittered, found.boxes(cells))
 
-    peaks, mistakes = (survey.peaks() * (truth.heat.amax(dim=1).flatten() < 0.01)).topk(count)
+    peaks, hard_negatives = (found.peaks() * (truth.heat.amax(dim=1).flatten() < NEGATIVE_HEAT)).topk(count)
     ranks, order = torch.cat([ranks, peaks]).topk(count)
-    squares = net.squares(torch.cat([boxes, survey.boxes(mistakes)])[order])
-    return Lesson(squares, torch.cat([found, mistakes])[order], ranks > 1, rows[order.clamp(max=targets - 1)])
+    squares = net.squares(torch.cat([boxes, found.boxes(hard_negatives)])[order])
+    return Proposals(
+        squares, torch.cat([cells, hard_negatives])[order], ranks > 1, rows[order.clamp(max=targets - 1)]
+    )
 
 
 def _mean(values: Tensor, counted: Tensor) -> Tensor:
@@ -125,10 +138,10 @@ def _box_errors(found: Tensor, true: Tensor) -> Tensor:
     return (2 * place + (found[..., 2:] / true[..., 2:]).log().abs()).sum(dim=-1)
 
 
-def _class_loss(logits: Tensor, kinds: Tensor, real: Tensor) -> Tensor:
+def _class_loss(logits: Tensor, classes: Tensor, real: Tensor) -> Tensor:
     """Every class of the batch weighs the same, however many targets it has."""
-    members = (kinds[:, None] == torch.arange(logits.shape[1], device=kinds.device)) & real[:, None]
-    errors = functional.cross_entropy(logits, kinds, reduction="none", label_smoothing=0.1)
+    members = (classes[:, None] == torch.arange(logits.shape[1], device=classes.device)) & real[:, None]
+    errors = functional.cross_entropy(logits, classes, reduction="none", label_smoothing=0.1)
     return _mean((errors[:, None] * members).sum(dim=0) / members.sum(dim=0).clamp(min=1), members.any(dim=0))
 
 

@@ -1,6 +1,7 @@
 """Spotter: a cheap finder over the whole frame, and a closer look only where it points.
 
-The input is `spotter.detail`: the frame less its local mean, then its differences from neighbouring frames.
+The finder is a proposal network, and the inspector is the head that scores, boxes and outlines each
+proposal from a glimpse of it. The input comes from the local normaliser of `Inputs`.
 """
 
 from itertools import pairwise
@@ -10,12 +11,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dimspot.detectors.papers.vgg import conv, scaled
+from dimspot.detectors.networks.layers import conv, scaled
 from dimspot.detectors.spotter.detector import STRIDE
+from dimspot.errors import DimspotError
 
 CELL = 4
 """The finder answers once for each square of this side."""
 USUAL_SIDE = 8
+"""The side in pixels of the box that the finder's offsets start from."""
+SOFT_LIMIT = 6
+"""The input x enters as x / (|x| + SOFT_LIMIT), so that a bright target does not drown a dim one."""
+BACKGROUND_LOGIT = -4
+"""The finder starts by calling every cell background, which nearly all are."""
+FINDER_SHARE = 0.25
+"""The finder's exponent in a proposal's score, which is a geometric mean with the inspector's."""
 
 
 def _layers(*channels: int, stride: int = 1) -> nn.Sequential:
@@ -28,12 +37,12 @@ def _up(x: Tensor) -> Tensor:
     return functional.interpolate(x, scale_factor=2.0)
 
 
-def moved(centres: Tensor, units: Tensor | float, offsets: Tensor) -> Tensor:
+def _decode_boxes(centres: Tensor, units: Tensor | float, offsets: Tensor) -> Tensor:
     """(N, 4) boxes as centre x, centre y, w, h, from (N, 4) offsets of place and log size in `units`."""
     return torch.cat([centres + offsets[:, :2] * units / 2, offsets[:, 2:].clamp(-4, 4).exp() * units], dim=1)
 
 
-class Survey(NamedTuple):
+class FinderMaps(NamedTuple):
     """What the finder says of a batch. Cells are numbered along rows, and then through the batch."""
 
     maps: Tensor
@@ -50,7 +59,7 @@ class Survey(NamedTuple):
         """(N, 4) centre x, centre y, w, h."""
         column, row = self._place(cells)
         centres = (torch.stack([column, row % self.maps.shape[2]], dim=1) + 0.5) * CELL
-        return moved(
+        return _decode_boxes(
             centres, USUAL_SIDE, self.maps[:, 1:].transpose(0, 1).flatten(1).index_select(1, cells).T
         )
 
@@ -83,20 +92,20 @@ class Finder(nn.Module):
         self.wide = nn.Sequential(_layers(coarse, wide, wide, stride=2), conv(wide, coarse, 1, norm=True))
         self.coarse_up, self.middle_up = conv(coarse, middle, 1, norm=True), conv(middle, fine, 1, norm=True)
         self.mix, self.output = conv(fine, fine, 1, norm=True), nn.Conv2d(fine, 5, 1)
-        self.output.bias.data[0] = -4  # type: ignore[union-attr]
+        self.output.bias.data[0] = BACKGROUND_LOGIT  # type: ignore[union-attr]
 
-    def forward(self, x: Tensor) -> Survey:
-        fine = self.fine(x / (x.abs() + 6))
+    def forward(self, x: Tensor) -> FinderMaps:
+        fine = self.fine(x / (x.abs() + SOFT_LIMIT))
         middle = self.middle(fine)
         coarse = self.coarse(middle)
         middle = middle + _up(self.coarse_up(coarse + _up(self.wide(coarse))))
-        return Survey(self.output(self.mix(fine + _up(self.middle_up(middle)))).float(), middle)
+        return FinderMaps(self.output(self.mix(fine + _up(self.middle_up(middle)))).float(), middle)
 
 
-class Verdict(NamedTuple):
+class HeadOutputs(NamedTuple):
     """Logits and offsets for N glimpses."""
 
-    target: Tensor
+    objectness: Tensor
     offsets: Tensor
     classes: Tensor
     masks: Tensor
@@ -106,7 +115,7 @@ class Verdict(NamedTuple):
 class Inspector(nn.Module):
     """Names, boxes and outlines a target from its glimpse alone, so the scene cannot give a class away.
 
-    Its verdict also takes `context` features from the finder, since a spot among windows is a lamp.
+    Its objectness also takes `context` features from the finder, since a spot among windows is a lamp.
     """
 
     def __init__(
@@ -131,12 +140,12 @@ class Inspector(nn.Module):
             self.middle_up = nn.Sequential(_layers(middle, middle), conv(middle, fine, 1, norm=True))
             self.fine_up = nn.Sequential(_layers(fine, fine), nn.Conv2d(fine, 1, 1))
 
-    def forward(self, x: Tensor, surroundings: Tensor) -> Verdict:
+    def forward(self, x: Tensor, surroundings: Tensor) -> HeadOutputs:
         side = int(x.shape[-1])
         own, inner = x[:, :1], slice(3 * side // 8, 5 * side // 8)
         # An outline lies at a share of the target's peak, whatever that is.
         relative = (own / (own[..., inner, inner].abs().amax(dim=(2, 3), keepdim=True) + 0.5)).clamp(-2, 2)
-        stacked = torch.cat([x / (x.abs() + 6), relative], dim=1)
+        stacked = torch.cat([x / (x.abs() + SOFT_LIMIT), relative], dim=1)
         fine = self.fine(stacked.contiguous(memory_format=torch.channels_last) if self.training else stacked)
         middle = self.middle(fine)
         coarse = self.coarse(middle)
@@ -146,14 +155,26 @@ class Inspector(nn.Module):
         if self.outlines:
             masks = self.fine_up(fine + _up(self.middle_up(middle + _up(self.widen(coarse)))))[:, 0]
         outputs = target[:, 0], self.offsets(summary), self.classes(summary), masks
-        return Verdict(*(output.float() for output in outputs))
+        return HeadOutputs(*(output.float() for output in outputs))
 
 
 class Spotter(nn.Module):
+    """The whole network.
+
+    Args:
+        width: Multiplies the channel counts.
+        inputs: The input's channels: one for the frame, and one for each neighbour.
+        classes: How many it tells apart.
+        outlines: Whether it draws each target's mask.
+        glimpse: The side in pixels of what the inspector sees.
+    """
+
     stride = STRIDE
 
     def __init__(self, width: float, inputs: int, classes: int, outlines: bool, glimpse: int = 32) -> None:
         super().__init__()
+        if not isinstance(glimpse, int) or glimpse < 16 or glimpse % 8:
+            raise DimspotError(f"spotter's `glimpse` is {glimpse!r}. Give a multiple of 8, from 16 up.")
         self.side = glimpse
         # A glimpse is at least this many times as wide as its target. A drawn box has a margin already.
         self.zoom = 1.75 if outlines else 1.2
@@ -162,21 +183,30 @@ class Spotter(nn.Module):
         context = self.finder.channels if inputs == 1 else 0
         self.inspector = Inspector(inputs, width, classes, glimpse, outlines, context)
 
-    def forward(self, x: Tensor, least: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-        """For each peak of a (1, C, H, W) frame above `least`: box, score, classes, square and mask."""
-        survey = self.finder(x)
-        strength = survey.peaks()
-        # The strongest always goes through, as convolutions cannot take an empty batch.
-        strongest = torch.arange(strength.shape[0], device=x.device) == strength.argmax()
-        cells = ((strength > least) | strongest).nonzero()[:, 0]
-        squares = self.squares(survey.boxes(cells))
-        column = functional.grid_sample(
-            x, self.grids(x, squares).reshape(1, -1, self.side, 2), align_corners=False
-        )
-        glimpses = column.reshape(int(x.shape[1]), -1, self.side, self.side).transpose(0, 1)
-        verdict = self.inspector(glimpses, survey.surroundings(cells))
-        scores = strength[cells] ** 0.25 * verdict.target.sigmoid() ** 0.75
-        return self.refined(squares, verdict), scores, verdict.classes.softmax(dim=1), squares, verdict.masks
+    def forward(self, x: Tensor, least: Tensor) -> tuple[Tensor, ...]:
+        """Inspect the N peaks of (B, C, H, W) frames whose strength is above `least`.
+
+        Returns:
+            Their (N, 4) boxes as centre x, centre y, w, h in pixels; (N,) scores; (N, classes) probabilities;
+            (N, 3) glimpse centres and sides; mask logits; and the (N,) index of each one's frame.
+        """
+        found = self.finder(x)
+        strength = found.peaks().view(x.shape[0], -1)
+        # Each frame's strongest always goes through, as convolutions cannot take an empty batch.
+        strongest = torch.arange(strength.shape[1], device=x.device) == strength.argmax(dim=1, keepdim=True)
+        cells = ((strength > least) | strongest).flatten().nonzero()[:, 0]
+        frames = torch.div(cells, strength.shape[1], rounding_mode="trunc")
+        squares = self.squares(found.boxes(cells))
+        head = self.inspector(self._glimpses(x, squares, frames), found.surroundings(cells))
+        scores = strength.flatten()[cells] ** FINDER_SHARE * head.objectness.sigmoid() ** (1 - FINDER_SHARE)
+        return self.refined(squares, head), scores, head.classes.softmax(dim=1), squares, head.masks, frames
+
+    def _glimpses(self, x: Tensor, squares: Tensor, frames: Tensor) -> Tensor:
+        """(N, C, side, side). To cut each square from every frame costs less than a frame's copy for each."""
+        grid = self.grids(x, squares).reshape(1, -1, self.side, 2).expand(x.shape[0], -1, -1, -1)
+        every = functional.grid_sample(x, grid, align_corners=False).transpose(0, 1)
+        own = frames * squares.shape[0] + torch.arange(squares.shape[0], device=x.device)
+        return every.reshape(int(x.shape[1]), -1, self.side, self.side).index_select(1, own).transpose(0, 1)
 
     def squares(self, boxes: Tensor) -> Tensor:
         """(N, 3) centre and side of each box's glimpse. A small target's keeps the frame's own pixels."""
@@ -193,5 +223,6 @@ class Spotter(nn.Module):
         )
 
     @staticmethod
-    def refined(squares: Tensor, verdict: Verdict) -> Tensor:
-        return moved(squares[:, :2], squares[:, 2:] / 2, verdict.offsets)
+    def refined(squares: Tensor, head: HeadOutputs) -> Tensor:
+        """(N, 4) the inspector's boxes, as centre x, centre y, w, h."""
+        return _decode_boxes(squares[:, :2], squares[:, 2:] / 2, head.offsets)

@@ -8,41 +8,50 @@ import numpy as np
 from numpy.random import Generator
 
 from dimspot.detections import Array, Detections
-from dimspot.training.data import Loaded
+from dimspot.training.data import TrainingFrame
 
 UNKNOWN = -1
 """In the mask: within the box of a target that has no outline."""
 ZOOMED, ZOOMS = 0.45, (-0.4, 0.55)
 """The share of outlined parts that are resized, and the range of the factor's logarithm."""
+LOG_RANGE = (-1, 0.4)
+"""The range of the logarithm of the factor by which a boxed target is resized: mostly, it moves away."""
+LEAST_PEAK = 3
+"""Of a target that is cut out, in deviations of the clutter on its rim."""
+_GLOW = 4
+"""Pixels around a target's box that may still show it."""
 _CODES_PER_UNIT = 22
+"""Of asinh, so that a byte spans 170 units either way in steps of under 5%."""
 _VALUES = np.sinh((np.arange(256, dtype=np.float32) - 128) / _CODES_PER_UNIT)
 
 
 class Piece(NamedTuple):
+    """A part of a frame, with its mask and its targets."""
+
     planes: Array
     """(H, W, C)."""
     mask: Array
     truth: Detections
 
 
-def coded(planes: Array) -> Array:
+def quantised(planes: Array) -> Array:
     """One byte a value. Boxes need no finer levels, so more frames fit in memory."""
     return (np.arcsinh(planes) * _CODES_PER_UNIT + 128.5).clip(0, 255).astype(np.uint8, order="C")
 
 
-def zoom_for(item: Loaded, rng: Generator) -> float:
+def zoom_for(frame: TrainingFrame, rng: Generator) -> float:
     """Only outlines are resized whole: the margin of a box that people drew does not grow with its target."""
-    return np.exp(rng.uniform(*ZOOMS)) if item.mask is not None and rng.random() < ZOOMED else 1
+    return np.exp(rng.uniform(*ZOOMS)) if frame.mask is not None and rng.random() < ZOOMED else 1
 
 
-def part(item: Loaded, corner: Sequence[int], size: Array, shape: Sequence[int] | Array) -> Piece:
+def part(frame: TrainingFrame, corner: Sequence[int], size: Array, shape: Sequence[int] | Array) -> Piece:
     """`size` (H, W) pixels, resized to `shape`, with the targets whose middles lie in them."""
-    (top, left), truth = corner, item.truth.shifted(-corner[1], -corner[0])
-    planes = _cut(item.frames[0], top, left, size)
-    if item.mask is None:
+    (top, left), truth = corner, frame.truth.shifted(-corner[1], -corner[0])
+    planes = _cut(frame.planes, top, left, size)
+    if frame.mask is None:
         mask = truth.to_mask(planes.shape) * np.float32(UNKNOWN)
     else:
-        mask = _cut(item.mask, top, left, size)[..., 0]
+        mask = _cut(frame.mask, top, left, size)[..., 0]
     truth = truth[((truth.centres > -0.5) & (truth.centres < size[::-1] - 0.5)).all(axis=1)].clipped(
         mask.shape
     )
@@ -54,11 +63,11 @@ def part(item: Loaded, corner: Sequence[int], size: Array, shape: Sequence[int] 
     )
 
 
-def clutter_part(item: Loaded, corner: Sequence[int], size: Array, shape: Sequence[int]) -> Array:
+def clutter_part(frame: TrainingFrame, corner: Sequence[int], size: Array, shape: Sequence[int]) -> Array:
     """The same part's planes, with its targets blanked."""
-    planes = _cut(item.frames[0], corner[0], corner[1], size)
-    for x, y, w, h in (item.truth.boxes - (corner[1] + 4, corner[0] + 4, -9, -9)).astype(int).tolist():
-        planes[max(y, 0) : max(y + h, 0), max(x, 0) : max(x + w, 0)] = 0
+    planes = _cut(frame.planes, corner[0], corner[1], size)
+    boxes = frame.truth.shifted(-corner[1], -corner[0]).boxes + np.multiply(_GLOW, (-1, -1, 2, 2))
+    planes[Detections.from_boxes(boxes).to_mask(planes.shape)] = 0
     return _resized(planes, shape)
 
 
@@ -76,25 +85,25 @@ def _resized(planes: Array, shape: Sequence[int] | Array, method: int = cv2.INTE
     return np.atleast_3d(cv2.resize(planes, (int(shape[1]), int(shape[0])), interpolation=method))
 
 
-def cutout(item: Loaded, rng: Generator) -> Piece | None:
+def cutout(frame: TrainingFrame, rng: Generator) -> Piece | None:
     """One target, faded to 0 at the edges. None where it would bring another, or clutter, along."""
-    x, y, w, h = item.truth.boxes[rng.integers(len(item.truth))]
-    margin, zoom = 3 + 0.15 * max(w, h), zoom_for(item, rng)
+    x, y, w, h = frame.truth.boxes[rng.integers(len(frame.truth))]
+    margin, zoom = 3 + 0.15 * max(w, h), zoom_for(frame, rng)
     size = np.ceil(np.array([h, w]) + 2 * margin).astype(int)
-    piece = part(item, (round(y - margin), round(x - margin)), size, np.round(size * zoom).astype(int))
+    piece = part(frame, (round(y - margin), round(x - margin)), size, np.round(size * zoom).astype(int))
     planes, own = piece.planes, piece.planes[..., 0]
     rim = np.sort(np.concatenate([own[0], own[-1], own[:, 0], own[:, -1]]))
     down, across = (np.minimum(np.arange(n), np.arange(n)[::-1]) / (0.7 * margin * zoom) for n in own.shape)
     own -= rim[len(rim) // 2]
     planes *= np.outer(np.minimum(down, 1), np.minimum(across, 1))[..., None]
-    if len(piece.truth) != 1 or np.abs(own).max() <= 3 * rim.std() + 1e-3:
+    if len(piece.truth) != 1 or np.abs(own).max() <= LEAST_PEAK * rim.std() + 1e-3:
         return None
-    return piece if item.mask is not None or rng.random() < 0.5 else _at_another_range(piece, rng)
+    return piece if frame.mask is not None or rng.random() < 0.5 else _at_another_range(piece, rng)
 
 
 def _at_another_range(piece: Piece, rng: Generator) -> Piece:
     """The target grows or shrinks, and its box keeps the margin that people gave it."""
-    zoom, strength = np.exp(rng.uniform(-1, 0.4)), np.abs(piece.planes[..., 0])
+    zoom, strength = np.exp(rng.uniform(*LOG_RANGE)), np.abs(piece.planes[..., 0])
     sides, old = piece.truth.boxes[0, 2:], np.array(strength.shape[::-1])
     extent = np.minimum(cv2.boundingRect((strength > 0.3 * strength.max()).view(np.uint8))[2:], sides)
     sides, new = sides + (zoom - 1) * extent, np.ceil(old * zoom).astype(int)

@@ -3,14 +3,18 @@
 from functools import partial
 from pathlib import Path
 
-from dimspot.detectors.networks.detectors import open_network
+from dimspot.detector import Detector
+from dimspot.detectors.networks.runtime import as_detector, open_graph
+from dimspot.detectors.spotter.detector import SpotterDetector
 
 
-def model_file(name: str) -> Path:
-    return Path(__file__).with_name(f"{name}.onnx")
+def _open(name: str, *, min_score: float | None = None, threads: int = 1, device: str = "cpu") -> Detector:
+    path = Path(__file__).with_name(f"{name}.onnx")
+    graph, info = open_graph(path, min_score=min_score, threads=threads, device=device)
+    return as_detector(SpotterDetector, graph, info, device)
 
 
-infrared = partial(open_network, model_file("spotter-infrared"))
-aerial = partial(open_network, model_file("spotter-aerial"))
-thermal_video = partial(open_network, model_file("spotter-thermal-video"))
-space = partial(open_network, model_file("spotter-space"))
+infrared = partial(_open, "spotter-infrared")
+aerial = partial(_open, "spotter-aerial")
+thermal_video = partial(_open, "spotter-thermal-video")
+space = partial(_open, "spotter-space")

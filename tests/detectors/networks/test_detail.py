@@ -2,8 +2,14 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from dimspot.detectors.spotter.detail import detail
+from dimspot.detectors.networks.inputs import Inputs
 from dimspot.pixels.stream import windows
+
+
+def detail(window):
+    inputs = Inputs(before=len(window) // 2, after=len(window) // 2, normaliser="local")
+    return np.moveaxis(inputs.of_frames(window), 2, 0)
+
 
 RNG = np.random.default_rng(0)
 STARS = ndimage.gaussian_filter(900.0 * (RNG.random((260, 280)) < 0.01), 1.2)

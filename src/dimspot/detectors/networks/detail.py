@@ -1,4 +1,4 @@
-"""Spotter's input: a frame less its local mean, and its differences from its neighbours."""
+"""The local normaliser of `Inputs`: a frame less its local mean, and its differences from its neighbours."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import numpy as np
 
 from dimspot.detections import Array
 from dimspot.pixels import grey
-from dimspot.pixels.stream import SceneFrame, scene_frames
+from dimspot.pixels.stream import SceneFrame
 
 _BLOCK, _BLOCKS = 8, 5
 """The local mean is that of `_BLOCKS` by `_BLOCKS` blocks of `_BLOCK` pixels a side."""
@@ -17,7 +17,7 @@ _LEAST_UNIT = 0.012
 """As a share of the scene's span of levels. Without it, a smooth scene's ripples pass for targets."""
 _SPIKE = 30
 """A lone pixel counts towards the unit as at most this many spans, which is too little to change it."""
-_LARGEST_INPUT = 5000
+LARGEST_INPUT = 5000
 """In units. Training keeps its patches as 16-bit floats, and multiplies them by gains."""
 _LEAST_SHIFT = 0.1
 """Pixels. To undo a smaller motion would add more blur than it takes away error."""
@@ -39,7 +39,7 @@ def prepare(frame: SceneFrame) -> DetailFrame:
     scene = plane if frame.missing is None or frame.missing.all() else plane[~frame.missing]
     unit = math.hypot(cv2.norm(scene, cv2.NORM_L1) / scene.size, _LEAST_UNIT * span) or 1.0
     if limit is not None:
-        plane = _high_pass(values.clip(-_LARGEST_INPUT * unit, _LARGEST_INPUT * unit))
+        plane = _high_pass(values.clip(-LARGEST_INPUT * unit, LARGEST_INPUT * unit))
     return DetailFrame(**vars(frame) | {"pixels": plane}, unit=unit)
 
 
@@ -53,20 +53,6 @@ def stacked(window: Sequence[DetailFrame]) -> Array:
         np.subtract(own.pixels, _aligned(other, own), out=plane)
     planes *= 1 / own.unit
     return planes.astype(np.float32, copy=False)
-
-
-def detail(window: Sequence[Array]) -> Array:
-    """The network's input for the middle one of consecutive frames, as a stream would give it.
-
-    Args:
-        window: An odd number of (H, W) or (H, W, bands) frames, which may have missing pixels.
-
-    Returns:
-        (len(window), H, W) float32. A neighbour from beyond a cut shows no change.
-    """
-    frames = [prepare(frame) for frame in scene_frames(window, camera=len(window) > 1)]
-    own = frames[len(frames) // 2]
-    return stacked([frame if frame.scene == own.scene else own for frame in frames])
 
 
 def _centre(values: Array) -> tuple[float, float | None]:

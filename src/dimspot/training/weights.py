@@ -1,0 +1,78 @@
+"""Saving a task's weights, and starting from those of another model. Neither runs code from a file."""
+
+import pickle
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import onnx
+import torch
+from torch import Tensor
+
+from dimspot.errors import DimspotError
+from dimspot.io.model_info import METADATA_KEY, ModelInfo
+from dimspot.io.progress import console
+from dimspot.training.task import Task
+
+FORMAT = 1
+LEAST_FIT = 0.1
+"""Of a network's weights. Unrelated networks share less, by chance: an output's bias, say."""
+
+
+class StartingModel(NamedTuple):
+    """What `start_from` names."""
+
+    weights: Mapping[str, Tensor]
+    info: ModelInfo | None
+    """None for weights that dimspot did not write."""
+
+
+def save_weights(task: Task, info: ModelInfo, path: Path) -> None:
+    """Tensors and plain values only, so that `torch.load(path, weights_only=True)` reads them."""
+    with path.open("wb") as file:
+        torch.save({"format": FORMAT, "state_dict": task.state_dict(), METADATA_KEY: info.to_json()}, file)
+
+
+def read_weights(path: Path) -> StartingModel:
+    """From an ONNX file, or from a file that `torch.save` made of a state dict."""
+    weights: Any
+    try:
+        if path.suffix.lower() == ".onnx":
+            model = onnx.load_from_string(path.read_bytes())
+            stored = (each for each in model.graph.initializer if not each.external_data)
+            weights = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in stored}
+            text = {each.key: each.value for each in model.metadata_props}.get(METADATA_KEY)
+        else:
+            saved = torch.load(path, "cpu", weights_only=True)
+            weights, text = saved.get("state_dict", saved), saved.get(METADATA_KEY)
+        tensors = {name: value for name, value in weights.items() if isinstance(value, Tensor)}
+    except Exception as error:  # Protobuf, pickle and torch share no narrower base.
+        refused = " It holds objects, which could run code." * isinstance(error, pickle.UnpicklingError)
+        raise DimspotError(
+            f"{path} has no weights to start from.{refused} Give a network's model.onnx or weights.pt, or a "
+            "file from `torch.save(network.state_dict(), ...)`."
+        ) from error
+    return StartingModel(tensors, ModelInfo.from_json(text, path) if text else None)
+
+
+def take_weights(task: Task, weights: Mapping[str, Tensor]) -> None:
+    """Copy the weights that have the same name and shape. The others, such as a new class's, stay random."""
+    fitting = {}
+    for name, own in task.state_dict().items():
+        theirs = weights.get(name, weights.get(name.removeprefix("net.")))
+        if theirs is not None and theirs.shape == own.shape:
+            fitting[name] = theirs
+    sizes = {name: own.numel() for name, own in task.named_parameters()}
+    share = sum(size for name, size in sizes.items() if name in fitting) / sum(sizes.values())
+    start, detector = task.settings.start_from, task.settings.detector
+    if share < LEAST_FIT:
+        name = max(sizes.keys() - fitting.keys(), key=lambda name: (sizes[name], name))
+        theirs = weights.get(name, weights.get(name.removeprefix("net.")))
+        raise DimspotError(
+            f"The weights of {start} do not fit {detector}: {share:.0%} have the same name and shape. For "
+            f"example, {name} is {tuple(task.get_parameter(name).shape)} here, and "
+            f"{'missing' if theirs is None else tuple(theirs.shape)} there. Start from a model of the same "
+            "network and width, or remove `start_from`."
+        )
+    task.load_state_dict(fitting, strict=False)
+    console.print(f"{share:.1%} of the weights of {detector} start from {start}.")
