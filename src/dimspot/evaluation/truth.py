@@ -52,6 +52,8 @@ Place = tuple[TruthClip, int | None]
 
 
 class Truth:
+    """The clips that can be scored, and a way to find them by name."""
+
     def __init__(
         self, clips: list[TruthClip], classes: list[str], notes: list[str], root: Path, ids: Ids
     ) -> None:
@@ -77,9 +79,10 @@ class Truth:
 
 
 def read_truth(path: Path, labels: str | None) -> Truth:
-    """`labels` names the format, where the files do not tell it."""
+    """The labels in a file or folder. `labels` names their format, where the files do not tell it."""
     footage = read_footage(path, labels=labels) if _has_footage(path) else None
-    if footage and (footage.format or footage.problems):
+    # A folder of nothing but masks looks like footage without labels.
+    if footage and (footage.has_masks if labels == "masks" else footage.format or footage.problems):
         raise_together(f"The labels in {path} need correcting", footage.problems)
         clips = [
             TruthClip(c.clip.name, c.labels, c.complete, c.group, c.split, c.clip.kind != "still", c.clip)

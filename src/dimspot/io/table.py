@@ -65,7 +65,7 @@ class Table:
 
     def number(self, cell: str) -> float:
         """A cell's value, with either decimal mark. Raises ValueError with the cause."""
-        if "," not in self._marks:
+        if not self._comma_decimals:
             with suppress(ValueError):
                 if math.isfinite(value := float(cell)):
                     return value
@@ -105,6 +105,11 @@ class Table:
         places = self.columns.values()
         cells = (_bare(cells[at]) for _, cells in self._records() for at in places if at < len(cells))
         return {mark for cell in cells if _DIGITS.fullmatch(cell) and (mark := _decimal_mark(cell))}
+
+    @cached_property
+    def _comma_decimals(self) -> bool:
+        possible = "," in self.text if self.separator != "," else '"' in self.text
+        return possible and "," in self._marks
 
 
 def heading(cell: str) -> str:

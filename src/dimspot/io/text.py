@@ -1,6 +1,7 @@
 """Label files, tables and settings as text, JSON, XML or YAML, within a limit of size."""
 
 import json
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,9 +12,10 @@ from dimspot.errors import DimspotError
 
 MAX_BYTES = 512 * 2**20
 MAX_YAML_BYTES = 2**20
+_START_BYTES = 2**16
 
 
-def check_bytes(path: Path, limit: int = MAX_BYTES) -> None:
+def check_bytes(path: Path, limit: float = MAX_BYTES) -> None:
     """Refuse a file of more than `limit` bytes."""
     if (size := path.stat().st_size) > limit:
         raise DimspotError(
@@ -23,7 +25,7 @@ def check_bytes(path: Path, limit: int = MAX_BYTES) -> None:
 
 
 @contextmanager
-def _opening(path: Path, limit: int) -> Iterator[None]:
+def _opening(path: Path, limit: float) -> Iterator[None]:
     try:
         check_bytes(path, limit)
         yield
@@ -46,6 +48,12 @@ def read_text(path: Path) -> str:
         raise DimspotError(
             f"{path}, line {line}: is not UTF-8 text. Save it as UTF-8 (in Excel, as 'CSV UTF-8')."
         ) from error
+
+
+def read_start(path: Path) -> str:
+    """The digits, signs and English words at the start of any file, to tell what kind of file it is."""
+    with _opening(path, math.inf), path.open("rb") as file:
+        return file.read(_START_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
 
 
 def read_lines(path: Path) -> list[str]:

@@ -277,6 +277,8 @@ def test_yolo_splits_follow_its_yaml(folder):
         ({"v.mp4": None, "v.txt": "1,1,5,5,2,2\n2,1,5,5,2"}, "line 2: needs the frame"),
         ({"v.mp4": None, "gt.txt": "1,1,,5,2,2,1,1,1"}, "line 1: a number is missing"),
         ({"v.mp4": None, "v.txt": "l,1,5,5,2,2\n2,1,5,5,2,2"}, "line 1: 'l' is not a number"),
+        ({"v.mp4": None, "v.txt": "about 1,1,5,5,2,2\n2,1,5,5,2,2"}, "line 1: 'about 1' is not a number"),
+        ({"v.mp4": None, "v.txt": "#REF!,1,5,5,2,2\n2,1,5,5,2,2"}, "line 1: '#REF!' is not a number"),
         ({"v.mp4": None, "v.txt": "1,1,5,x,2,2"}, "v.txt: looks like labels"),
         ({"v.mp4": None, "v.txt": "0 1 5 5 2 2 drone\n1 2 5 5 2 2 drone"}, "line 2: counts 2 objects"),
         ({"a.txt": "1,2,3,4,1,4,0,0\n1,2,3,4,1,12,0,0"}, "line 2: has the category 12"),

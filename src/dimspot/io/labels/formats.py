@@ -98,7 +98,7 @@ def read_scan(
     problems = reader.problems + builder.problems
     doubtful = [file for file, likeness in reader.unknown.items() if likeness]
     # A user who names the format has said what the other files are not, unless the readers found nothing.
-    if not builder.entries or (not wanted and Likeness.STRONG in reader.unknown.values()):
+    if not builder.entries or (not (wanted or truth_ids) and Likeness.STRONG in reader.unknown.values()):
         doubtful.sort(key=reader.unknown.__getitem__, reverse=True)
         problems += _unreadable(doubtful, name if builder.entries else None)
     elif doubtful:

@@ -20,7 +20,7 @@ class Problems(list[str]):
             yield
         except DimspotError as error:
             self.append(str(error))
-        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
             cause = str(error)
             if not isinstance(error, ValueError):
                 cause = f"has no {error}" if isinstance(error, KeyError) else f"is laid out wrongly ({error})"

@@ -23,7 +23,7 @@ from dimspot.io.labels.spotgeo import read_spotgeo
 from dimspot.io.labels.unknown import Likeness
 from dimspot.io.labels.voc import read_voc
 from dimspot.io.table import NoHeaderError, read_table
-from dimspot.io.text import read_json, read_text, read_xml, read_yaml
+from dimspot.io.text import read_json, read_start, read_text, read_xml, read_yaml
 
 _TEXT_FORMATS = {
     "visdrone": (visdrone.fits, visdrone.read_visdrone),
@@ -34,7 +34,6 @@ _TEXT_FORMATS = {
 }
 """For each, the test of one row and the reader of all its files. The narrowest test comes first."""
 _OTHER_TEXT = ("", ".dat", ".gt", ".ann", ".anno", ".label", ".labels", ".lst", ".jsonl", ".ndjson", ".odgt")
-_SAMPLE_BYTES = 2**16
 
 
 class Reader:
@@ -136,7 +135,7 @@ class Reader:
             table = read_table(file, spreadsheet.COLUMNS, spreadsheet.has_positions)
         except DimspotError as error:
             if not splits.is_clips_table(file):
-                self.unknown[file] = unknown.judge_text(_sample(file), file, self.scan)
+                self.unknown[file] = unknown.judge_text(read_start(file), file, self.scan)
                 if self.unknown[file] and not isinstance(error, NoHeaderError):
                     del self.unknown[file]
                     raise
@@ -148,7 +147,7 @@ class Reader:
         try:
             text = read_text(file)
         except DimspotError:
-            if unknown.judge_text(_sample(file), file, self.scan):
+            if unknown.judge_text(read_start(file), file, self.scan):
                 raise
             return
         # MOTChallenge ships a detector's output beside its labels.
@@ -199,19 +198,13 @@ class Reader:
 
     def _other(self, file: Path) -> None:
         suffix = file.suffix.lower()
-        if suffix in _OTHER_TEXT:
-            self.unknown[file] = unknown.judge_text(_sample(file), file, self.scan)
+        if suffix in _OTHER_TEXT and file.is_file():
+            self.unknown[file] = unknown.judge_text(read_start(file), file, self.scan)
         elif suffix in (".yaml", ".yml"):
             with suppress(DimspotError):  # OpenCV's calibration files are no valid YAML.
                 self.unknown[file] = unknown.judge_tree(read_yaml(file), file, self.scan)
         else:
             self.unknown[file] = unknown.judge_name(file, self.scan)
-
-
-def _sample(file: Path) -> str:
-    """The digits, signs and English words at the start of a file, whatever its encoding."""
-    with file.open("rb") as stream:
-        return stream.read(_SAMPLE_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
 
 
 def _is_cut_short(text: str) -> bool:

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _WHOLE = re.compile(r"-?\d+(\.0*)?")
-_SPACED = re.compile(r"[^\s,]\s+[^\s,]")
+_GAP = re.compile(r"(?<=[^\s,])\s+(?=[^\s,])")
+# A spreadsheet's error, such as #N/A or #REF!, is a bad cell and no comment.
+_COMMENT = re.compile(r"(^|\s)#(?!N/A|[A-Z/0]+[!?]).*")
 _BOX_VALUES = 4
 
 
@@ -34,10 +36,10 @@ def are_whole(cells: Sequence[str]) -> bool:
 
 def _cells(row: str) -> list[str]:
     """An empty cell keeps its place. Between semicolons or spaces, a comma is a decimal mark."""
-    row = row.partition("#")[0].replace('"', "").rstrip(",; \t")
+    row = _COMMENT.sub("", row).replace('"', "").rstrip(",; \t")
     if ";" in row:
         cells = row.replace(",", ".").split(";")
-    elif _SPACED.search(row) or "," not in row:
+    elif len(_GAP.findall(row)) >= row.count(","):
         cells = row.replace(",", ".").split()
     else:
         cells = row.split(",")

@@ -1,6 +1,7 @@
 """Groups and splits that the user gives: in lists such as train.txt, or in a table of clips."""
 
 import difflib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -33,7 +34,7 @@ class Assignment(NamedTuple):
 
 def is_clips_table(path: Path) -> bool:
     """Whether a table is meant to give groups or splits, by its name or by its header."""
-    if fold(path.stem).replace("_", "-").rpartition("-")[2] in ("clips", "groups", "splits"):
+    if re.search(r"[-_]clips$|^(groups|splits)$", fold(path.stem)):
         return True
     try:
         table = read_table(path, COLUMNS, lambda columns: "clip" in columns or "group" in columns)
