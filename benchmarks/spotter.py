@@ -53,7 +53,9 @@ def _row(name: str, clips: list[list[np.ndarray]], peer: Path, threads: int) -> 
     )
     job = f"spotter-{name}, {width}x{height}, {threads} thread{'s' * (threads > 1)}"
     goal, note = (6, "in a stream") if detector.temporal and threads == 1 else (4, "")
-    return Row(job, "YOLO26n in ONNX Runtime", ours / len(clips) / STREAM_FRAMES, theirs / len(clips), goal, note)
+    return Row(
+        job, "YOLO26n in ONNX Runtime", ours / len(clips) / STREAM_FRAMES, theirs / len(clips), goal, note
+    )
 
 
 def rows() -> Iterator[Row]:

@@ -70,7 +70,9 @@ def ours(results: list[FrameResult], classes: tuple[str, ...]) -> tuple[list[Det
     with tempfile.TemporaryDirectory() as out:
         log = EventLog(Path(out), "clip", "clip", classes)
         events = [event for result in linked for event in log.add(result)] + log.close()
-    frames = (Detections.join([replace(each.detections, tracks=each.tracks), each.step.weak]) for each in linked)
+    frames = (
+        Detections.join([replace(each.detections, tracks=each.tracks), each.step.weak]) for each in linked
+    )
     return only(frames, [event.track for event in events]), events
 
 

@@ -181,3 +181,13 @@ def test_what_is_kept_of_a_long_event_is_bounded_and_evenly_spaced(most):
         assert (kept[0], kept[-1]) == (1, count)
         assert min(count, most // 2) <= len(kept) <= most + 1
         assert len(set(np.diff(kept[:-1]))) <= 1
+
+
+@pytest.mark.parametrize(
+    ("seen", "fps", "count"),
+    [(range(4), 30, 0), (range(6), 30, 1), ((0, 1, 2, 6, 10, 14, 18), 30, 0), ((0, 1, 2, 6), 0.1, 1)],
+    ids=["a glint", "a meteor", "scattered clutter", "a faint asteroid"],
+)
+def test_a_brief_track_must_be_steady(seen, fps, count, tmp_path):
+    results = [result(frame, spots([[50, 50]] * (frame in seen)), time=frame / fps) for frame in range(20)]
+    assert len(events_of(results, tmp_path)) == count

@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+import cv2
 import numpy as np
 import pytest
 
@@ -84,3 +87,37 @@ def test_a_drifting_star_field_is_not_paired_nearest_first():
     stars = np.column_stack([np.arange(10) * 9.0, np.zeros(10)])
     ids = follow(lines(stars, [[5, 0]], range(6)), jitter=0)
     assert (ids == ids[0]).all()
+
+
+def test_a_skipped_exposure_is_no_jump():
+    times, tracker = np.array([0, 1, 2, 3, 4, 8, 9, 10]) * 95.0, Tracker()
+    # After the pause, a decoy lies where the target would be if frames were evenly spaced.
+    steps = [tracker.step(at([[time / 10, 0]] + [[47.5, 0]] * (time == 760)), time=time) for time in times]
+    assert [step.ids[0] for step in steps] == [1] * 8
+
+
+def test_a_long_outage_ends_every_track():
+    tracker = Tracker()
+    assert [tracker.step(at([5, 5]), time=time).ids[0] for time in (0, 0.1, 0.2, 0.3, 600)] == [1, 1, 1, 1, 2]
+
+
+def test_tracks_turn_and_zoom_with_the_camera():
+    stars, tracker = np.random.default_rng(0).uniform(-300, 300, (40, 2)), Tracker()
+    for turn in [0, 0.2, -0.3, 0.1, 0.4]:
+        motion = np.eye(3)
+        motion[:2] = cv2.getRotationMatrix2D((0, 0), np.degrees(turn), 1 + turn / 2)
+        stars = stars @ motion[:2, :2].T
+        assert tracker.step(at(stars), motion=motion).ids.tolist() == list(range(1, 41))
+
+
+def test_a_measured_velocity_links_a_target_beyond_max_speed():
+    tracker = Tracker()
+    found = (replace(at([40 * frame, 0]), velocities=np.array([[40.0, 0]])) for frame in range(6))
+    assert [tracker.update(each)[0] for each in found] == [1] * 6
+
+
+def test_weak_detections_do_not_keep_a_track_alive_for_ever():
+    tracker = Tracker(max_gap=4)
+    steps = [tracker.step(at([[5, 5]] * (frame < 5)), weak=at([5, 5])) for frame in range(40)]
+    assert sum(len(step.weak) for step in steps) == 20
+    assert not steps[-1].hits

@@ -9,9 +9,9 @@ import numpy as np
 from dimspot.detections import Array, Detections
 
 COLUMNS = ("ra", "dec", "flux", "snr", "mag")
-_ZERO_POINTS = ("MAGZP", "MAGZERO", "ZEROPT", "ZP", "ZMAG")
+_ZERO_POINTS = ("MAGZP", "MAGZERO", "PHOTZP", "ZEROPT", "ZP")
 """Keywords for the magnitude of one count in the image."""
-_RATE_ZERO_POINTS = ("MAGZPT", "PHOTZP")
+_RATE_ZERO_POINTS = ("MAGZPT", "ZMAG")
 """Keywords for the magnitude of one count a second."""
 
 
@@ -43,12 +43,15 @@ def sky_places(centres: Array, header: Mapping[str, Any]) -> Array | None:
     from astropy.utils.exceptions import AstropyWarning
     from astropy.wcs import WCS
 
+    # Where these are absent, astropy assumes a degree for each pixel, about a right ascension of 0.
+    if "CRVAL1" not in header or not any(scale in header for scale in ("CDELT1", "CD1_1", "CD1_2", "PC1_1")):
+        return None
     with warnings.catch_warnings():
         # It reports each harmless repair, such as "degrees" for "deg", for every frame.
         warnings.simplefilter("ignore", AstropyWarning)
         try:
-            # Only the image's own two axes are read, since distortions cannot go with a cube's third.
-            wcs = WCS(header, naxis=2)
+            # Distortions cannot go with a cube's third axis. But naming the axes forgoes those repairs.
+            wcs = WCS(header, naxis=2 if "A_ORDER" in header and "NAXIS3" in header else None).sub(2)
             if not wcs.has_celestial:
                 return None
             sky = wcs.pixel_to_world(*centres.T).icrs

@@ -72,8 +72,8 @@ def measure(found: Detections, frame: SceneFrame, neighbours: Sequence[SceneFram
         start, width = centres[at] - middle, max(size / 6, _FIRST_WIDTH)
         signal = _signal(frame, neighbours, middle, reach, _window(reach, start, width**2 * np.eye(2)))
         offset, flux[at], snr[at] = _fit(signal, start, width)
-        # A window that has wandered far has settled on a neighbour.
-        if snr[at] >= _LEAST_SNR and np.hypot(*(offset - start)) <= max(size / 2, 2):
+        # A frame with no noise has an SNR of NaN. A window that wandered far has found a neighbour.
+        if not snr[at] < _LEAST_SNR and np.hypot(*(offset - start)) <= max(size / 2, 2):
             centres[at] = middle + offset
     return replace(found, centres=centres, flux=flux, snr=snr if found.snr is None else found.snr)
 
@@ -82,20 +82,20 @@ def _signal(
     frame: SceneFrame, neighbours: Sequence[SceneFrame], middle: Array, reach: int, window: Array
 ) -> Array:
     """The square round `middle` less its background, by whichever way leaves the calmest surroundings."""
-    plain = _square(frame, np.eye(3), middle, reach)
-    choices = [_levelled(plain)]
+    plain, around = _levelled(_square(frame, np.eye(3), middle, reach)), _surroundings(reach)
+    if len(neighbours) < 2:
+        return plain
+    choices = [plain]
     # The sensor's pattern stays on its pixels, and the stars move with the camera.
     for moves in ([np.eye(3)] * len(neighbours), [frame.to(other) for other in neighbours]):
-        if len(neighbours) >= 2:
-            squares = [
-                _square(other, move, middle, reach) for other, move in zip(neighbours, moves, strict=True)
-            ]
-            background = _levelled(np.median(squares, axis=0))
-            left_behind, whole = (abs(np.vdot(each, window)) for each in (background, choices[0]))
-            chance = 3 * _noise(background) * np.linalg.norm(window)
-            if left_behind <= _MOST_LEFT_BEHIND * whole + chance:
-                choices.append(choices[0] - background)
-    return min(choices, key=lambda each: np.square(each[_surroundings(reach)]).mean())
+        squares = np.array([_square(*pair, middle, reach) for pair in zip(neighbours, moves, strict=True)])
+        # The sky's level changes from frame to frame, and would decide the median by itself.
+        background = _levelled(np.median(squares - squares[:, around].mean(axis=1)[:, None, None], axis=0))
+        left_behind, whole = (abs(np.vdot(each, window)) for each in (background, plain))
+        chance = 3 * background[around].std() * np.linalg.norm(window)
+        if left_behind <= _MOST_LEFT_BEHIND * whole + chance:
+            choices.append(_levelled(plain - background))
+    return min(choices, key=lambda each: each[around].std())
 
 
 def _square(frame: SceneFrame, move: Array, middle: Array, reach: int) -> Array:
@@ -146,7 +146,7 @@ def _fit(signal: Array, offset: Array, width: float) -> tuple[Array, float, floa
             break
     flux = signal[window >= np.exp(-(_APERTURE**2) / 2)].sum()
     matched = abs(np.vdot(signal, window)) / np.linalg.norm(window)
-    return offset, flux, matched / noise if noise else np.inf
+    return offset, flux, matched / noise if noise else np.nan
 
 
 def _offsets(reach: int) -> Array:
