@@ -92,7 +92,7 @@ def test_a_drifting_star_field_is_not_paired_nearest_first():
 def test_a_skipped_exposure_is_no_jump():
     times, tracker = np.array([0, 1, 2, 3, 4, 8, 9, 10]) * 95.0, Tracker()
     # After the pause, a decoy lies where the target would be if frames were evenly spaced.
-    steps = [tracker.step(at([[time / 10, 0]] + [[47.5, 0]] * (time == 760)), time=time) for time in times]
+    steps = [tracker.step(at([[time / 10, 0]] + [[47.5, 0]] * int(time == 760)), time=time) for time in times]
     assert [step.ids[0] for step in steps] == [1] * 8
 
 
