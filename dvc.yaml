@@ -1,14 +1,11 @@
 # The stages fan out over the `datasets:` and `models:` blocks of params.yaml, so this file needs no editing.
 stages:
-  # Hashes the source files that each stage and each detector uses. The other stages depend on those hashes,
-  # so they run again when their own code changes, and not otherwise. As the first stage, it checks params.yaml.
   fingerprint:
+    # Checks params.yaml, and hashes what DVC cannot watch: the installed code of each stage and each model, and
+    # files that lie beside a data set. The other stages depend on those hashes, so they run only when theirs change.
     cmd: dimspot fingerprint
-    deps: [src/dimspot]
-    params:
-      - params.yaml:
+    always_changed: true
     outs:
-      # `persist` keeps DVC's run cache from restoring the hashes of an earlier dimspot.
       - .dimspot/code: {cache: false, persist: true}
 
   simulate:
@@ -24,6 +21,7 @@ stages:
       deps:
         - ${item.source}
         - .dimspot/code/extract
+        - .dimspot/code/datasets/${key}
       params:
         - datasets.${key}
       outs:
@@ -69,7 +67,7 @@ stages:
         - data/validated/${item.dataset}.json
         - data/priors/${item.dataset}/priors.json
         - .dimspot/code/train
-        - .dimspot/code/detectors/${item.detector}
+        - .dimspot/code/models/${key}
       params:
         - seed
         - models.${key}
@@ -85,15 +83,19 @@ stages:
         - data/datasets/${item.dataset}
         - data/splits/${item.dataset}.csv
         - .dimspot/code/evaluate
-        - .dimspot/code/detectors/${item.detector}
+        - .dimspot/code/models/${key}
+      params:
+        - models.${key}
       outs:
         - reports/evaluation/${key}
-      metrics:
         - reports/metrics/${key}.json: {cache: false}
+      metrics:
+        - reports/scores/${key}/validation.json: {cache: false}
+        - reports/scores/${key}/test.json: {cache: false}
 
   promote:
     cmd: dimspot promote
-    deps: [models, data/datasets, data/splits, reports/metrics, .dimspot/code/promote]
+    deps: [models, data/datasets, data/splits, reports/evaluation, reports/metrics, .dimspot/code/promote]
     params: [models, promote]
     outs:
       - reports/promotion.json: {cache: false}
@@ -113,12 +115,14 @@ stages:
       - .dimspot/promoted
       - .dimspot/code/report
     params: [models]
-    outs: [reports/index.html, reports/plots]
+    outs: [reports/index.html, reports/plots, reports/tables]
 
 plots:
   - Target-level ROC: {x: false_alarms_per_frame, y: {reports/plots/roc.csv: pd}, template: by-model}
   - Boxes at IoU 0.5: {x: recall, y: {reports/plots/pr.csv: precision}, template: by-model}
   - Pixels: {x: recall, y: {reports/plots/pixel_pr.csv: precision}, template: by-model}
-  - Pd by SCR: {x: scr, y: {reports/plots/pd_by_scr.csv: pd}, template: by-model}
-  - Pd by size: {x: size, y: {reports/plots/pd_by_size.csv: pd}, template: by-model}
+  - Pd by SCR:
+      {x: scr, x_label: "SCR, lower edge of the bin", y: {reports/plots/pd_by_scr.csv: pd}, template: by-model}
+  - Pd by size:
+      {x: size, x_label: "Side in pixels, lower edge of the bin", y: {reports/plots/pd_by_size.csv: pd}, template: by-model}
   - Training loss: {x: epoch, y: {reports/plots/history.csv: train_loss}, template: by-model}

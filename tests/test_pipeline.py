@@ -13,7 +13,10 @@ import pytest
 from mlflow import MlflowClient
 from nbclient import NotebookClient
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
+SPLITS = ("validation", "test")
 WATCHDOG = """
 import sys
 
@@ -28,7 +31,10 @@ sys.addaudithook(watch)
 
 
 def stages(output):
-    return re.findall(r"Running stage '(.+)'", output)
+    """Those that ran after `fingerprint`, which always does."""
+    first, *others = re.findall(r"Running stage '(.+)'", output)
+    assert first == "fingerprint"
+    return others
 
 
 @pytest.fixture(scope="class")
@@ -71,7 +77,10 @@ class TestProject:
             params.write_text(right)
 
     def test_dvc_shows_metrics_and_plots(self, project, sh):
-        assert "reports/metrics/mpcm.json" in sh("dvc", "metrics", "show", cwd=project)
+        rows = re.findall(r"^reports/\S+", sh("dvc", "metrics", "show", cwd=project), re.MULTILINE)
+        assert rows == [
+            f"reports/scores/{name}/{split}.json" for name in ("fcnn", "mpcm") for split in SPLITS
+        ]
         assert "WARNING" not in sh("dvc", "plots", "show", cwd=project)
         assert "Target-level ROC" in (project / "dvc_plots/index.html").read_text()
 
@@ -79,7 +88,7 @@ class TestProject:
         params = project / "params.yaml"
         params.write_text(params.read_text().replace("0.004", "1.0e-7"))
         ran = stages(sh("dvc", "repro", cwd=project))
-        assert ran == ["fingerprint", "train@fcnn", "evaluate@fcnn", "promote", "report"]
+        assert ran == ["train@fcnn", "evaluate@fcnn", "promote", "report"]
         assert not json.loads((project / "reports/promotion.json").read_text())["fcnn"]["promoted"]
         assert champion(project, "fcnn") == 1
 
@@ -95,6 +104,11 @@ class TestProject:
             [client.get_experiment_by_name("spots").experiment_id], "tags.`dvc.experiment` = 'longer'"
         )
         assert (run.info.status, run.data.params["steps"]) == ("FINISHED", "120")
+        assert set(run.info.run_name.split()) == {"fcnn", "learning_rate=0.004", "steps=120", "(longer)"}
+        header = sh("dvc", "exp", "show", "--csv", cwd=project).splitlines()[0].split(",")
+        assert [column for column in header if column.endswith("iou")][:2] == [
+            f"reports/scores/fcnn/{split}.json:iou" for split in SPLITS
+        ]
         assert champion(project, "fcnn") == 1
 
     def test_a_deleted_store_is_filled_again_without_training(self, project, sh):

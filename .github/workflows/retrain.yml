@@ -66,6 +66,7 @@ jobs:
             params.yaml
             data/splits
             reports/metrics
+            reports/scores
             reports/promotion.json
             reports/summary.md
 

@@ -38,7 +38,7 @@ stages:
         - data/priors/${item.dataset}/priors.json
         - ../presets/paper.yaml
         - .dimspot/code/train
-        - .dimspot/code/detectors/${item.detector}
+        - .dimspot/code/models/${key}
         - ../../src/dimspot/pipeline/studies/papers/settings.py
       params: [seed, preset, network, repeats, "models.${key}"]
       outs:
@@ -53,7 +53,7 @@ stages:
         - data/datasets
         - data/splits
         - .dimspot/code/evaluate
-        - .dimspot/code/detectors/${item.detector}
+        - .dimspot/code/models/${key}
         - ../../src/dimspot/pipeline/studies/papers/evaluation.py
         - ../../src/dimspot/pipeline/studies/papers/resampling.py
       params: [seed, tests, metrics]
@@ -66,7 +66,7 @@ stages:
       - data/priors
       - ../presets/paper.yaml
       - .dimspot/code/train
-      - .dimspot/code/detectors
+      - .dimspot/code/models
       - ../../src/dimspot/pipeline/studies/papers/costs.py
       - ../../src/dimspot/pipeline/studies/papers/settings.py
     params: [network, models]

@@ -6,7 +6,7 @@ stages:
       cmd: dimspot study roc ${key}
       deps: &inputs
         - ${data}
-        - ../../src/dimspot/statistics
+        - ../../src/dimspot/detectors/statistical
         - ../../src/dimspot/pipeline/studies/roc
         - ../../src/dimspot/theory
       params:

@@ -14,11 +14,14 @@ from mlflow.pyfunc import PythonModel
 from dimspot.detections import Array, Detections
 from dimspot.detectors.catalog import load
 from dimspot.errors import DimspotError
-from dimspot.inference.tables import COLUMNS
 from dimspot.io.images import IMAGE_SUFFIXES, open_pages
+
+_COLUMNS = ("frame", "x", "y", "w", "h", "cx", "cy", "score", "class")
 
 
 class ServedDetector(PythonModel):
+    """Every registered version imports this class by name, so it must stay here."""
+
     # MLflow would turn the type hints of `predict` into a schema, and warns where there are none.
     _skip_type_hint_validation = True
 
@@ -26,7 +29,17 @@ class ServedDetector(PythonModel):
         self._detector = load(Path(context.artifacts["model"]))
 
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
-        """One row per detection. Several frames are taken as consecutive."""
+        """Detect in the frames of a request. Several frames are taken as consecutive.
+
+        Args:
+            context: MLflow's.
+            model_input: An (H, W), (H, W, bands) or (frames, H, W, bands) array, a list of frames, or a table
+                whose column `image` holds files in base64 and whose column `name` may hold their names.
+            params: Unused.
+
+        Returns:
+            A table with a row for each detection: frame, x, y, w, h, cx, cy (in pixels), score and class.
+        """
         try:
             per_frame = list(self._detector.detect_sequence(_frames(model_input)))
         except DimspotError as error:
@@ -35,7 +48,7 @@ class ServedDetector(PythonModel):
         found = Detections.join(per_frame)
         frames = np.repeat(np.arange(len(per_frame)), [len(part) for part in per_frame])
         columns = [frames, *found.boxes.T, *found.centres.T, found.scores, found.classes]
-        return pd.DataFrame(dict(zip(COLUMNS[1:], columns, strict=True)))
+        return pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)))
 
 
 def _frames(request: Any) -> Iterator[Array]:

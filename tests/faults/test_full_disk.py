@@ -6,6 +6,8 @@ import pytest
 
 from dimspot.io import layout
 
+pytestmark = pytest.mark.slow
+
 LIMITED = ("bash", "-c", 'ulimit -f "$0" && exec "$@"')
 
 

@@ -5,23 +5,42 @@ import random
 import re
 import signal
 import subprocess
+import sys
+import tempfile
 import threading
 import time
 from contextlib import suppress
 from itertools import cycle
+from pathlib import Path
 
 import psutil
+import pytest
 from mlflow import MlflowClient
 
 from dimspot.io.files import file_hash
 
+pytestmark = pytest.mark.slow
+
 TWO_PROCESSES = ("epochs: 2, steps: 40", "epochs: 12, steps: 20, devices: 2")
 KILLS = 30
 MID_TRAINING = "epoch 3 "
+# The `dimspot` command, which leaves a mark as it returns. A signal after that comes too late to stop it.
+COMMAND = f"""#!{sys.executable}
+import os, pathlib
+from dimspot.cli import main
+try:
+    main()
+finally:
+    pathlib.Path(__file__).with_name(str(os.getpid())).touch()
+"""
 
 
 class Repro:
     def __init__(self, folder, environment):
+        self.marks = Path(tempfile.mkdtemp(dir=folder.parent))
+        (self.marks / "dimspot").write_text(COMMAND)
+        (self.marks / "dimspot").chmod(0o755)
+        environment = environment | {"PATH": f"{self.marks}{os.pathsep}{environment['PATH']}"}
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         self.process = subprocess.Popen(
             ["dvc", "repro"], cwd=folder, env=environment, text=True, start_new_session=True, **streams
@@ -40,15 +59,27 @@ class Repro:
         watchdog.cancel()
 
     def interrupt(self, number):
-        """Ctrl-C reaches every process. The others are sent to the stage alone, as by a memory killer."""
-        with suppress(psutil.NoSuchProcess, ProcessLookupError):
-            for stage in psutil.Process(self.process.pid).children(recursive=True):
-                if "python" in stage.exe():
-                    os.killpg(self.process.pid, number) if number == signal.SIGINT else stage.send_signal(
-                        number
-                    )
-                    return True
-        return False
+        """Signal the stage that is at work, and return whether there is one.
+
+        Ctrl-C reaches every process. The others are sent to the stage alone, as by a memory killer.
+        """
+        sent = False
+        with suppress(psutil.NoSuchProcess):
+            children = psutil.Process(self.process.pid).children(recursive=True)
+            if stage := next(
+                (each for each in children if str(self.marks / "dimspot") in each.cmdline()), None
+            ):
+                # Held still, so that it cannot end between the look and the signal.
+                stage.suspend()
+                while (status := stage.status()) not in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE):
+                    time.sleep(0.001)
+                sent = status == psutil.STATUS_STOPPED and not (self.marks / str(stage.pid)).exists()
+                if sent and number == signal.SIGINT:
+                    os.killpg(self.process.pid, number)
+                elif sent:
+                    stage.send_signal(number)
+                stage.resume()
+        return sent
 
 
 def results(folder):
@@ -74,12 +105,11 @@ def test_thirty_signals(tmp_path, small, environment):
     while status:
         run, sent = Repro(broken, environment), False
         for name in run.events():
-            if moments[name]:
+            if moments[name] and not sent:
                 time.sleep(moments[name].pop() * seconds[name])
-                # One that comes as a stage ends can be too late to stop it.
-                sent |= run.interrupt(next(signals))
+                sent = run.interrupt(number := next(signals))
         status, output = run.process.wait(), output + run.output
-        assert sent or not status, run.output
+        assert bool(status) == sent, f"{number!r}\n{run.output}"
         delivered += bool(status)
 
     print(f"{delivered} signals stopped the pipeline.")

@@ -6,11 +6,13 @@ import shutil
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from ruamel.yaml import YAML
 
-from dimspot.datasets.store import Frame, Shard, write_index
+from dimspot.datasets.store import Dataset, Frame, Shard, write_index
+from dimspot.datasets.subset import Subset
 from dimspot.detectors.catalog import load
 from dimspot.io import layout
 from dimspot.io.files import write_text
@@ -28,34 +30,58 @@ class Project:
         self.write_data()
 
     @staticmethod
-    def image():
-        image = np.random.default_rng(0).integers(7000, 7003, (48, 176), np.uint16)
+    def image(clip="a"):
+        """Each clip is another scene: its lower rows, far from the spots, hold broad waves of their own."""
+        image = np.random.default_rng(0).integers(7000, 7003, (112, 176), np.uint16)
+        waves = np.random.default_rng(ord(clip)).uniform(0, 30, (3, 5))
+        image[48:] += (cv2.resize(waves, (176, 64)) * np.hanning(64)[:, None]).astype(np.uint16)
         image[24, 16::16] += np.arange(SPOTS, 0, -1, np.uint16) * 40
         return image
 
-    def write_data(self, labelled=SPOTS):
-        """Only the `labelled` brightest spots are targets."""
+    def write_data(self, labelled=SPOTS, clips=None, name="spot"):
+        """`clips` gives each validation clip's number of targets, which are its brightest spots."""
         folder = layout.dataset("spots")
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
-        boxes = [[16 * (at + 1), 24, 1, 1] for at in range(labelled)]
+        splits = dict.fromkeys(clips or "a", "val") | {"z": "test"}
+        frames = []
         with Shard(folder, "a") as shard:
-            labels = {"labelled": True, "boxes": boxes, "classes": ["spot"] * labelled}
-            frame = Frame("a.png", "a", 0, "a", shard.put(self.image()), **labels)
-        write_index(folder, [frame], ["spot"])
-        write_text(layout.splits("spots"), "group,split\na,val\n")
+            for clip in splits:
+                count = (clips or {}).get(clip, labelled)
+                boxes = [[16 * (at + 1), 24, 1, 1] for at in range(count)]
+                labels = {"labelled": True, "boxes": boxes, "classes": [name] * count}
+                frames.append(Frame(f"{clip}.png", clip, 0, clip, shard.put(self.image(clip)), **labels))
+        write_index(folder, frames, [name])
+        write_text(layout.splits("spots"), "group,split\n" + "".join(f"{c},{s}\n" for c, s in splits.items()))
 
-    def model_text(self, finds, classes=("spot",)):
+    @staticmethod
+    def record(*clips):
+        """As a model that trained on these clips holds it."""
+        dataset = Dataset(layout.dataset("spots"))
+        return Subset(dataset, [frame for frame in dataset.frames if frame.clip in clips]).content()
+
+    def model_text(self, finds, classes=("spot",), saw=(), seed=0):
         peaks = [*load("top-hat", min_score=8).detect(self.image()).scores[:SPOTS], 8]
         threshold = (peaks[finds - 1] + peaks[finds]) / 2 if finds else 2 * peaks[0]
-        origin = {"params": {"detector": "top-hat", "dataset": "spots"}, "seed": 0, "data_hash": "d47a"}
-        return ModelInfo("top-hat", "built-in", list(classes), float(threshold), origin=origin).to_json()
+        origin = {"params": {"detector": "top-hat", "dataset": "spots"}, "seed": seed, "data_hash": "d47a"}
+        facts = {"origin": origin, "trained_on": self.record(*saw) if saw else None}
+        return ModelInfo("top-hat", "built-in", list(classes), float(threshold), **facts).to_json()
 
-    def train(self, finds, name="hat", classes=("spot",), **rule):
-        write_text(layout.model(name) / "model.json", self.model_text(finds, classes))
-        self.params["models"][name] = {"detector": "top-hat", "dataset": "spots"}
+    def train(self, finds, name="hat", classes=("spot",), saw=(), entry=None, **rule):
+        """`saw` names the clips that it trained on, and `entry` holds more keys for its entry in params.yaml."""
+        write_text(layout.model(name) / "model.json", self.model_text(finds, classes, saw))
+        self.params["models"][name] = {"detector": "top-hat", "dataset": "spots", **(entry or {})}
         self.params["promote"][name] = {"metric": "target_recall", **rule}
         YAML().dump(self.params, layout.PARAMS)
+
+    @staticmethod
+    def evaluate(name="hat"):
+        from dimspot.pipeline.params import load_params
+        from dimspot.pipeline.results import read_results
+        from dimspot.pipeline.stages import evaluate
+
+        evaluate.run(load_params(), name)
+        return read_results(name)
 
     def promote(self, finds=None, name="hat", **settings):
         """Run the stage, with a new model if `finds` is given, and return its decision."""

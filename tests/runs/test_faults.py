@@ -33,6 +33,7 @@ def race(project, forked, contenders):
         assert list(registry.versions(store, "hat")) == list(range(1, len(set(contenders)) + 1))
 
 
+@pytest.mark.slow
 def test_eight_promotions_at_once_leave_the_best_as_champion(project, forked, monkeypatch):
     import mlflow.pyfunc  # noqa: F401  Once, and not in each process.
 
@@ -40,6 +41,7 @@ def test_eight_promotions_at_once_leave_the_best_as_champion(project, forked, mo
     race(project, forked, [3, 9, 1, 7, 5, 8, 7, 2])
 
 
+@pytest.mark.slow
 def test_a_server_with_a_login_in_its_address(project, forked, serve, monkeypatch, tmp_path, capfd):
     database = shutil.move(layout.STORE, tmp_path / "server.db")
     server = ["mlflow", "server", "--workers", "1", "--backend-store-uri", f"sqlite:///{database}"]

@@ -20,7 +20,7 @@ def stored_file(number):
 
 
 def test_only_a_better_model_becomes_champion(project):
-    assert project.promote(5) == {
+    assert project.promote(5) | {"best": None} == {
         "version": 1,
         "metric": "target_recall",
         "value": 0.5,
@@ -28,6 +28,7 @@ def test_only_a_better_model_becomes_champion(project):
         "promoted": True,
         "champion": True,
         "reason": "Its target_recall of 0.5 stands alone: there was no champion.",
+        "best": None,
     }
     worse = project.promote(3)
     assert (worse["version"], worse["champion_value"], worse["champion"]) == (2, 0.5, False)
@@ -43,10 +44,11 @@ def test_only_a_better_model_becomes_champion(project):
 
 
 def test_the_same_model_registers_once_and_changes_nothing(project):
-    project.promote(5)
+    first = project.promote(5)
     before = file_hash(layout.STORE)
     again = project.promote()
     assert (again["version"], again["promoted"], again["champion"]) == (1, False, True)
+    assert again["reason"] == first["reason"]
     assert file_hash(layout.STORE) == before
 
 

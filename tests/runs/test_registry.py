@@ -4,7 +4,8 @@ import pytest
 from typer.testing import CliRunner
 
 from dimspot.cli import app
-from dimspot.detectors.catalog import load
+from dimspot.detectors.catalog import SHIPPED, load
+from dimspot.detectors.networks.runtime import read_info
 from dimspot.errors import DimspotError
 from dimspot.io import layout
 from dimspot.runs.registry import rollback
@@ -61,6 +62,7 @@ def test_models_says_why_the_champion_won(project, monkeypatch):
     monkeypatch.chdir("data")
     text = command("models")
     assert "mpcm" in text
+    assert f"{read_info(SHIPPED['spotter-space']).parameters:,} parameters" in text
     assert str(Path("../models/hat/model.json")) in text
     assert "models:/hat@champion is version 2" in text
     assert "2   champion. Its target_recall of 0.8 beats version 1's 0.3." in text

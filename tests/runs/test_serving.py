@@ -5,6 +5,7 @@ import io
 import os
 import signal
 import socket
+import subprocess
 from pathlib import Path
 
 import mlflow.pyfunc
@@ -63,6 +64,7 @@ def test_pyfunc_gives_the_detections_of_load(project):
             model.predict(request)
 
 
+@pytest.mark.slow
 def test_mlflow_models_serve_gives_the_detections_of_load(project, serve):
     project.promote(8)
     image = project.image()
@@ -78,10 +80,15 @@ def test_mlflow_models_serve_gives_the_detections_of_load(project, serve):
         assert "Row 0" in ask(dataframe_records=[{"image": "AAAA"}])["message"]
 
 
+@pytest.mark.slow
 def test_ui_shows_the_store_leaves_it_unchanged_and_stops(project, serve):
     project.promote(8)
     before = file_hash(layout.STORE)
-    with serve("dimspot", "ui") as (url, process):
+    with serve("dimspot", "ui", stderr=subprocess.PIPE, text=True) as (url, process):
+        links = (line.split(": ", 1) for line in process.stderr if line.startswith("  The "))
+        runs, registry = next(links), next(links)
+        assert runs[1].startswith(f"{url}/#/experiments/1/runs")
+        assert registry == ["  The registry", f"{url}/#/models\n"]
         assert "MLflow" in requests.get(url).text
         file = {"name": "hat", "version": 1, "path": "artifacts/model.json"}
         assert requests.get(f"{url}/model-versions/get-artifact", file).text == project.model_text(8)

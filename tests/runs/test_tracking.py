@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from dimspot.detectors.networks.detectors import read_info
+from dimspot.detectors.networks.runtime import read_info
 from dimspot.errors import DimspotError
 from dimspot.io import layout
 from dimspot.runs.store import open_store
@@ -66,3 +66,23 @@ def test_a_damaged_database_is_named_and_kept(project):
     with pytest.raises(DimspotError, match=r"mlflow\.db.*move it away"), start_run("hat", ORIGIN, "train"):
         pass
     assert layout.STORE.read_text().startswith("not a database")
+
+
+def test_a_run_names_its_data_set(project):
+    with start_run("hat", ORIGIN | {"data_hash": f"{'a' * 16}-{'b' * 16}+0.1x{'c' * 16}"}, "train") as run:
+        pass
+    (used,) = stored(run.id).inputs.dataset_inputs
+    assert (used.dataset.name, used.dataset.digest) == ("spots", f"{'a' * 16}-{'b' * 16}")
+
+
+def test_runs_of_a_sweep_and_of_seeds_are_named_by_what_differs(project, monkeypatch):
+    def name(seed=7, **changes):
+        origin = ORIGIN | {"seed": seed, "params": ORIGIN["params"] | changes}
+        with start_run("hat", origin, "train") as run:
+            return stored(run.id).info.run_name
+
+    assert name(8, seeds=2) == "hat seed=8"
+    assert name(learning_rate=0.1) == "hat"
+    for rate in (0.2, 0.3):
+        monkeypatch.setenv("DVC_EXP_NAME", "puny-yak")
+        assert name(learning_rate=rate) == f"hat learning_rate={rate} (puny-yak)"

@@ -14,7 +14,7 @@ app = typer.Typer()
 
 # Stage: (the block of params.yaml whose entries it works on, or None for the whole project; help).
 STAGES = {
-    "fingerprint": (None, "Check params.yaml, and hash the code that each stage uses."),
+    "fingerprint": (None, "Check params.yaml, and hash the code that each stage and each model uses."),
     "simulate": (None, "Write simulated videos and labels to data/simulated."),
     "extract": ("datasets", "Pack footage and labels into a data set."),
     "inject": ("datasets", "Plant targets, with exact masks and boxes, in a data set's frames."),
@@ -22,8 +22,8 @@ STAGES = {
     "validate": ("datasets", "Check a data set and its split with Great Expectations."),
     "priors": ("datasets", "Cluster the training boxes into prior shapes and sizes."),
     "train": ("models", "Train a network, or choose a built-in detector's threshold."),
-    "evaluate": ("models", "Score a model on whole frames of the test split."),
-    "promote": (None, "Register the models, and crown those that beat their champion."),
+    "evaluate": ("models", "Score a model on whole frames of the validation and test splits."),
+    "promote": (None, "Register the models, and promote those that beat their champion."),
     "report": (None, "Write reports/index.html."),
 }
 

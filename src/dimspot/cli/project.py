@@ -1,4 +1,4 @@
-"""`dimspot init`."""
+"""`dimspot init` and `upgrade`."""
 
 import shlex
 from pathlib import Path
@@ -25,3 +25,18 @@ def init(
 
     create(folder, preset, data, labels)
     console.print(f"Ready. Next: cd {shlex.quote(str(folder))} && dvc repro")
+
+
+@app.command()
+def upgrade() -> None:
+    """Bring this project's dvc.yaml up to date. Stages of your own stay."""
+    from dimspot.io.progress import console
+    from dimspot.pipeline.project.upgrade import upgrade
+
+    if backup := upgrade(Path.cwd()):
+        console.print(
+            f"Updated dvc.yaml, and kept the old one as {backup.relative_to(Path.cwd())}. If you had edited "
+            "dimspot's stages, make those edits again. Next: dvc repro"
+        )
+    else:
+        console.print("dvc.yaml is up to date.")

@@ -36,6 +36,7 @@ def remove_abandoned(folders: Iterable[Path]) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 with Unix line endings, atomically."""
     with atomic(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")
 
@@ -46,5 +47,6 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def file_hash(path: Path) -> str:
+    """The SHA-256 of a file's bytes, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -7,6 +7,8 @@ from dimspot.errors import DimspotError
 PARAMS = Path("params.yaml")
 PIPELINE = Path("dvc.yaml")
 FINGERPRINTS = Path(".dimspot/code")
+VALIDATION_CACHE = Path(".dimspot/validation")
+"""Validation metrics by a hash of model, frames and code, so that `promote` reuses those of `evaluate`."""
 CATALOGUES = Path("data/catalogues")
 SIMULATED = Path("data/simulated")
 STORE = Path("mlflow.db")
@@ -30,6 +32,7 @@ def output_folders() -> list[Path]:
 
 
 def extracted(dataset: str) -> Path:
+    """A folder with the packed frames and labels."""
     return Path("data/extracted", dataset)
 
 
@@ -39,10 +42,12 @@ def dataset(dataset: str) -> Path:
 
 
 def splits(dataset: str) -> Path:
+    """The table that gives each group of frames its split."""
     return Path("data/splits", f"{dataset}.csv")
 
 
 def validated(dataset: str) -> Path:
+    """What the checks of a data set found."""
     return Path("data/validated", f"{dataset}.json")
 
 

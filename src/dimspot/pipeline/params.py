@@ -2,37 +2,24 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from dimspot.datasets.settings import DatasetSettings, PriorSettings, SplitSettings
-from dimspot.detectors.catalog import BUILT_IN
-from dimspot.detectors.networks.table import NETWORKS
+from dimspot.detectors.catalog import model_settings
 from dimspot.errors import DimspotError, suggest
 from dimspot.io import layout
 from dimspot.io.settings import Settings
 from dimspot.runs.settings import PromotionRule
 from dimspot.simulate.settings import InjectSettings, SceneSettings
-from dimspot.training.settings import ModelSettings, NetworkSettings
+from dimspot.training.settings import ModelSettings
 
 T = TypeVar("T")
 
 # A name becomes part of a path, a DVC stage, a command line and a registry address.
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
-
-
-def _model(given: Any) -> ModelSettings:
-    detector = str(given.get("detector") or "") if isinstance(given, dict) else ""
-    if not detector:
-        raise ValueError("needs a detector and a data set, as in {detector: mpcm, dataset: mine}")
-    if detector not in NETWORKS | BUILT_IN:
-        raise ValueError(f"there is no detector '{detector}'. {suggest(detector, NETWORKS | BUILT_IN)}")
-    kind = NetworkSettings if detector in NETWORKS else ModelSettings
-    return kind.model_validate(given)
-
-
-AnyModel = Annotated[ModelSettings, BeforeValidator(_model)]
+AnyModel = Annotated[ModelSettings, BeforeValidator(model_settings)]
 
 
 class Params(Settings):
@@ -44,6 +31,10 @@ class Params(Settings):
     priors: dict[Name, PriorSettings] = Field(default_factory=dict)
     models: dict[Name, AnyModel] = Field(default_factory=dict)
     promote: dict[Name, PromotionRule] = Field(default_factory=dict)
+
+    def rule(self, model: str) -> PromotionRule:
+        """The entry of `model` under `promote:`, or the default rule."""
+        return self.promote.get(model, PromotionRule())
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
@@ -87,6 +78,7 @@ def read_params(kind: type[AnyParams], path: Path) -> AnyParams:
 
 
 def entry(block: Mapping[str, T], name: str) -> T:
+    """The entry `name` of a block of params.yaml, or an error that suggests the nearest name."""
     if name not in block:
         raise DimspotError(f"{layout.PARAMS} has no entry '{name}'. {suggest(name, block)}")
     return block[name]

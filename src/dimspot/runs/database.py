@@ -2,10 +2,13 @@
 
 import sqlite3
 from contextlib import closing
+from itertools import product
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.entities import ViewType
 
 from dimspot.errors import DimspotError
 from dimspot.io import layout
@@ -15,7 +18,10 @@ from dimspot.runs.location import holds_store, journal
 FORMAT_TAG = "dimspot.format"
 FORMAT = "1"
 """Of the tags that dimspot keeps on experiments, runs and versions."""
+OUR_EXPERIMENTS = f"tags.`{FORMAT_TAG}` = '{FORMAT}'"
 SQLITE = "sqlite:///"
+_BUSY_SECONDS = 60
+"""How long to wait for another process's write."""
 _PATH_COLUMNS = [
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
@@ -26,14 +32,17 @@ _PATH_COLUMNS = [
 
 
 def sqlite_uri(database: Path) -> str:
+    """The address by which MLflow opens the file `database`."""
     return SQLITE + quote(database.as_posix(), safe="/:")
 
 
 def lock_file(artifacts: Path, name: str) -> Path:
+    """The file of the lock `name`, in a store's folder of artifacts."""
     return artifacts / ".locks" / f"{name}.lock"
 
 
 def prepare(database: Path, create: bool) -> None:
+    """See that `database` holds a store. A missing one is made if `create`, and is otherwise an error."""
     artifacts = database.parent / layout.ARTIFACTS
     if not holds_store(database):
         if not create:
@@ -44,7 +53,6 @@ def prepare(database: Path, create: bool) -> None:
         with FileLock(lock_file(artifacts, "create")):
             if not holds_store(database):
                 _create(database, artifacts)
-    _follow_move(database, artifacts)
 
 
 def _create(database: Path, artifacts: Path) -> None:
@@ -60,21 +68,25 @@ def _create(database: Path, artifacts: Path) -> None:
             (database.parent / layout.SNAPSHOT).unlink(missing_ok=True)
 
 
-def _follow_move(database: Path, artifacts: Path) -> None:
-    """Point MLflow's absolute paths at the folder beside the database. Writes only if that has moved."""
-    here = artifacts.as_uri()
-    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
-        locations = connection.execute(
-            "SELECT artifact_location FROM experiments JOIN experiment_tags USING (experiment_id) "
-            "WHERE key = ? AND artifact_location LIKE 'file:%'",
-            [FORMAT_TAG],
-        ).fetchall()
-        for old in {location.rpartition("/")[0] for (location,) in locations} - {here}:
-            # Runs that the user logged with MLflow itself have plain paths.
-            for prefix in (old, unquote(urlsplit(old).path)):
-                for table, column in _PATH_COLUMNS:
-                    connection.execute(
-                        f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                        f"WHERE substr({column}, 1, length(:old)) = :old",
-                        {"old": f"{prefix}/", "new": f"{here}/"},
-                    )
+def follow_move(client: MlflowClient, database: Path) -> None:
+    """Point MLflow's absolute paths at the folder beside the database. Writes only if that has moved.
+
+    MLflow's API cannot change where artifacts lie, so this is the one place that writes to its tables.
+    """
+    here = (database.parent / layout.ARTIFACTS).as_uri()
+    ours = client.search_experiments(ViewType.ALL, filter_string=OUR_EXPERIMENTS)
+    folders = {each.artifact_location.rpartition("/")[0] for each in ours}
+    # Runs that the user logged with MLflow itself have plain paths.
+    moved = [
+        prefix
+        for old in folders - {here}
+        if old.startswith("file:")
+        for prefix in (old, unquote(urlsplit(old).path))
+    ]
+    with closing(sqlite3.connect(database, timeout=_BUSY_SECONDS)) as connection, connection:
+        for prefix, (table, column) in product(moved, _PATH_COLUMNS):
+            connection.execute(
+                f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                f"WHERE substr({column}, 1, length(:old)) = :old",
+                {"old": f"{prefix}/", "new": f"{here}/"},
+            )

@@ -20,7 +20,11 @@ def registry_lines() -> Iterator[str]:
             yield f"models:/{name}@champion is version {champion}" if champion else f"{name} has no champion"
             for number, version in reversed(registry.versions(store, name).items()):
                 decision = version.tags.get(registry.DECISION_TAG, "undecided")
-                title = "champion" if number == champion else decision.replace("promoted", "former champion")
+                title = (
+                    "champion"
+                    if number == champion
+                    else decision.replace(registry.PROMOTED, "former champion")
+                )
                 yield f"  {number:<3} {title}. {version.tags.get(registry.REASON_TAG, '')}"
                 yield from (f"      {line}" for line in _origin(store, version))
         if not models:

@@ -20,7 +20,7 @@ def tracking_uri() -> str:
 
 
 def holds_store(database: Path) -> bool:
-    # An empty file only stands in for the output that DVC expects of `promote`.
+    """An empty file does not: it only stands in for the output that DVC expects of `promote`."""
     return database.is_file() and database.stat().st_size > 0
 
 
@@ -30,5 +30,5 @@ def journal(database: Path) -> Path:
 
 
 def has_registry(root: Path) -> bool:
-    """In the project's folder, or elsewhere."""
+    """Whether the project at `root` has a store, in its folder or on a server."""
     return bool(tracking_uri()) or holds_store(root / layout.STORE)

@@ -14,6 +14,8 @@ OWNER_TAG = "dimspot.owner"
 LEASE = "dimspot.lock"
 """The registered model whose existence is the lock on a server. No key under `models:` can hold a dot."""
 _LEASE_SECONDS = 600
+"""After this, another machine's lock is taken for abandoned. It is held only to upload a model and set tags."""
+_RETRY_SECONDS = 0.3
 
 
 @contextmanager
@@ -45,7 +47,7 @@ def registry_lock(store: Store) -> Iterator[None]:
             return
         with alive(store) as owner:
             while not _take_lease(store, owner):
-                time.sleep(0.3)
+                time.sleep(_RETRY_SECONDS)
             try:
                 yield
             finally:

@@ -1,72 +1,38 @@
-"""Scoring a model and its champion on one validation split, and moving `champion` to the better."""
+"""Registering a challenger, and moving `champion` to it if it is the better model."""
 
-import json
-import math
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mlflow.entities.model_registry import ModelVersion
-from mlflow.exceptions import MlflowException
 
-from dimspot.datasets.subset import Subset
-from dimspot.detector import Detector
 from dimspot.errors import DimspotError
-from dimspot.evaluation.score import evaluate
-from dimspot.evaluation.tables import rounded
 from dimspot.io.files import file_hash
 from dimspot.runs import registry
 from dimspot.runs.decisions import Decision
 from dimspot.runs.locks import registry_lock
 from dimspot.runs.provenance import dvc_experiment
-from dimspot.runs.registry import DECISION_TAG, METRIC_TAG, REASON_TAG, ROLLED_BACK, VALUE_TAG
+from dimspot.runs.registry import DECISION_TAG, METRIC_TAG, PROMOTED, REASON_TAG, ROLLED_BACK, VALUE_TAG
 from dimspot.runs.rules import Standing, judge
 from dimspot.runs.settings import PromotionRule
 from dimspot.runs.store import Store
-from dimspot.runs.tracking import HASH_TAG, Run
-
-_SCORES_TAG = "dimspot.validation"
-
-
-@dataclass(frozen=True)
-class Trial:
-    """What models are scored on."""
-
-    val: Subset
-    load: Callable[[Path], Detector]
-    code: str
-    """A hash of the code that detects and scores."""
-
-    def key(self, digest: str) -> str:
-        """All that a model's scores depend on. The hash of `val` leaves out its frames' neighbours."""
-        return "-".join(part[:16] for part in (digest, self.val.hash, self.val.dataset.hash, self.code))
+from dimspot.runs.tracking import HASH_TAG
 
 
 @dataclass(frozen=True)
 class Challenger:
+    """A model that `train` has just made."""
+
     name: str
     file: Path
     run_id: str
-    standing: Standing
-    trial: Trial
     rule: PromotionRule
     metric: str
-
-
-def score(store: Store, name: str, model_file: Path, run_id: str, trial: Trial) -> Standing:
-    """Kept on the model's run, so that it is scored again only when the data or the code changes."""
-    key = trial.key(file_hash(model_file))
-    if kept := _kept(store, run_id, key):
-        return kept
-    detector = trial.load(model_file)
-    scores = rounded(evaluate(detector, trial.val, f"promote {name}").metrics)
-    metrics = {metric: value for metric, value in scores.items() if math.isfinite(value)}
-    record = {"key": key, "classes": detector.classes, "metrics": metrics}
-    with suppress(MlflowException):  # A champion's run may have been deleted.
-        store.client.set_tag(run_id, _SCORES_TAG, json.dumps(record))
-        Run(store, run_id).log_metrics({f"validation_{metric}": value for metric, value in metrics.items()})
-    return Standing(metrics, frozenset(detector.classes))
+    standing: Standing
+    against: Callable[[Path], tuple[Standing, Standing]]
+    """Given a champion's file, the standings of both on the frames that neither trained on."""
+    refusal: str = ""
+    """A reason not to promote it, whoever is champion."""
 
 
 def promote(store: Store, challenger: Challenger) -> Decision:
@@ -77,14 +43,27 @@ def promote(store: Store, challenger: Challenger) -> Decision:
     while True:
         # Scoring may take minutes, so it is done outside the lock, and again if the champion has changed.
         champion = registry.champion(store, name)
-        rival = None
+        scored, rival = challenger, None
         if champion:
-            same = champion.tags.get(HASH_TAG) == digest
-            standing = challenger.standing if same else _score_champion(store, champion, challenger.trial)
-            rival = int(champion.version), standing
+            own = theirs = challenger.standing
+            if champion.tags.get(HASH_TAG) != digest:
+                own, theirs = _compare(store, challenger, champion)
+            scored, rival = replace(challenger, standing=own), (int(champion.version), theirs)
         with registry_lock(store):
             if _number(registry.champion(store, name)) == _number(champion):
-                return _decide(store, challenger, registry.find_version(store, name, digest), rival)
+                return _decide(store, scored, registry.find_version(store, name, digest), rival)
+
+
+def _compare(store: Store, challenger: Challenger, champion: ModelVersion) -> tuple[Standing, Standing]:
+    """A champion that cannot be scored is a reason to keep it, and not a failure of the stage."""
+    try:
+        with registry.download(store, champion) as path:
+            try:
+                return challenger.against(path)
+            except DimspotError as error:
+                raise DimspotError(str(error).replace(str(path), f"Its {path.name}")) from error
+    except DimspotError as error:
+        return challenger.standing, Standing({}, fault=str(error))
 
 
 def _decide(
@@ -95,43 +74,31 @@ def _decide(
     reigning = rival is not None and rival[0] == _number(version)
     promoted = False
     if reigning:
-        reason = "It is the champion already."
+        # A user may have given the alias to a refused version by hand.
+        reason = (
+            tags.get(REASON_TAG, "")
+            if tags.get(DECISION_TAG) == PROMOTED
+            else "It was made champion by hand."
+        )
     elif tags.get(DECISION_TAG) == ROLLED_BACK:
         reason = tags.get(REASON_TAG, "Rolled back.")
     else:
         wins, reason = judge(challenger.rule, metric, challenger.standing, rival)
+        if challenger.refusal:
+            wins, reason = False, challenger.refusal
         if version is None or dvc_experiment():
             reason += " An experiment does not move the champion; `dvc repro` would." * wins
         else:
             promoted = wins
             # A former champion keeps the record of why it won, since a rollback may restore it.
-            if wins or tags.get(DECISION_TAG) != "promoted":
-                record = {DECISION_TAG: "promoted" if wins else "refused", REASON_TAG: reason}
+            if wins or tags.get(DECISION_TAG) != PROMOTED:
+                record = {DECISION_TAG: PROMOTED if wins else "refused", REASON_TAG: reason}
                 shown = {METRIC_TAG: metric, VALUE_TAG: "undefined" if value is None else f"{value:g}"}
-                registry.set_tags(store, version, record | shown)
+                registry.set_tags(store, version, shown | record)
             if wins:
-                registry.crown(store, version)
+                registry.make_champion(store, version)
     champion_value = rival[1].metrics.get(metric) if rival else None
     return Decision(_number(version), metric, value, champion_value, promoted, promoted or reigning, reason)
-
-
-def _score_champion(store: Store, champion: ModelVersion, trial: Trial) -> Standing:
-    try:
-        with registry.download(store, champion) as path:
-            try:
-                return score(store, f"{champion.name}'s champion", path, champion.run_id, trial)
-            except DimspotError as error:
-                raise DimspotError(str(error).replace(str(path), f"Its {path.name}")) from error
-    except DimspotError as error:
-        return Standing({}, frozenset(), str(error))
-
-
-def _kept(store: Store, run_id: str, key: str) -> Standing | None:
-    with suppress(MlflowException):
-        record = json.loads(store.client.get_run(run_id).data.tags.get(_SCORES_TAG, "{}"))
-        if record.get("key") == key:
-            return Standing(record["metrics"], frozenset(record["classes"]))
-    return None
 
 
 def _number(version: ModelVersion | None) -> int | None:

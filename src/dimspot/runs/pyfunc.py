@@ -18,6 +18,7 @@ set_model(ServedDetector())
 
 
 def log_pyfunc(files: ArtifactRepository, model_file: Path) -> None:
+    """Store `model_file` in `files` as a model that `mlflow.pyfunc` loads."""
     import mlflow.pyfunc
 
     os.environ["MLFLOW_LOG_UV_FILES"] = "false"

@@ -6,6 +6,7 @@ from dimspot.runs.provenance import dvc_experiment
 
 
 def write_receipt() -> None:
+    """Write the outputs by which DVC knows that `promote` has decided."""
     # With a server, or in an experiment's copy of the project, the store is elsewhere, yet DVC wants a file.
     if not layout.STORE.exists():
         layout.STORE.touch()

@@ -22,13 +22,15 @@ from dimspot.runs.tracking import HASH_TAG
 CHAMPION = "champion"
 FILE_TAG = "dimspot.file"
 DECISION_TAG, REASON_TAG, METRIC_TAG, VALUE_TAG = "decision", "reason", "metric", "value"
-ROLLED_BACK = "rolled back"
+PROMOTED, ROLLED_BACK = "promoted", "rolled back"
 _HISTORY_TAG = "dimspot.champions"
 _HISTORY_LENGTH = 200
+"""Former champions that a rollback can reach. Their numbers must fit in one tag."""
 _ADDRESS = re.compile(r"models:/([^/@]+)(?:@([^/@]+)|/([0-9]+|latest))/?")
 
 
 def registered_models(store: Store) -> dict[str, RegisteredModel]:
+    """By name, in alphabetical order."""
     page = store.client.search_registered_models(order_by=["name"])
     models = list(page)
     while page.token:
@@ -44,6 +46,7 @@ def versions(store: Store, name: str) -> dict[int, ModelVersion]:
 
 
 def champion(store: Store, name: str) -> ModelVersion | None:
+    """The version of the model `name` that has the alias `champion`, if any has."""
     model = _find_model(store, name)
     number = model.aliases.get(CHAMPION) if model else None
     return store.client.get_model_version(name, number) if number else None
@@ -81,7 +84,7 @@ def set_tags(store: Store, version: ModelVersion, tags: Mapping[str, str]) -> No
             store.client.set_model_version_tag(version.name, version.version, key, value)
 
 
-def crown(store: Store, version: ModelVersion) -> None:
+def make_champion(store: Store, version: ModelVersion) -> None:
     """Move `champion`, and remember who held it. Call this under `registry_lock`."""
     model = store.client.get_registered_model(version.name)
     if previous := model.aliases.get(CHAMPION):
@@ -139,6 +142,7 @@ def download(store: Store, version: ModelVersion) -> Iterator[Path]:
 
 
 def check_file(store: Store, version: ModelVersion) -> None:
+    """Raise `DimspotError` if the version's model file is lost or has changed."""
     with download(store, version):
         pass
 

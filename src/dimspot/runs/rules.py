@@ -1,32 +1,99 @@
-"""Whether a challenger beats the champion, and the reason in words."""
+"""Which of two models is better, and the reason in words."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 from dimspot.evaluation.score import LOWER_IS_BETTER
 from dimspot.runs.settings import PromotionRule
 
+K = TypeVar("K")
+
+TIE_BREAKERS = ("target_f1", "ap_centre", "ap50", "ap", "iou")
+"""From coarse to fine. On a few clips two models often find the same targets, and differ only in how they
+rank them and how closely they outline them."""
+
 
 @dataclass(frozen=True)
 class Standing:
-    """How a model does on the validation split."""
+    """How a model does on some validation frames."""
 
     metrics: Mapping[str, float]
     """Those that are defined."""
-    classes: frozenset[str]
+    classes: frozenset[str] = frozenset()
+    """Its classes after `rename`, in lower case. It is empty under `ignore_classes`."""
     fault: str = ""
-    """Why it could not be scored."""
+    """Why it could not be scored, as a sentence."""
+
+
+def rank(metric: str, standings: Mapping[K, Standing]) -> list[K]:
+    """The keys of `standings`, best first. A model that is `unfit` comes after all that are not."""
+    fit = {key: each for key, each in standings.items() if not unfit(metric, each)}
+    measures = _measures(metric, *fit.values())
+    ranked = sorted(fit, key=lambda key: [-_signed(name, fit[key].metrics[name]) for name in measures])
+    return ranked + [key for key in standings if key not in fit]
+
+
+def unfit(metric: str, standing: Standing) -> str:
+    """Why a model cannot win even with no rival, or nothing if it can."""
+    if standing.fault:
+        return standing.fault
+    if (value := standing.metrics.get(metric)) is None:
+        return f"Its {metric} is not defined on the validation split."
+    if standing.metrics.get("target_recall") == 0:
+        return "It finds no target in the validation split."
+    return f"Its {metric} is 0." if value == 0 and metric not in LOWER_IS_BETTER else ""
+
+
+def lead(metric: str, one: Standing, other: Standing, margin: float = 0) -> tuple[str, float]:
+    """The measure that decides between two models, and how much better `one` is by it.
+
+    That is `metric` unless it ties. Then it is the first of `TIE_BREAKERS` in which they differ by `margin`.
+    """
+    gains = {
+        # Rounded, so that 0.3 beats 0.2 by a margin of 0.1.
+        name: round(_signed(name, one.metrics[name] - other.metrics[name]), 12)
+        for name in _measures(metric, one, other)
+    }
+    # Nothing could clear the margin over a rival that is nearer than that to a perfect score.
+    saturated = 0 < gains[metric] < margin and one.metrics[metric] == 1
+    if gains[metric] and not saturated:
+        return metric, gains[metric]
+    decisive = ((name, gain) for name, gain in gains.items() if gain and abs(gain) >= margin)
+    return next(decisive, (metric, gains[metric]))
+
+
+def contrast(metric: str, one: Standing, other: Standing, rival: str, margin: float = 0) -> str:
+    """A clause such as "its iou of 0.7 beats version 1's 0.5", where `rival` names `other`."""
+    measure, gain = lead(metric, one, other, margin)
+    verb = "beats" if gain > 0 else "loses to" if gain else "does not beat"
+    clause = f"its {measure} of {one.metrics[measure]:g} {verb} {rival}'s {other.metrics[measure]:g}"
+    return clause if measure == metric else f"its {metric} of {one.metrics[metric]:g} ties, and {clause}"
+
+
+def judge_start(metric: str, tuned: Standing, start: Standing) -> str:
+    """Why a tuned model is refused for the sake of the one that it started from, or nothing if it is not."""
+    if unfit(metric, tuned) or metric not in start.metrics or lead(metric, tuned, start)[1] >= 0:
+        return ""
+    return f"Training made it worse: {contrast(metric, tuned, start, 'its starting model')}."
 
 
 def judge(
     rule: PromotionRule, metric: str, challenger: Standing, champion: tuple[int, Standing] | None
 ) -> tuple[bool, str]:
-    """Whether the challenger wins, and why. `champion` is its version and its standing."""
-    sign = -1 if metric in LOWER_IS_BETTER else 1
-    if (value := challenger.metrics.get(metric)) is None:
-        return False, f"Its {metric} is not defined on the validation split."
+    """Whether the challenger becomes champion, and why.
+
+    Args:
+        rule: The challenger's entry under `promote:`.
+        metric: What they are compared by.
+        challenger: Its standing.
+        champion: The champion's version, and its standing on the same frames.
+    """
+    if reason := unfit(metric, challenger):
+        return False, reason
+    value = challenger.metrics[metric]
     own = f"Its {metric} of {value:g}"
-    if rule.floor is not None and sign * value < sign * rule.floor:
+    if rule.floor is not None and _signed(metric, value - rule.floor) < 0:
         return False, f"{own} is worse than the floor of {rule.floor:g}."
     if champion is None:
         return True, f"{own} stands alone: there was no champion."
@@ -38,14 +105,21 @@ def judge(
             f"It cannot be compared with version {number}. {obstacle} "
             f"To replace the champion all the same, add `replaces: {number}` to this model's rule."
         )
-    rival = f"version {number}'s {standing.metrics[metric]:g}"
-    # Rounded, so that 0.3 beats 0.2 by a margin of 0.1.
-    gain = round(sign * (value - standing.metrics[metric]), 12)
-    if gain <= 0:
-        return False, f"{own} does not beat {rival}."
-    if gain < rule.margin:
-        return False, f"{own} beats {rival} by less than the margin of {rule.margin:g}."
-    return True, f"{own} beats {rival}."
+    _, gain = lead(metric, challenger, standing, rule.margin)
+    reason = contrast(metric, challenger, standing, f"version {number}", rule.margin).capitalize()
+    if 0 < gain < rule.margin:
+        return False, f"{reason} by less than the margin of {rule.margin:g}."
+    return gain > 0, f"{reason}."
+
+
+def _measures(metric: str, *standings: Standing) -> list[str]:
+    names = dict.fromkeys((metric, *TIE_BREAKERS))
+    return [name for name in names if all(name in each.metrics for each in standings)]
+
+
+def _signed(metric: str, value: float) -> float:
+    """So that more is always better."""
+    return -value if metric in LOWER_IS_BETTER else value
 
 
 def _obstacle(metric: str, challenger: Standing, champion: Standing) -> str:

@@ -10,6 +10,8 @@ DEFAULT_METRIC = "target_f1"
 
 
 class PromotionRule(Settings):
+    """What a model must do on validation data to become the champion of its name."""
+
     metric: str | None = None
     """A key of reports/metrics/<model>.json. By default `ap50` for a box model, else `target_f1`."""
     margin: float = Field(0, ge=0)
@@ -27,4 +29,5 @@ class PromotionRule(Settings):
         return metric
 
     def metric_for(self, task: str) -> str:
+        """The metric for a model whose `ModelInfo.task` is `task`."""
         return self.metric or ("ap50" if task == "boxes" else DEFAULT_METRIC)

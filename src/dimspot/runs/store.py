@@ -19,7 +19,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from dimspot.errors import DimspotError
 from dimspot.io import layout
-from dimspot.runs.database import SQLITE, lock_file, prepare, sqlite_uri
+from dimspot.runs.database import SQLITE, follow_move, lock_file, prepare, sqlite_uri
 from dimspot.runs.location import project_root, tracking_uri
 
 STORE_ERRORS = (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error)
@@ -35,6 +35,8 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Store:
+    """An open MLflow store: runs, their artifacts, and the registry."""
+
     client: MlflowClient
     uri: str
     database: Path | None
@@ -52,7 +54,11 @@ class Store:
 
 @contextmanager
 def open_store(*, create: bool = True) -> Iterator[Store]:
-    """The project's store. Within the block MLflow is quiet, and its errors become DimspotError."""
+    """Open the project's store. Within the block MLflow is quiet, and its errors become `DimspotError`.
+
+    Args:
+        create: Whether to make a SQLite store that does not exist. Otherwise that is an error.
+    """
     for key, value in _SETTINGS.items():
         os.environ.setdefault(key, value)
     logger = logging.getLogger("mlflow")
@@ -65,7 +71,10 @@ def open_store(*, create: bool = True) -> Iterator[Store]:
             prepare(database, create)
         uri = sqlite_uri(database) if database else _server_uri(given)
         artifacts = (database.parent if database else project_root()) / layout.ARTIFACTS
-        yield Store(MlflowClient(uri, uri), uri, database, artifacts)
+        client = MlflowClient(uri, uri)
+        if database:
+            follow_move(client, database)
+        yield Store(client, uri, database, artifacts)
     except STORE_ERRORS as error:
         fix = (
             "Check that the disk has room. If the file is damaged, move it away and run `dvc repro`."

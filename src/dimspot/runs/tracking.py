@@ -1,5 +1,6 @@
 """One MLflow run per trained model, in one experiment per data set. A study has one of its own."""
 
+import json
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mlflow.entities import Experiment, Metric, Param, RunTag
+from mlflow.entities import Dataset, DatasetInput, Experiment, InputTag, Metric, Param, RunTag
 from mlflow.entities import Run as StoredRun
 from mlflow.exceptions import MlflowException
 
@@ -17,16 +18,21 @@ from dimspot.io import layout
 from dimspot.io.files import file_hash
 from dimspot.io.model_info import ModelInfo
 from dimspot.io.progress import console
-from dimspot.io.text import read_json
-from dimspot.runs.database import FORMAT, FORMAT_TAG
+from dimspot.runs.database import FORMAT, FORMAT_TAG, OUR_EXPERIMENTS
 from dimspot.runs.locks import OWNER_TAG, alive, has_died
-from dimspot.runs.provenance import run_params, run_tags, valid_key
+from dimspot.runs.provenance import EXPERIMENT_TAG, dvc_experiment, run_name, run_params, run_tags, valid_key
 from dimspot.runs.store import STORE_ERRORS, Store, open_store, without_secrets
 
 HASH_TAG = "dimspot.sha256"
+MODEL_TAG = "dimspot.model"
 STAGE_TAG = "dimspot.stage"
 ERROR_TAG = "dimspot.error"
 _SILENT_SECONDS = 24 * 3600
+"""A run on another machine that logs nothing for this long is taken for dead. An epoch may take hours."""
+_ERROR_LENGTH = 5000
+"""What a tag may hold on any server."""
+_DIGEST_LENGTH = 33
+"""The hashes of the training and validation frames. MLflow allows a data set's digest 36 characters."""
 
 
 @dataclass
@@ -63,12 +69,12 @@ class Run:
         """One row of a training's history."""
         self.log_metrics(row, int(row["epoch"]))
 
-    def log_evaluation(self, name: str) -> None:
-        """What `evaluate` wrote for the model `name`."""
-        metrics = read_json(layout.metrics(name))
-        self.log_metrics({key if key in OF_THE_MODEL else f"test_{key}": metrics[key] for key in metrics})
-        if layout.evaluation(name).is_dir():
-            self.log_files(layout.evaluation(name), "evaluation")
+    def log_scores(self, validation: Mapping[str, float], test: Mapping[str, float]) -> None:
+        """The exported model's metrics, each under the name of its split."""
+        self.log_metrics(
+            {f"validation_{key}": value for key, value in validation.items()}
+            | {key if key in OF_THE_MODEL else f"test_{key}": value for key, value in test.items()}
+        )
 
     def set_model(self, model_file: Path) -> None:
         """Tie the run to this file's content, by which later stages find it."""
@@ -79,7 +85,7 @@ class Run:
         self.log_metrics({})
         with self._tolerant():
             if error:
-                self.store.client.set_tag(self.id, ERROR_TAG, without_secrets(error)[:5000])
+                self.store.client.set_tag(self.id, ERROR_TAG, without_secrets(error)[:_ERROR_LENGTH])
             self.store.client.set_terminated(self.id, status, end_time)
 
     @contextmanager
@@ -107,7 +113,7 @@ def model_run(name: str, model_file: Path, info: ModelInfo, stage: str) -> Itera
         with _running(store, name, info.origin, stage, earlier) as run:
             if earlier is None:
                 run.set_model(model_file)
-                if (path := layout.history(name)).is_file():
+                if (path := model_file.with_name(layout.history(name).name)).is_file():
                     history = read_curve(path)
                     for values in zip(*history.values(), strict=True):
                         run.log_epoch(dict(zip(history, values, strict=True)))
@@ -117,13 +123,12 @@ def model_run(name: str, model_file: Path, info: ModelInfo, stage: str) -> Itera
 def find_run(store: Store, name: str, digest: str) -> StoredRun | None:
     """The latest run of the model `name` that made a file with this hash."""
     runs = _search(store, f"tags.`{HASH_TAG}` = '{digest}'")
-    return next((run for run in runs if run.info.run_name == name), None)
+    return next((run for run in runs if _model_of(run) == name), None)
 
 
 def experiments(store: Store) -> list[Experiment]:
     """dimspot's experiments, oldest first."""
-    query = f"tags.`{FORMAT_TAG}` = '{FORMAT}'"
-    return list(store.client.search_experiments(filter_string=query, order_by=["creation_time"]))
+    return list(store.client.search_experiments(filter_string=OUR_EXPERIMENTS, order_by=["creation_time"]))
 
 
 def close_abandoned_runs(store: Store) -> None:
@@ -143,12 +148,14 @@ def _running(
     store: Store, name: str, origin: Mapping[str, Any], stage: str, earlier: StoredRun | None
 ) -> Iterator[Run]:
     close_abandoned_runs(store)
-    client = store.client
+    client, dataset = store.client, origin.get("params", {}).get("dataset")
     with alive(store) as owner:
         tags = {OWNER_TAG: owner, STAGE_TAG: stage}
         if earlier is None:
-            experiment = _experiment(store, origin.get("params", {}).get("dataset", stage))
-            run = Run(store, client.create_run(experiment, tags=tags | run_tags(), run_name=name).info.run_id)
+            experiment = _experiment(store, dataset or stage)
+            title = run_name(name, origin, _baseline(store, name, experiment))
+            tags |= run_tags() | {MODEL_TAG: name}
+            run = Run(store, client.create_run(experiment, tags=tags, run_name=title).info.run_id)
         else:
             run = Run(store, earlier.info.run_id)
         # Reopening leaves the run's duration that of its training.
@@ -156,6 +163,8 @@ def _running(
         try:
             if earlier is None:
                 client.log_batch(run.id, params=[Param(*item) for item in run_params(origin).items()])
+                if dataset and "data_hash" in origin:
+                    client.log_inputs(run.id, [_dataset_input(dataset, origin["data_hash"])])
             else:
                 client.log_batch(run.id, tags=[RunTag(*item) for item in tags.items()])
                 if ERROR_TAG in earlier.data.tags:
@@ -169,6 +178,25 @@ def _running(
             run._end("KILLED", "Interrupted.", end_time)
             raise
         run._end("FINISHED", end_time=end_time)
+
+
+def _baseline(store: Store, name: str, experiment: str) -> Mapping[str, str]:
+    """Under `dvc exp run`, the params of the model's latest ordinary run, from which a sweep departs."""
+    runs = store.client.search_runs([experiment]) if dvc_experiment() else []
+    ordinary = (run for run in runs if _model_of(run) == name and EXPERIMENT_TAG not in run.data.tags)
+    return next((run.data.params for run in ordinary), {})
+
+
+def _model_of(run: StoredRun) -> str:
+    """A run from before the tag was kept has its model's name as its own."""
+    return run.data.tags.get(MODEL_TAG, run.info.run_name)
+
+
+def _dataset_input(dataset: str, data_hash: str) -> DatasetInput:
+    """What the Dataset column of MLflow's table shows."""
+    source = json.dumps({"uri": layout.dataset(dataset).as_posix()})
+    entity = Dataset(dataset, data_hash[:_DIGEST_LENGTH], "local", source)
+    return DatasetInput(entity, [InputTag("mlflow.data.context", "training")])
 
 
 def _experiment(store: Store, dataset: str) -> str:

@@ -19,10 +19,16 @@ from dimspot.io.progress import console
 _PACKAGE = Path(__file__).parents[2]
 # A wheel carries copies (see pyproject.toml); a checkout has the originals.
 TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
-COPIED = (".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", ".dvc/plots/by-model.json")
+COPIED = (
+    "dvc.yaml",
+    ".gitignore",
+    ".dvcignore",
+    ".dvc/config",
+    ".dvc/.gitignore",
+    ".dvc/plots/by-model.json",
+)
 _INSTALL = "python -m venv .venv && .venv/bin/python -m pip install --requirement requirements.txt"
 ADAPTED = {
-    "dvc.yaml": ("    deps: [src/dimspot]\n", ""),
     ".github/workflows/retrain.yml": ("make install", _INSTALL),
     ".github/workflows/ci.yml": (
         ".ci/run",
@@ -37,7 +43,14 @@ PUBLIC_DATA = ("real", "spotter")
 
 
 def create(folder: Path, preset: str, data: Path | None, labels: str | None = None) -> None:
-    """Write whichever files `folder` lacks. Of those that it has, only .gitignore may gain lines."""
+    """Write whichever files `folder` lacks. Of those that it has, only .gitignore may gain lines.
+
+    Args:
+        folder: The project's folder. It is made if it is missing.
+        preset: "default", or the name of a file under pipelines/presets.
+        data: A folder of the user's footage or, for a preset of `PUBLIC_DATA`, of the public data sets.
+        labels: The format of the labels in `data`, where it holds several.
+    """
     if data and not data.is_dir():
         raise DimspotError(
             f"{data} is not a folder. Give --data the folder that holds the footage and labels."
@@ -76,7 +89,7 @@ def create(folder: Path, preset: str, data: Path | None, labels: str | None = No
     for catalogue in catalogues:
         if not (copy := folder / layout.CATALOGUES / catalogue.name).exists():
             shutil.copyfile(catalogue, copy)
-    # They may be those of an earlier dimspot.
+    # Under the dvc.yaml of an earlier dimspot, only their absence makes DVC hash the code again.
     shutil.rmtree(folder / layout.FINGERPRINTS, ignore_errors=True)
     _start_git(folder)
 

@@ -16,7 +16,14 @@ from dimspot.runs.location import has_registry
 
 
 def retrain(changes: str) -> str:
-    """Returns the summary. Under GitHub Actions it is also the job's, and the output `changed` is set."""
+    """Pull, run the pipeline and push. Under GitHub Actions, set the job's summary and its output `changed`.
+
+    Args:
+        changes: Overrides for params.yaml, as in "seed=1 models.sti.epochs=8".
+
+    Returns:
+        The summary, as Markdown.
+    """
     before = _results()
     override(changes)
     snapshots.pull()

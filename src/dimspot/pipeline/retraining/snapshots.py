@@ -25,12 +25,13 @@ from dimspot.runs.location import has_registry, holds_store, journal
 FOLDER = "dimspot-store-1"
 """In the remote. Its number is the format's version."""
 KEPT = 5
+"""How many snapshots the remote keeps."""
 _SCRATCH = layout.SNAPSHOT.parent
 _SPLITS = layout.splits("any").parent
 
 
 @dataclass(frozen=True)
-class _Shelf:
+class _RemoteFolder:
     fs: Any
     folder: str
 
@@ -44,13 +45,13 @@ class _Shelf:
 
 def pull() -> bool:
     """Take the newest archive. Returns whether there is one. A store that it replaces is set aside."""
-    with _shelf() as shelf, tempfile.TemporaryDirectory(dir=_SCRATCH) as name:
-        if not (newest := max(shelf.numbers(), default=0)) or (
+    with _remote_folder() as archives, tempfile.TemporaryDirectory(dir=_SCRATCH) as name:
+        if not (newest := max(archives.numbers(), default=0)) or (
             newest == _base() and holds_store(layout.STORE)
         ):
             return bool(newest)
         scratch = Path(name)
-        shelf.fs.get_file(shelf.path(newest), str(scratch / "store.zip"))
+        archives.fs.get_file(archives.path(newest), str(scratch / "store.zip"))
         with zipfile.ZipFile(scratch / "store.zip") as archive:
             archive.extractall(scratch)
         for theirs in (scratch / _SPLITS).glob("*.csv"):
@@ -69,25 +70,25 @@ def push() -> None:
     """Add an archive, unless another machine has added one since this folder's `pull`."""
     if not has_registry(Path()):
         raise DimspotError(f"There is no {layout.STORE} here to push. Run `dvc repro` first.")
-    with _shelf() as shelf, tempfile.TemporaryDirectory(dir=_SCRATCH) as name:
+    with _remote_folder() as archives, tempfile.TemporaryDirectory(dir=_SCRATCH) as name:
         _pack(file := Path(name, "store.zip"))
-        numbers = shelf.numbers()
+        numbers = archives.numbers()
         if numbers and numbers[-1] != _base():
             raise DimspotError(
                 f"The DVC remote has snapshot {numbers[-1]} of the store, which this folder does not carry "
                 "on from, so pushing would lose its champions. Run `dimspot store pull`, and try again."
             )
         number = max(numbers, default=0) + 1
-        shelf.fs.makedirs(shelf.folder, exist_ok=True)
-        shelf.fs.put_file(str(file), shelf.path(number))
+        archives.fs.makedirs(archives.folder, exist_ok=True)
+        archives.fs.put_file(str(file), archives.path(number))
         write_text(layout.SNAPSHOT, str(number))
         for old in numbers[: 1 - KEPT]:
-            shelf.fs.remove(shelf.path(old))
+            archives.fs.remove(archives.path(old))
     console.print(f"Pushed snapshot {number} of the store.")
 
 
 @contextmanager
-def _shelf() -> Iterator[_Shelf]:
+def _remote_folder() -> Iterator[_RemoteFolder]:
     from dvc.config import NoRemoteError
     from dvc.repo import Repo
 
@@ -97,7 +98,7 @@ def _shelf() -> Iterator[_Shelf]:
     try:
         with Repo() as repo:
             remote = repo.cloud.get_remote()
-            yield _Shelf(remote.fs, remote.fs.join(remote.path, FOLDER))
+            yield _RemoteFolder(remote.fs, remote.fs.join(remote.path, FOLDER))
     except NoRemoteError:
         raise DimspotError("The project has no DVC remote. Add one: dvc remote add -d NAME URL") from None
     except DimspotError:
@@ -110,12 +111,12 @@ def _shelf() -> Iterator[_Shelf]:
 
 def _pack(file: Path) -> None:
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for path in _SPLITS.glob("*.csv"):
+        for path in _SPLITS.glob("[!.]*"):
             archive.write(path)
         if holds_store(layout.STORE):
             copy = file.with_name(layout.STORE.name)
-            with closing(sqlite3.connect(layout.STORE)) as live, closing(sqlite3.connect(copy)) as still:
-                live.backup(still)
+            with closing(sqlite3.connect(layout.STORE)) as source, closing(sqlite3.connect(copy)) as target:
+                source.backup(target)
             archive.write(copy, layout.STORE)
             for path in layout.ARTIFACTS.glob("[!.]*/**/*"):
                 archive.write(path)

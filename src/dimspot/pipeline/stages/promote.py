@@ -1,63 +1,113 @@
 """Register every model, and move `champion` to those that beat theirs on validation data."""
 
-import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
-from dimspot.datasets.subset import open_subsets
-from dimspot.detectors.catalog import BUILT_IN, load
-from dimspot.detectors.networks.detectors import read_info
+from dimspot.datasets.subset import Subset, open_subsets
+from dimspot.errors import DimspotError
 from dimspot.io import layout
 from dimspot.io.files import file_hash
-from dimspot.io.model_info import ModelInfo
 from dimspot.io.progress import console, track
-from dimspot.pipeline.fingerprints import fingerprint
+from dimspot.io.text import read_json
+from dimspot.pipeline.candidates import Candidate, candidates, unseen
 from dimspot.pipeline.params import Params
-from dimspot.runs.decisions import write_decisions
-from dimspot.runs.promotion import Challenger, Trial, promote, score
+from dimspot.pipeline.ranking import best_model
+from dimspot.pipeline.results import read_results
+from dimspot.runs.decisions import Best, write_decisions
+from dimspot.runs.promotion import Challenger, promote
 from dimspot.runs.receipt import write_receipt
+from dimspot.runs.rules import Standing, judge_start
 from dimspot.runs.settings import PromotionRule
 from dimspot.runs.store import Store, open_store
 from dimspot.runs.tracking import close_abandoned_runs, find_run, model_run
 
 
 def run(params: Params) -> None:
-    code = _scoring_code()
-    datasets = {model.dataset for model in params.models.values()}
-    trials = {dataset: Trial(open_subsets(dataset)["val"], load, code) for dataset in datasets}
+    models = {name: _chosen_seed(params, name) for name in params.models}
+    datasets = dict.fromkeys(each.dataset for each in params.models.values())
+    vals = {dataset: open_subsets(dataset)["val"] for dataset in datasets}
     with open_store() as store:
         close_abandoned_runs(store)
         # All are scored first, so that a fault in one model stops the stage before any champion moves.
         challengers = [
-            _challenger(store, name, trials[model.dataset], params.promote.get(name, PromotionRule()))
-            for name, model in params.models.items()
+            _challenger(store, name, model, vals[model.settings.dataset], params.rule(name))
+            for name, model in models.items()
         ]
-        decisions = {each.name: promote(store, each) for each in track(challengers, "promote")}
+        best = {each.model: each for each in _best_models(params, models, vals)}
+        decisions = {
+            each.name: replace(promote(store, each), best=best.get(each.name))
+            for each in track(challengers, "promote")
+        }
     write_decisions(decisions)
     write_receipt()
     for name, decision in decisions.items():
         title = f"{name} version {decision.version}" if decision.version else name
         console.print(f"{title}: {decision.outcome}. {decision.reason}")
+    for each in best.values():
+        console.print(each.reason)
 
 
-def _scoring_code() -> str:
-    """A hash of the code that a score depends on. A champion may be any kind of detector."""
-    modules = {"dimspot.detectors.catalog", "dimspot.evaluation.score"}
-    modules |= {path.partition(":")[0] for path in BUILT_IN.values()}
-    parts = (fingerprint(module, ["dimspot.runs", "dimspot.io.progress"]) for module in sorted(modules))
-    return hashlib.sha256("".join(parts).encode()).hexdigest()
+def _chosen_seed(params: Params, name: str) -> Candidate:
+    seeds = candidates(name, params.models[name], "promote")
+    if len(seeds) == 1:
+        return seeds.popitem()[1]
+    if not layout.metrics(name).is_file() or (chosen := read_results(name).chosen) not in seeds:
+        raise DimspotError(f"The seeds of {name} have not been compared. Run `dimspot evaluate {name}`.")
+    return seeds[chosen]
 
 
-def _challenger(store: Store, name: str, trial: Trial, rule: PromotionRule) -> Challenger:
-    file = layout.model_file(name)
-    info = read_info(file)
-    found = find_run(store, name, file_hash(file))
-    run_id = found.info.run_id if found else _restore_run(name, info)
-    standing = score(store, name, file, run_id, trial)
-    return Challenger(name, file, run_id, standing, trial, rule, rule.metric_for(info.task))
+def _best_models(
+    params: Params, models: Mapping[str, Candidate], vals: Mapping[str, Subset]
+) -> Iterator[Best]:
+    for dataset, val in vals.items():
+        own = {name: model for name, model in models.items() if model.settings.dataset == dataset}
+        metrics = {metric for name in own if (metric := params.rule(name).metric)}
+        if best := best_model(dataset, val, own, metrics):
+            yield best
 
 
-def _restore_run(name: str, info: ModelInfo) -> str:
+def _challenger(store: Store, name: str, model: Candidate, val: Subset, rule: PromotionRule) -> Challenger:
+    val, metric = unseen(val, model), rule.metric_for(model.info.task)
+    standing = model.standing(val)
+    found = find_run(store, name, file_hash(model.file))
+    run_id = found.info.run_id if found else _restore_run(name, model, standing)
+    refusal = _against_start(name, model, val, metric)
+    against = partial(_against_champion, name, model, val)
+    return Challenger(name, model.file, run_id, rule, metric, standing, against, refusal)
+
+
+def _against_start(name: str, model: Candidate, val: Subset, metric: str) -> str:
+    """Why the model is refused for being worse than the one that it started from, or nothing."""
+    if not layout.starting_model(name).is_file():
+        return ""
+    # Training chose the tuned model's threshold on these frames, so its rival's is chosen on them too.
+    start = replace(model.rival(f"promote {name}'s start", layout.starting_model(name)), retune=True)
+    if start.classes != model.classes:
+        # It cannot name the new classes, but it can find their targets.
+        model, start = model.class_blind(), start.class_blind()
+    common = unseen(val, start)
+    return judge_start(metric, model.standing(common), start.standing(common))
+
+
+def _against_champion(name: str, model: Candidate, val: Subset, file: Path) -> tuple[Standing, Standing]:
+    champion = model.rival(f"promote {name}'s champion", file)
+    if champion.classes != model.classes:
+        return model.standing(val), Standing({}, champion.classes)
+    if not len(common := unseen(val, champion)):
+        raise DimspotError(
+            "The champion trained on the targets of today's validation split, so nothing is left to compare on."
+        )
+    return model.standing(common), champion.standing(common)
+
+
+def _restore_run(name: str, model: Candidate, standing: Standing) -> str:
     """A model from DVC's cache has no run in a new store: make one from what its stages left on disk."""
-    with model_run(name, layout.model_file(name), info, "promote") as tracked:
-        if layout.metrics(name).is_file():
-            tracked.log_evaluation(name)
+    with model_run(name, model.file, model.info, "promote") as tracked:
+        tracked.log_scores(
+            standing.metrics, read_json(layout.metrics(name)) if layout.metrics(name).is_file() else {}
+        )
+        if layout.evaluation(name).is_dir():
+            tracked.log_files(layout.evaluation(name), "evaluation")
         return tracked.id

@@ -1,0 +1,60 @@
+"""The best model of a data set, chosen on validation data."""
+
+from collections.abc import Collection, Mapping
+
+from dimspot.datasets.subset import Subset
+from dimspot.pipeline.candidates import Candidate, unseen
+from dimspot.runs.decisions import Best
+from dimspot.runs.rules import contrast, lead, rank, unfit
+from dimspot.runs.settings import DEFAULT_METRIC
+
+
+def best_model(
+    dataset: str, val: Subset, models: Mapping[str, Candidate], metrics: Collection[str]
+) -> Best | None:
+    """The best of a data set's models, on the frames that none of them trained on.
+
+    Args:
+        dataset: The data set's name.
+        val: Its validation split.
+        models: Its models, by name.
+        metrics: Those that the models' promotion rules name. If that is one, which all models have, it decides.
+
+    Returns:
+        None if no model finds a target.
+    """
+    # Where no frame is new to all, the models that saw the most cannot take part.
+    names = sorted(models, key=lambda name: -len(unseen(val, models[name])))
+    while names and not len(common := unseen(val, *(models[name] for name in names))):
+        names.pop()
+    standings = {name: model.standing(common) for name, model in models.items() if name in names}
+    metric = next(iter(metrics)) if len(set(metrics)) == 1 else DEFAULT_METRIC
+    if not all(metric in each.metrics for each in standings.values()):
+        metric = DEFAULT_METRIC
+    ranked = rank(metric, standings)
+    if not ranked or unfit(metric, first := standings[ranked[0]]):
+        return None
+
+    best, runner_up = (
+        ranked[0],
+        next((name for name in ranked[1:] if metric in standings[name].metrics), None),
+    )
+    if runner_up is None:
+        measure, theirs = metric, None
+        reason = f"{best} is the only model scored on {dataset}: its {metric} on validation is {first.metrics[metric]:g}."
+    else:
+        measure, gain = lead(metric, first, second := standings[runner_up])
+        theirs = second.metrics[measure]
+        reason = (
+            f"{best} is the best model of {dataset} on validation: {contrast(metric, first, second, runner_up)}"
+            + f" by {gain:.2g}" * (gain > 0)
+            + "."
+            if gain
+            else f"{best} and {runner_up} are the best models of {dataset} on validation. They tie in {metric}, "
+            f"at {theirs:g}, and in every finer measure."
+        )
+    if len(common) < len(val):
+        reason += f" That is on the {len(common)} of {len(val)} frames that none of them trained on."
+    if barred := [name for name in models if name not in names]:
+        reason += f" Left out for having trained on these frames: {', '.join(barred)}."
+    return Best(dataset, best, measure, first.metrics[measure], runner_up, theirs, len(common), reason)
