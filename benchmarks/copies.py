@@ -67,7 +67,9 @@ def split_seconds(count: int, flipped: float) -> float:
         Frame("", str(n), 0, str(n), blob, labelled=True, boxes=boxes[n].tolist(), classes=["bird"])
         for n in range(count)
     ]
-    contents = {str(n): Content(frozenset([n.to_bytes(6)]), frozenset([bytes(hashes[n])])) for n in range(count)}
+    contents = {
+        str(n): Content(frozenset([n.to_bytes(6)]), frozenset([bytes(hashes[n])])) for n in range(count)
+    }
     start = time.process_time()
     assign(collect_groups(frames, contents), {}, [], SplitSettings(), 0, Path())
     return time.process_time() - start

@@ -83,6 +83,10 @@ def test_a_still_scene_takes_one_hash_and_few_digests_however_long():
     assert (len(content.hashes), len(content.digests), len(content.sampled().digests)) == (1, 100, 32)
 
 
+def test_a_grey_picture_saved_as_rgb_is_the_same_picture():
+    assert signature(np.dstack([clouds(0)] * 3)) == signature(clouds(0))
+
+
 def test_records_survive_json_and_join():
     first, second = (Content.of([signature(clouds(seed), bytes(8))]) for seed in (0, 1))
     joined = json.loads(json.dumps(join_records([first.record(), None, second.record()])))

@@ -1,5 +1,6 @@
 import hashlib
 from collections import Counter
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
@@ -139,6 +140,18 @@ def test_groups_joined_by_identical_frames_go_together():
     for seed in range(10):
         assert sorted(counts(split(chain + many(3), seed=seed), "c")) == [0, 0, 9]
     assert counts(split(many(10, digest="black", flat=True))) == (6, 2, 2)
+
+
+def test_clips_with_nothing_to_hash_are_known_by_a_telling_track():
+    def clip(name, scale, x):
+        blob = Blob("shard", 0, 1, [100 * scale] * 2, "uint8", name)
+        boxes = [[[scale * side for side in (x + n, 20, 3 + n, 4)]] for n in range(6)]
+        return [replace(frame(name), index=n, pixels=blob, boxes=box) for n, box in enumerate(boxes)]
+
+    frames = [f for n in range(6) for f in clip(f"a{n}", 1, 7 * n) + clip(f"b{n}", 2, 7 * n)]
+    for seed in range(5):
+        splits = split(frames, seed=seed)
+        assert [splits[f"a{n}"] for n in range(6)] == [splits[f"b{n}"] for n in range(6)]
 
 
 def test_a_twin_across_given_splits_is_left_out():

@@ -13,6 +13,7 @@ import numpy as np
 from dimspot.datasets import hashing
 from dimspot.detections import Array
 from dimspot.errors import DimspotError
+from dimspot.pixels import grey
 
 FORMAT = 1
 DIGEST_BYTES, SIDE_BYTES = 6, 2
@@ -51,7 +52,9 @@ def is_flat(pixels: Array) -> bool:
 
 
 def _digest(pixels: Array) -> bytes:
-    return hashlib.sha256(np.ascontiguousarray(pixels).data).digest()[:DIGEST_BYTES]
+    # A grey picture is often saved as RGB, and is then still the same picture.
+    values = grey(pixels) if pixels.dtype == np.uint8 and pixels.shape[2:] == (3,) else pixels
+    return hashlib.sha256(np.ascontiguousarray(values).data).digest()[:DIGEST_BYTES]
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,6 +20,8 @@ ROBOFLOW_COPY = re.compile(r"([^/]+)\.rf\.[0-9a-f]{32}\.\w+$")
 SAME_PLACE = 0.002
 """The share of a frame's side by which the boxes of a resized copy may differ: a pixel in 500."""
 SAME_PLACE_CANDIDATES = 8
+TELLING_SIZES = 5
+"""Boxes of this many different sizes identify a clip by themselves, as one of a blank sky needs."""
 NEXT_FRAME_REACH = 0.1
 """The share of a frame's side that a target may cross between two stills of one video."""
 FIXED_CAMERA_CLIPS = 10
@@ -73,6 +75,11 @@ def join_near_copies(bundles: Bundles, groups: Sequence[Group]) -> list[list[int
     scenes = connected_components(graph, directed=False)[1]
     bundles.join(_named_copies(groups))
     bundles.join(_same_boxes(groups, scenes))
+    telling = [
+        len({round(box[2] + box[3]) for f in g.frames for box in f.boxes[:1]}) >= TELLING_SIZES
+        for g in groups
+    ]
+    bundles.join(_same_boxes(groups, np.where(telling, len(groups), np.arange(len(groups)))))
     bundles.join(_consecutive_stills(groups, scenes))
     holders = {bundles.root(at): scenes[at] for at, group in enumerate(groups) if group.classes}
     divided = _too_large(Counter(holders.values()))
