@@ -6,18 +6,40 @@ from numpy.typing import ArrayLike
 
 from dimspot.detections import Array
 from dimspot.pixels import as_frame, grey
+from dimspot.pixels.borders import find_borders
+from dimspot.pixels.sentinels import find_sentinels
 
 
 def fill_missing(frame: Array) -> tuple[Array, Array | None]:
-    """Replace NaN and infinite pixels by the mean of the known ones nearby, so that a gap has no edge.
+    """Find the pixels that show no scene, and fill them from those nearby, so that a gap has no edge.
 
-    Returns the frame and the (H, W) mask of gaps, or None where there are none.
+    Such pixels are NaN and infinity, sentinels such as -9999, telemetry and blank lines, overscan, and the
+    black around a letterboxed, round or rotated picture.
+
+    Args:
+        frame: (H, W) or (H, W, bands), as `as_frame` gives it. It is not changed.
+
+    Returns:
+        The filled frame, of the same shape and type, and (H, W) booleans that mark the gaps. A clean frame
+        comes back itself, with None.
     """
-    if frame.dtype.kind != "f" or (known := np.isfinite(frame)).all():
-        return frame, None
-    planes, known = np.atleast_3d(frame), np.atleast_3d(known)
-    filled = np.dstack([_fill(planes[..., b], known[..., b]) for b in range(planes.shape[2])])
-    return filled.reshape(frame.shape), ~np.asarray(known.all(axis=2))
+    cube = given = np.atleast_3d(frame)
+    gaps = None
+    if frame.dtype.kind == "f" and not (known := np.isfinite(cube)).all():
+        gaps = ~known
+    if (borders := find_borders(cube)) is not None:
+        borders = np.broadcast_to(borders[..., None], cube.shape)
+        gaps = borders if gaps is None else gaps | borders
+    if frame.itemsize > 1:
+        cube, gaps = find_sentinels(cube, gaps)
+    if gaps is None:
+        return frame if cube is given else cube.reshape(frame.shape), None
+    planes = [_fill(cube[..., band], ~gaps[..., band]) for band in range(cube.shape[2])]
+    filled = np.dstack(planes if frame.dtype.kind == "f" else [np.rint(plane) for plane in planes])
+    # A band that is missing altogether, as in the water lines of a spectrum, leaves the others usable.
+    bands = [plane for plane in np.moveaxis(gaps, 2, 0) if not plane.all()] or [gaps[..., 0]]
+    missing = np.logical_or.reduce(bands)
+    return filled.astype(frame.dtype, copy=False).reshape(frame.shape), missing if missing.any() else None
 
 
 def _fill(plane: Array, known: Array) -> Array:

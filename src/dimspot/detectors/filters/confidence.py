@@ -31,7 +31,7 @@ def score_and_confidence(
 ) -> tuple[Array, Array]:
     """Both maps of a finite (H, W) frame. Confidence is contrast over the deviation of the nearby clutter."""
     zoom = max(round(method.extent / 10), 1)
-    step, block = _grey_step(image), _BLOCK * zoom
+    step, block = _grey_step(image, missing), _BLOCK * zoom
     score, contrast, power = _outlined(method, _BACKGROUND * zoom | 1, step).run(image, 3, dark, threads)
     if max(image.shape) < 3 * block:
         # A target could touch every block of so small a frame.
@@ -47,7 +47,8 @@ def score_and_confidence(
             corner, _slope(image[flip][: 3 * block, : 3 * block]) / step * method.extent / 8, out=corner
         )
     # A calm patch of a cluttered frame still holds specks. The cap keeps sky over rough ground sensitive.
-    overall = np.sqrt(np.mean(deviation**2))
+    known = None if missing is None or missing.all() else _block_means(np.float32(~missing), None, block)
+    overall = np.sqrt(np.average(deviation**2, weights=known))
     deviation = np.clip((2 * deviation + overall) / 3, deviation, 1.5 * deviation)
     contrast *= cv2.resize(1 / step / deviation, None, fx=block, fy=block)[: image.shape[0], : image.shape[1]]
     return score, contrast
@@ -117,10 +118,13 @@ def _nearby(blocks: Array) -> Array:
     return np.take_along_axis(ranked, -rank[..., None], axis=2)[..., 0]
 
 
-def _grey_step(image: Array) -> float:
+def _grey_step(image: Array, missing: Array | None) -> float:
     """The least change of grey level that the frame can show, judged from a sample of its rows."""
     low, high = float(image.min()), float(image.max())
-    steps = np.abs(np.diff(image[:: len(image) // 32 + 1].astype(np.float64)))
+    rows = slice(None, None, len(image) // 32 + 1)
+    steps = np.abs(np.diff(image[rows].astype(np.float64)))
+    if missing is not None:  # A filled gap is smoother than the sensor can be.
+        steps = steps[~(missing[rows, 1:] | missing[rows, :-1])]
     changes = steps[steps > 0]
     step, whole = float(changes.min(initial=np.inf)), image.dtype.kind != "f"
     if len(changes) <= steps.size / 20:

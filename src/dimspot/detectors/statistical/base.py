@@ -12,6 +12,7 @@ from dimspot.arguments import choice, number, whole
 from dimspot.detections import Array
 from dimspot.detector import MapDetector
 from dimspot.pixels import as_frame
+from dimspot.pixels.missing import fill_missing
 
 DEFAULT_PFA = 1e-6
 POLARITIES = {"bright": 1, "dark": -1, "both": 0}
@@ -19,6 +20,8 @@ POLARITIES = {"bright": 1, "dark": -1, "both": 0}
 
 class StatisticalDetector(MapDetector):
     """Confidence is -log10 of the chance that Gaussian noise scores as high, as `min_score` is of `pfa`."""
+
+    rate_setting = "pfa"
 
     def __init__(self, pfa: float, min_score: float | None, threads: int) -> None:
         rate = number("pfa, the false-alarm rate per pixel,", pfa, 1e-300, 0.5)
@@ -30,12 +33,12 @@ class StatisticalDetector(MapDetector):
         """The first `count` of score and confidence, for an (H, W, J) frame with some known pixel."""
 
     def score_map(self, image: ArrayLike) -> Array:
-        # Neither the confidence nor filled gaps are wanted here.
-        cube = np.atleast_3d(as_frame(image))
-        if cube.dtype.kind != "f" or (known := np.isfinite(cube)).all():
-            return self._run(cube, None, 1)[0]
-        missing = ~known.all(axis=2)
-        return np.where(missing, 0, self._run(np.where(known, cube, 0), missing, 1)[0])
+        # The confidence costs as much again, and is not wanted here.
+        frame, missing = fill_missing(as_frame(image))
+        scores = self._run(np.atleast_3d(frame), missing, 1)[0]
+        if missing is not None:
+            scores[missing] = 0
+        return scores
 
     def _maps(self, window: Sequence[Array], missing: Array | None) -> tuple[Array, Array]:
         score, confidence = self._run(np.atleast_3d(window[0]), missing, 2)
