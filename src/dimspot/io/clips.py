@@ -253,10 +253,6 @@ def clips_of(name: str, file: Path) -> list[Clip]:
     ]
 
 
-def clip_of(name: str, file: Path) -> Clip:
-    return clips_of(name, file)[0]
-
-
 def _count_pages(file: Path) -> Mapping[str | None, int]:
     """The number of frames in each chip."""
     if has_suffix(file, PAGED_SUFFIXES):

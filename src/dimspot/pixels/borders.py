@@ -21,7 +21,7 @@ _SAMPLES = 15
 _ABRUPT = 8
 """The step at a border is this many times those inside it. Optics blur the edges of a scene more."""
 _BLACK = 16
-"""The lightest black of 8-bit video, and the least step that counts as a border in 8 bits."""
+"""The lightest black of 8-bit video, and the least step between integers that counts as a border."""
 _LEAST_WORDS = 6
 """Fewer wild pixels in an outer line could be a target, and not a counter or a timestamp."""
 _NOISE = 5.5
@@ -65,10 +65,12 @@ def _strip_depths(cube: Array) -> list[int]:
     steps = np.sort(np.abs(lines[:, 1:] - lines[:, :-1]))
     outer, usual = steps[:, :reach, _SAMPLES // 3], steps[..., 2 * _SAMPLES // 3]
     inner = sum(usual[:, ahead : reach + ahead] for ahead in (2, 3, 4)) / 3
+    # A smooth sky changes by one grey level at a time, with no steps at all in between.
+    grey_level = steps.min(where=steps > 0, initial=np.inf)
+    least = np.maximum(_ABRUPT * np.maximum(inner, grey_level), _BLACK * (cube.dtype.kind != "f"))
     depths = [0] * len(sides)
-    for at, line in np.argwhere(outer > np.maximum(_ABRUPT * inner, _BLACK * (cube.itemsize == 1))).tolist():
+    for at, line in np.argwhere(outer > least).tolist():
         low, _, high = usual_levels(lines[at, line + 2 :])
-        # A smaller step may be one grey level of a smooth sky.
         if outer[at, line] > (high - low) / _ABRUPT and (
             line < _THIN or _is_empty(_sides(cube)[at][: line + 1], low)
         ):
@@ -132,8 +134,8 @@ def _black_surround(cube: Array) -> Array | None:
     black = np.abs(cube[:: len(cube) - 1, :: cube.shape[1] - 1]).max(axis=2).min()
     if not black <= _BLACK * shallow:
         return None
+    step = max(min(cube.shape[:2]) // 64, 1)
     for tolerance in (0, _BLACK)[: 1 + shallow]:  # A lossy codec leaves ripples in the black.
-        step = max(min(cube.shape[:2]) // 64, 1)
         # A thumbnail rejects a night sky at little cost.
         if _hull(_lit(cube[::step, ::step], black, tolerance), 0) is None:
             continue
@@ -141,15 +143,24 @@ def _black_surround(cube: Array) -> Array | None:
         if (hull := _hull(lit, _LEAST_SIDE**2)) is None or hull.size - cv2.countNonZero(hull) < _LEAST_SIDE:
             continue
         depth = cv2.distanceTransform(hull, cv2.DIST_C, 3)
-        rim, within = (
-            np.abs(cube[depth == at], dtype=np.float64).max(axis=1) - black for at in (2, _RINGING)
-        )
-        # A scene that fades to black is much brighter a little way in.
-        if len(within) and np.mean(rim > tolerance) > 0.8 and np.median(rim) > 0.7 * np.median(within):
-            beyond = cv2.dilate(hull, np.ones((2 * _RINGING + 1,) * 2, np.uint8)) == 0
-            if not (tolerance and (_lit(cube, black, 0) & beyond).any()):
-                return (depth <= 1) & ~lit
+        if _ends_abruptly(cube, depth, black, tolerance) and (
+            not tolerance or _only_ripples(cube, depth, black)
+        ):
+            return (depth <= 1) & ~lit
     return None
+
+
+def _ends_abruptly(cube: Array, depth: Array, black: float, tolerance: int) -> bool:
+    """Whether the picture is as bright at its rim as further in. `depth` counts pixels from outside it."""
+    rim, within = (np.abs(cube[depth == at], dtype=np.float64).max(axis=1) - black for at in (2, _RINGING))
+    return bool(len(within) and np.mean(rim > tolerance) > 0.8 and np.median(rim) > 0.7 * np.median(within))
+
+
+def _only_ripples(cube: Array, depth: Array, black: float) -> bool:
+    """Whether the faint marks outside the picture run along its rim, as a dim target would not."""
+    marks = _lit(cube, black, 0) & (depth == 0)
+    near = cv2.dilate((depth > 0).view(np.uint8), np.ones((4 * _RINGING + 1,) * 2, np.uint8))
+    return np.count_nonzero(marks) > np.count_nonzero(depth == 1) / 2 and not (marks & (near == 0)).any()
 
 
 def _hull(lit: Array, least_area: int) -> Array | None:
