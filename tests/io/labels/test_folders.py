@@ -55,7 +55,7 @@ SIDECARS = {
     "v.txt": "0 0.000\n1 0.033\n2 0.067",
     "v.srt": "1\n00:00:00,000 --> 00:00:00,033\n[iso : 100] [latitude: 51.2]",
     "v.csv": "time,lat,lon,alt\n0.0,51.2,0.3,120\n0.1,51.2,0.3,121",
-    "v.xml": '<NonRealTimeMeta><Duration value="12"/><VideoLayout pixel="100" numOfVerticalLine="50"/></NonRealTimeMeta>',
+    "v.xml": '<NonRealTimeMeta><Duration value="12"/><VideoLayout pixel="100"/></NonRealTimeMeta>',
     "v.json": {
         "label": "north mast",
         "roi": {"x": 0, "y": 0, "width": 100},
@@ -98,6 +98,12 @@ def test_a_sidecar_stops_nothing(folder, name, labels):
     footage = read_footage(folder(FOOTAGE | labels | {name: SIDECARS[name]}))
     assert (footage.problems, footage.format) == ([], "yolo" if labels else None)
     assert sum(bool(each.labels) for each in footage.clips) == bool(labels)
+
+
+def test_a_folders_name_is_not_mistaken_for_a_label_files(folder):
+    images = dict.fromkeys(["test/a.png", "test/b.png", "c/c.png"])
+    footage = read_footage(folder(images | {"test.txt": "", "c/c.txt": "0 .5 .5 .1 .1"}))
+    assert (footage.problems, [each.clip.name for each in footage.clips if each.labels]) == ([], ["c/c.png"])
 
 
 def test_what_could_be_footage_is_named(folder):

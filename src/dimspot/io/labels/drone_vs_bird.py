@@ -19,6 +19,7 @@ def fits(row: Row, file: Path, scan: Scan) -> bool:
     counts, objects = row.cells[:2], row.cells[2:]
     return (
         len(counts) == 2
+        and (bool(objects) or scan.names_footage(file))
         and are_whole(counts)
         and len(objects) == _OBJECT_CELLS * float(counts[1])
         and not any(map(is_number, objects[_OBJECT_CELLS - 1 :: _OBJECT_CELLS]))

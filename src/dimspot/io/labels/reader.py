@@ -15,7 +15,7 @@ from dimspot.io.labels.cvat import read_cvat
 from dimspot.io.labels.label_studio import read_label_studio
 from dimspot.io.labels.labelme import read_labelme
 from dimspot.io.labels.matlab import read_matlab
-from dimspot.io.labels.names import fold
+from dimspot.io.labels.names import fold, split_named
 from dimspot.io.labels.problems import Problems
 from dimspot.io.labels.rows import Row, read_rows
 from dimspot.io.labels.scan import Scan
@@ -181,16 +181,21 @@ class Reader:
     def _adopt(self, files: Sequence[tuple[Path, str]]) -> None:
         """Give text files that are empty or damaged the format of the files around them."""
         folders = {file.parent: name for name, known in self._texts.items() for file, _ in known}
-        usual = self.wanted if self.wanted in _TEXT_FORMATS else next(iter(self._texts), None)
+        wanted = self.wanted if self.wanted in _TEXT_FORMATS else None
+        usual = wanted or next(iter(self._texts), None)
         for file, text in files:
-            own, likeness = fold(file.stem) in mot.OWN_NAMES, unknown.judge_text(text, file, self.scan)
-            name = "mot" if own else folders.get(file.parent)
+            own = fold(file.stem) in mot.OWN_NAMES
+            named = own or (self.scan.names_footage(file) and not split_named(file.stem))
+            name, likeness = (
+                "mot" if own else folders.get(file.parent),
+                unknown.judge_text(text, file, self.scan),
+            )
             if text.strip(" \t\n,;"):
-                meant = (own or self.scan.names_footage(file)) and (likeness or _is_cut_short(text))
-                name = name or (self.wanted if self.wanted in _TEXT_FORMATS else None)
+                meant, name = named and bool(likeness or _is_cut_short(text)), name or wanted
             else:
-                meant = own or self.scan.names_footage(file) or not self.scan.stems
+                meant = named or not self.scan.stems
                 name = name or usual or (None if fold(file.stem) in self.scan.clips else "yolo")
+            # A DAUB list is not named after its footage.
             if meant and name and name != "daub":
                 self._texts[name].append((file, text))
             else:

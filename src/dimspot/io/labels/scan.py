@@ -34,7 +34,7 @@ class Scan:
     stems: set[str] = field(default_factory=set)
     """The folded stems of the footage."""
     clips: set[str] = field(default_factory=set)
-    """The folded stems of the videos, and the folded names of the folders that hold images."""
+    """The folded stems of the videos, and the folded names of the folders that hold several images."""
 
     def path_of(self, file: Path) -> str:
         """The path of a file from the root."""
@@ -92,8 +92,10 @@ def scan_files(root: Path, files: Iterable[Path]) -> Scan:
             else:
                 scan.footage.append(path)
                 scan.stems.add(stem)
-                holder = fold(folder.rpartition("/")[2] or root.absolute().name)
-                scan.clips.add(stem if suffix in VIDEO_SUFFIXES else holder)
+                if suffix in VIDEO_SUFFIXES:
+                    scan.clips.add(stem)
+                elif found[1:]:
+                    scan.clips.add(fold(folder.rpartition("/")[2] or root.absolute().name))
     return scan
 
 

@@ -37,7 +37,7 @@ def fits(row: Row, file: Path, scan: Scan) -> bool:
         return False
     shares = numbers(row.cells[1:5])
     if min(shares) >= -_SLACK and max(shares) <= 1 + _SLACK:
-        return scan.names_image(file) or (min(shares[2:]) > 0 and fold(file.stem) not in scan.clips)
+        return scan.names_image(file) or min(shares[2:]) > 0
     return scan.names_image(file) and len(row.cells) == 5 and "," not in row.text
 
 
