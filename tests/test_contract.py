@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import dimspot
-from dimspot.detectors.catalog import BUILT_IN
-from dimspot.detectors.networks.table import NETWORKS
+from dimspot.detectors.catalog import BUILT_IN, NETWORKS
 
 NOISE = np.random.default_rng(0).normal(100, 2, (70, 90))
 SPOT = NOISE.copy()

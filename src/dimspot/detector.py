@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,7 +38,7 @@ class NoMotionWarning(UserWarning):
     """A detector that needs motion was given a lone frame."""
 
 
-class Detector(ABC):
+class Detector:
     name: str
     min_score: float
     """The least score that is reported."""
@@ -47,12 +48,17 @@ class Detector(ABC):
     before: int = 0
     after: int = 0
     """How many frames a temporal detector wants before and after the one that it reports on."""
+    rate_setting: ClassVar[str | None] = None
+    """The keyword that asks for a false-alarm rate. Given, it takes the place of a model file's threshold."""
     identity: str | None = None
     """Names all that decides its results, so that `detect` can carry on an earlier run. None never does."""
 
-    @abstractmethod
     def _predict(self, window: Sequence[Array], missing: Array | None) -> Prediction:
-        """`window` holds finite frames of one size; `missing` marks the filled gaps of `window[before]`."""
+        """`window` holds finite frames of one size; `missing` marks the filled gaps of `window[before]`.
+
+        A detector overrides either this or `_stream`.
+        """
+        raise NotImplementedError
 
     def _stream(self, frames: Iterator[SceneFrame], threads: int) -> Iterator[Prediction]:
         """One prediction for each frame that is not context, in order.
@@ -141,7 +147,7 @@ def _pixel_count(window: Sequence[SceneFrame]) -> int:
     return window[0].pixels.shape[0] * window[0].pixels.shape[1]
 
 
-class MapDetector(Detector):
+class MapDetector(Detector, ABC):
     """A detector that scores every pixel. Its targets are the blobs of pixels that reach `min_score`."""
 
     @abstractmethod

@@ -59,8 +59,9 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 def call_with(name: str, factory: Callable[..., T], settings: Mapping[str, Any], *arguments: Any) -> T:
     """Call `factory` with a user's `settings` as keywords, after `arguments`."""
-    known = list(inspect.signature(factory).parameters)[len(arguments) :]
+    signature = inspect.signature(factory).parameters
+    known = list(signature)[len(arguments) :]
     for key in settings:
-        if key not in known:
+        if key not in known and all(each.kind is not each.VAR_KEYWORD for each in signature.values()):
             raise DimspotError(f"{name} has no setting '{key}'. {suggest(key, known)}")
     return factory(*arguments, **settings)

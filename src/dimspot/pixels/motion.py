@@ -81,8 +81,8 @@ class Camera:
             match = self._recover(last, view)
         if match is None or match.share < 0.5:
             self._set_key(view)
-            motion = np.eye(3) if match is None else match.pose
-            return view.to_frame(motion) if view.resembles(last, motion) else None
+            motions = [*([match.pose] if match else []), np.eye(3)]
+            return next((view.to_frame(each) for each in motions if view.resembles(last, each)), None)
         motion = match.pose @ np.linalg.inv(self._pose)
         if np.abs((motion - np.eye(3)) @ view.outline).max() < LEAST_MOTION:
             return np.eye(3)
