@@ -1,4 +1,4 @@
-"""What commit fbb9fb3 stored still opens and runs. make_project.py made the archive, with that commit's code."""
+"""What commit fbb9fb3 stored still opens and runs. make_project.py made the archive with that code."""
 
 import json
 import re
@@ -81,11 +81,16 @@ def test_its_decisions_and_metrics_open(expected):
 @pytest.mark.parametrize("name", ["fcnn", "spotter"])
 def test_its_weights_fit_todays_networks(expected, name):
     import torch
-    from dimspot.training.network import make_task
 
-    task = make_task(load_params().models[name], open_subsets("spots"), seed=0)
-    stored = torch.load(layout.model(name) / "weights.pt", weights_only=True)
-    task.load_state_dict(stored["state_dict"], strict=True)
+    from dimspot.training.data import TrainingData
+    from dimspot.training.weights import read_weights, take_weights
+
+    splits = open_subsets("spots")
+    task = load_params().models[name].make_task(TrainingData(splits["train"], splits["val"], []), seed=1)
+    take_weights(task, read_weights(layout.model(name) / "weights.pt")[0])
+    stored = torch.load(layout.model(name) / "weights.pt", weights_only=True)["state_dict"]
+    for key, value in task.net.named_parameters():
+        assert torch.equal(value, stored[f"net.{key}"]), key
 
 
 def test_upgrade_replaces_our_stages_and_keeps_the_users(expected):

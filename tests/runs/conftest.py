@@ -68,7 +68,7 @@ class Project:
         return ModelInfo("top-hat", "built-in", list(classes), float(threshold), **facts).to_json()
 
     def train(self, finds, name="hat", classes=("spot",), saw=(), entry=None, **rule):
-        """`saw` names the clips that it trained on, and `entry` holds more keys for its entry in params.yaml."""
+        """`saw` names the clips that it trained on, and `entry` holds more keys for params.yaml."""
         write_text(layout.model(name) / "model.json", self.model_text(finds, classes, saw))
         self.params["models"][name] = {"detector": "top-hat", "dataset": "spots", **(entry or {})}
         self.params["promote"][name] = {"metric": "target_recall", **rule}

@@ -71,7 +71,7 @@ class Candidate:
         return evaluate(detector, subset, self.title, rename=rename, ignore_classes=blind)
 
     def standing(self, val: Subset) -> Standing:
-        """Its metrics on `val`. They are kept, and scored again only when something that they need changes."""
+        """Its metrics on `val`. They are kept until the model, the frames or the code change."""
         if not len(val):
             return Standing({}, self.classes, NOTHING_LEFT)
         if not (kept := self._cache_file(val)).is_file():
@@ -105,7 +105,7 @@ def candidates(name: str, settings: ModelSettings, stage: str) -> dict[int, Cand
 
 
 def unseen(subset: Subset, *models: Candidate) -> Subset:
-    """The part of `subset` that none of `models` trained on. It is empty if no target is left in that part."""
+    """The part of `subset` that none of `models` trained on. It is empty if no target is left."""
     kept, dropped = subset.without(model.info.trained_on for model in models)
     return kept if not dropped or any(frame.boxes for frame in kept.frames) else replace(kept, frames=[])
 

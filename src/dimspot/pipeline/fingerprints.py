@@ -77,7 +77,7 @@ def _imports(module: str, is_package: bool, source: bytes) -> list[tuple[str, ..
             imports += ((alias.name,) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             here = module.split(".") + ["__init__"] * is_package
-            base = ".".join(here[: -node.level] + [node.module or ""]).strip(".")
+            base = ".".join([*here[: -node.level], node.module or ""]).strip(".")
             imports += ((f"{base}.{alias.name}".lstrip("."), base) for alias in node.names)
     return imports
 

@@ -18,7 +18,7 @@ def best_model(
         dataset: The data set's name.
         val: Its validation split.
         models: Its models, by name.
-        metrics: Those that the models' promotion rules name. If that is one, which all models have, it decides.
+        metrics: Those that the models' promotion rules name. If that is one, which all have, it decides.
 
     Returns:
         None if no model finds a target.
@@ -35,24 +35,20 @@ def best_model(
     if not ranked or unfit(metric, first := standings[ranked[0]]):
         return None
 
-    best, runner_up = (
-        ranked[0],
-        next((name for name in ranked[1:] if metric in standings[name].metrics), None),
-    )
+    best, *others = (name for name in ranked if metric in standings[name].metrics)
+    runner_up, measure, theirs = next(iter(others), None), metric, None
     if runner_up is None:
-        measure, theirs = metric, None
-        reason = f"{best} is the only model scored on {dataset}: its {metric} on validation is {first.metrics[metric]:g}."
+        reason = f"{best} is the only model scored on {dataset}. On validation its {metric} is "
+        reason += f"{first.metrics[metric]:g}."
     else:
         measure, gain = lead(metric, first, second := standings[runner_up])
         theirs = second.metrics[measure]
-        reason = (
-            f"{best} is the best model of {dataset} on validation: {contrast(metric, first, second, runner_up)}"
-            + f" by {gain:.2g}" * (gain > 0)
-            + "."
-            if gain
-            else f"{best} and {runner_up} are the best models of {dataset} on validation. They tie in {metric}, "
-            f"at {theirs:g}, and in every finer measure."
-        )
+        if gain > 0:
+            reason = f"{best} is the best model of {dataset} on validation: "
+            reason += f"{contrast(metric, first, second, runner_up)} by {gain:.2g}."
+        else:
+            reason = f"{best} and {runner_up} are the best models of {dataset} on validation: "
+            reason += f"each one's {metric} is {first.metrics[metric]:g}."
     if len(common) < len(val):
         reason += f" That is on the {len(common)} of {len(val)} frames that none of them trained on."
     if barred := [name for name in models if name not in names]:

@@ -14,7 +14,7 @@ OWNER_TAG = "dimspot.owner"
 LEASE = "dimspot.lock"
 """The registered model whose existence is the lock on a server. No key under `models:` can hold a dot."""
 _LEASE_SECONDS = 600
-"""After this, another machine's lock is taken for abandoned. It is held only to upload a model and set tags."""
+"""After this, another machine's lock is taken for abandoned. It is held only for an upload."""
 _RETRY_SECONDS = 0.3
 
 

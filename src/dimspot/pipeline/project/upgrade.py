@@ -18,7 +18,7 @@ _BACKUPS = layout.FINGERPRINTS.parent
 
 
 def is_outdated(pipeline: Path) -> bool:
-    """Whether this dvc.yaml is that of dimspot 0.1, which has a hash for each detector and not for each model."""
+    """Whether this is the dvc.yaml of dimspot 0.1, which watches a hash of each detector, not each model."""
     return pipeline.is_file() and _OLD_DEPENDENCY in pipeline.read_bytes()
 
 

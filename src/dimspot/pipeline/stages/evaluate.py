@@ -52,7 +52,7 @@ def run(params: Params, name: str) -> None:
 def _test(
     name: str, model: Candidate, validation: dict[str, float], test: Subset, folder: Path | None
 ) -> SeedScores:
-    """Score one seed on `test` and log both splits to its run. Its curves and crops go to `folder`, if any."""
+    """Score one seed on `test` and log both splits to its run. Any `folder` gets its curves and crops."""
     with model_run(name, model.file, model.info, "evaluate") as tracked:
         result = model.evaluate(test) if len(test) else None
         scores = SeedScores(validation or _NO_FRAMES, defined(result.metrics) if result else _NO_FRAMES)
@@ -81,11 +81,12 @@ def _left_out(name: str, whole: Mapping[str, Subset], fresh: Mapping[str, Subset
                 "Score it on footage that it has not seen."
             )
         elif kept < total:
-            yield f"{total - kept} of the {total} {title} frames are left out, because {name} trained on them."
+            seen = f"{total - kept} of the {total} {title} frames"
+            yield f"{seen} are left out, because {name} trained on them."
 
 
 def _write_dvc_metrics(folder: Path, scores: SeedScores) -> None:
-    """Both files get the same keys, because `dvc exp show` names a column's file only if another has it too."""
+    """Both get the same keys, because `dvc exp show` names a column's file only if another has it too."""
     keys = scores.validation | scores.test
     for split, metrics in (("validation", scores.validation), ("test", scores.test)):
         write_json(folder / f"{split}.json", {key: metrics.get(key) for key in keys})

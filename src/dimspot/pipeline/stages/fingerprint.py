@@ -1,4 +1,4 @@
-"""Write hashes of what DVC cannot watch itself: the code of each stage and model, and files beside the data."""
+"""Hash what DVC cannot watch itself: the code of each stage and model, and files beside the data."""
 
 import hashlib
 import json
@@ -34,8 +34,8 @@ def run(params: Params) -> None:
     if is_outdated(layout.PIPELINE):
         hashes |= _by_detector(params)
         console.print(
-            f"{layout.PIPELINE} is from an earlier dimspot. It works, but `dvc repro` does not notice new code "
-            "with it. Run `dimspot upgrade`."
+            f"{layout.PIPELINE} is from an earlier dimspot. It works, but `dvc repro` does not notice "
+            "new code with it. Run `dimspot upgrade`."
         )
     with atomic(layout.FINGERPRINTS) as folder:
         for name, text in hashes.items():

@@ -97,7 +97,7 @@ def _against_champion(name: str, model: Candidate, val: Subset, file: Path) -> t
         return model.standing(val), Standing({}, champion.classes)
     if not len(common := unseen(val, champion)):
         raise DimspotError(
-            "The champion trained on the targets of today's validation split, so nothing is left to compare on."
+            "The champion trained on today's validation targets, so nothing is left to compare on."
         )
     return model.standing(common), champion.standing(common)
 
