@@ -60,7 +60,7 @@ def test_a_class_blind_score_still_gives_the_recall_of_each_labelled_class():
 
 def test_a_mast_and_a_moving_target_are_each_shown_once():
     frames = [
-        ("a", number, boxes(at(10 + 5 * number), "bird"), boxes(at(300, 380), "bird", [0.99, 0.6]))
+        ("a", number, boxes(at(10 + 70 * number % 200), "bird"), boxes(at(300, 380), "bird", [0.99, 0.6]))
         for number in range(40)
     ]
     crops = broken_down(frames).crops.result()
@@ -68,9 +68,14 @@ def test_a_mast_and_a_moving_target_are_each_shown_once():
     assert len(crops["misses"]) == 1
 
 
+def test_a_mast_in_many_stills_of_one_camera_is_shown_once():
+    frames = [(f"{number}.png", None, Detections.empty(), boxes(at(300), "bird")) for number in range(9)]
+    assert len(broken_down(frames).crops.result()["false_alarms"]) == 1
+
+
 def test_a_cluttered_clip_does_not_push_the_others_out_of_the_crops():
     clutter = [[x, y, 4, 4] for x in range(0, 400, 30) for y in range(0, 300, 30)]
     frames = [("busy", 0, Detections.empty(), boxes(clutter, "bird", 0.9))]
-    frames += [(name, 0, Detections.empty(), boxes(at(10), "bird", 0.6)) for name in "xy"]
+    frames += [(name, 0, Detections.empty(), boxes(at(x), "bird", 0.6)) for name, x in (("x", 10), ("y", 50))]
     clips = [crop.case.clip for crop in broken_down(frames).crops.result()["false_alarms"]]
     assert clips == ["busy", "x", "y", *["busy"] * 5]

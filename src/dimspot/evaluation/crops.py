@@ -1,8 +1,9 @@
 """A few crops of hits and mistakes, each of a different object, kept while frames stream past."""
 
+import math
 import random
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,10 +17,12 @@ SHOWN = 8
 """Crops of each kind."""
 CANDIDATES = 64
 """Objects of each kind whose crops are held, so that those shown can come from different clips."""
-SAME_PLACE = 24
-"""Pixels. A case this near to where one of its clip and class was last seen shows the same object."""
+SAME_PLACE, SAME_PIXEL = 24, 3
+"""Pixels. A false alarm this near to the last one is the same object: in one clip, and across clips."""
 CROP_SIDES = (32, 512)
+"""The least and the greatest, in pixels."""
 CROP_TO_BOX = 2.5
+"""A crop's side over its box's, which leaves some background in view."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +56,10 @@ class Crop:
     """Both in the crop's coordinates."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Track:
+    """One object: where it was last seen, and its crop of the highest rank."""
+
     last: Case
     rank: float
     crop: Crop
@@ -69,14 +74,14 @@ class Crops:
 
     def add(self, case: Case, image: Array, outcome: Outcome) -> None:
         """Offer a case, with the (H, W) image and the outcome of its frame."""
-        rank = case.score or 0 if case.kind == FALSE_ALARM else self._random.random()
+        rank = (case.score or 0) if case.kind == FALSE_ALARM else self._random.random()
         tracks = self._tracks[case.kind]
-        for at, track in enumerate(tracks):
-            if _same_object(track.last, case):
-                if rank > track.rank:
-                    track = _Track(case, rank, _crop(case, image, outcome))
-                tracks[at] = replace(track, last=case)
-                return
+        if earlier := [track for track in tracks if _same_object(track.last, case)]:
+            track = min(earlier, key=lambda track: _distance(track.last, case))
+            track.last = case
+            if rank > track.rank:
+                track.rank, track.crop = rank, _crop(case, image, outcome)
+            return
         weakest = min((track.rank for track in tracks), default=rank)
         new_clip = all(track.last.clip != case.clip for track in tracks)
         if len(tracks) < CANDIDATES or rank > weakest or new_clip:
@@ -94,10 +99,20 @@ class Crops:
 
 
 def _same_object(last: Case, case: Case) -> bool:
-    if (last.clip, last.label, last.detected) != (case.clip, case.label, case.detected):
-        return False
-    reach = max(SAME_PLACE, case.w, case.h)
-    return abs(last.x - case.x) <= reach and abs(last.y - case.y) <= reach
+    if case.kind == FALSE_ALARM:
+        return _distance(last, case) <= (
+            max(SAME_PLACE, case.w, case.h) if last.clip == case.clip else SAME_PIXEL
+        )
+    # Labels carry no identity, so targets of one clip are known to differ only if they share a frame.
+    return (last.clip, last.label) == (case.clip, case.label) and last.frame != case.frame
+
+
+def _distance(first: Case, second: Case) -> float:
+    across, down = (
+        first.x - second.x + (first.w - second.w) / 2,
+        first.y - second.y + (first.h - second.h) / 2,
+    )
+    return math.hypot(across, down)
 
 
 def _by_turns(tracks: list[_Track]) -> list[_Track]:

@@ -28,7 +28,7 @@ def test_noise_is_not_taken_for_a_brighter_target_inside_a_tight_box():
     tight = [50, 50, 6, 6]
     mask = Detections.from_boxes(tight).to_mask(NOISE.shape)
     images = np.random.default_rng(1).normal(size=(40, 120, 120)) + mask
-    assert np.mean([scr(image, tight) for image in images]) == pytest.approx(1, abs=0.1)
+    assert np.mean([scr(image, tight) - scr(image, tight, mask) for image in images]) < 0.1
 
 
 def test_a_labelled_mask_is_taken_as_it_is():

@@ -114,6 +114,7 @@ def test_the_page_says_what_is_best_what_was_left_out_and_what_went_wrong(projec
     lines = shown.locator(".wrong_classes figcaption").first.inner_text().splitlines()
     assert (lines[0], lines[1][:-5], lines[2][:19]) == (f"{ODD} taken for bird", CLIP, "frame 12, score 0.8")
     assert shown.locator(".confusion tbody td").all_inner_texts() == ["8", "0", "8", "0", "0", ""]
+    assert shown.locator(".by-class td:last-child").all_inner_texts() == ["0.000", "1.000"]
     assert (layout.REPORT.parent / shown.locator("a").get_attribute("href")).is_file()
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
 
@@ -207,6 +208,6 @@ def test_a_score_report_replaces_only_an_earlier_one_and_keeps_what_was_added(tm
     (tmp_path / "paper.tex").write_text("mine")
     write_score_report(tmp_path, "theirs", *scored(0.5), ["a note"])
     page = mine.read_text("utf-8")
-    assert "theirs hits 8 of 16 targets" in page
+    assert "theirs hit 8 of 16 targets, give 8 the wrong class and miss 0." in page
     assert "a note" in page
     assert (tmp_path / "paper.tex").read_text() == "mine"

@@ -54,6 +54,6 @@ def _strongest_blob(excess: Array, box: Array, deviation: float) -> Array:
         labels = cv2.connectedComponents(above.view(np.uint8))[1]
         blobs.append((labels == labels.flat[peak]) & box if above.flat[peak] else box)
     best = max(blobs, key=energy)
-    # The largest of n squared normal deviates is about 2 ln n, and each pixel was picked partly for its noise.
-    chance = (2 * math.log(box.sum()) + best.sum() / 2 + EVIDENCE) * deviation**2
+    # The largest of n squared normal deviates is about 2 ln n.
+    chance = (2 * math.log(box.sum()) + EVIDENCE) * deviation**2
     return best if energy(best) - energy(box) > chance else box

@@ -8,6 +8,7 @@ from dimspot.evaluation.metrics.tally import Metrics, Table, ratio
 from dimspot.evaluation.metrics.target import MATCH_DISTANCE
 
 BETA_SQUARED = 0.3
+"""The weight of recall in F, as the salient-object benchmarks set it."""
 
 
 class MaskTally:

@@ -18,7 +18,7 @@ TARGET_SPREAD = 4
 
 
 class Sweep:
-    """Counts per threshold, so its size does not depend on the number of frames."""
+    """Hits and detections at each threshold. Its size does not depend on the number of frames."""
 
     def __init__(self, probabilities: bool) -> None:
         self.thresholds = PROBABILITIES if probabilities else UNBOUNDED

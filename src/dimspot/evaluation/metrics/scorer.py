@@ -40,6 +40,7 @@ class Outcome:
 
 
 def as_one_class(targets: Detections) -> Detections:
+    """The same targets, all of the default class."""
     return replace(targets, classes=np.full(len(targets), DEFAULT_CLASS))
 
 
@@ -152,6 +153,7 @@ class Scorer:
         return np.array([target.scr for target in before])
 
     def result(self) -> Scores:
+        """The metrics and curves of all frames so far."""
         ap, pr = self._boxes.result()
         metrics = {
             **target_metrics(self._hits, self._detections, self._targets, self._frames),

@@ -11,12 +11,15 @@ Table = Mapping[str, Sequence[Any]]
 
 
 def ratio(part: float, whole: float) -> float | None:
+    """None where `whole` is 0."""
     return float(part / whole) if whole else None
 
 
 def from_rows(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> Table:
+    """The table whose rows hold a value for each of `columns`, in order."""
     return {name: [row[at] for row in rows] for at, name in enumerate(columns)}
 
 
 def rows_of(table: Table) -> list[dict[str, Any]]:
+    """Each row, by column name."""
     return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]

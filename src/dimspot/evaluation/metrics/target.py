@@ -9,11 +9,14 @@ from dimspot.detections import Array, Detections
 from dimspot.evaluation.metrics.tally import Metrics, Table, ratio
 
 MATCH_DISTANCE = 3.0
-"""Pixels."""
+"""Pixels, as in the infrared benchmarks."""
 SCR_EDGES = (0, 1, 2, 3, 4, 6, 8, 12, 20)
 SIZE_EDGES = (0, 2, 3, 4, 6, 8, 12, 16, 32, 64)
 """Of the square root of a target's box area, in pixels."""
+LARGEST_RATIO, LARGEST_EXTRA = 3, 32
+"""A hit's longer side is at most this many times its target's, plus this many pixels."""
 _PAIRS_AT_ONCE = 2**14
+"""Bounds the memory that a frame with many targets and many detections takes."""
 
 
 def near_pairs(targets: Array, boxes: Array, centres: Array) -> tuple[Array, Array]:
@@ -24,7 +27,7 @@ def near_pairs(targets: Array, boxes: Array, centres: Array) -> tuple[Array, Arr
     """
     halves, sides = targets[:, 2:] / 2, np.maximum(boxes[:, 2], boxes[:, 3])
     middles, reaches = targets[:, :2] + halves - 0.5, np.maximum(halves, MATCH_DISTANCE)
-    largest = 6 * np.maximum(halves[:, :1], halves[:, 1:]) + 32
+    largest = LARGEST_RATIO * targets[:, 2:].max(axis=1, keepdims=True) + LARGEST_EXTRA
     pairs, step = [], _PAIRS_AT_ONCE // max(len(boxes), 1) + 1
     for start in range(0, max(len(targets), 1), step):
         part = slice(start, start + step)
@@ -80,6 +83,7 @@ class PdByBin:
 
 
 def target_metrics(hits: int, detections: int, targets: int, frames: int) -> Metrics:
+    """F1, precision, recall and false alarms per frame, from counts over all frames."""
     return {
         "target_f1": ratio(2 * hits, targets + detections),
         "target_precision": ratio(hits, detections or targets),

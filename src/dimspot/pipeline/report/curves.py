@@ -36,6 +36,8 @@ PLOTS = {
     "pixel_pr": Plot("Pixels", "pixel_pr", "recall", "precision", "Recall", "Precision"),
     "pixel_f": Plot("Pixel F by threshold", "pixel_pr", "threshold", "f", "Threshold", "F"),
 }
+LONGEST_NAME = 24
+"""Letters that fit in a legend."""
 CURVES = sorted({plot.curve for plot in PLOTS.values()})
 
 
@@ -94,15 +96,24 @@ def _lines(name: str, curve: Table, plot: Plot) -> Iterator[tuple[str, Array, Ar
     classes = np.array(curve.get("class", [""] * len(x)))
     for own in (names := np.unique(classes)):
         rows = classes == own
-        label = f"{name}: {own}" if len(names) > 1 else name
+        label = f"{_short(name)}: {_short(own)}" if len(names) > 1 else _short(name)
         yield f"{label} (AP {y[rows].mean():.2f})" if own else label, x[rows], y[rows]
+
+
+def _short(name: str) -> str:
+    """Cut in the middle, since names that are alike often differ at the end."""
+    half = LONGEST_NAME // 2
+    return name if len(name) <= LONGEST_NAME else f"{name[:half]}\N{HORIZONTAL ELLIPSIS}{name[1 - half :]}"
 
 
 def plot_loss(path: Path, name: str, history: Table) -> None:
     """Draw the training loss of the model `name` by epoch, and a validation metric beside it."""
     with figure(path, (4, 3), layout=None) as drawing:
         axes = drawing.add_axes(
-            (0.17, 0.19, 0.68, 0.71), title=f"Training of {name}", xlabel="Epoch", ylabel="Training loss"
+            (0.17, 0.19, 0.68, 0.71),
+            title=f"Training of {_short(name)}",
+            xlabel="Epoch",
+            ylabel="Training loss",
         )
         axes.plot(history["epoch"], history["train_loss"], color="k", marker=".")
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))

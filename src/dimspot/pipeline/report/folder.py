@@ -1,5 +1,6 @@
 """The folder that holds one model's evaluation: its curves, tables and crops."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from dimspot.evaluation.breakdown import Breakdown
 from dimspot.evaluation.crops import Case
 from dimspot.evaluation.metrics.scorer import Scores
-from dimspot.evaluation.metrics.tally import from_rows
+from dimspot.evaluation.metrics.tally import Table, from_rows, rows_of
 from dimspot.evaluation.tables import write_curve
 from dimspot.io.files import atomic, write_text
 from dimspot.io.images import write_image
@@ -36,6 +37,7 @@ def write_evaluation(
         **breakdown.tables(),
         "crops": from_rows([f.name for f in fields(Case)], shown),
     }
+    tables["by_class"] = _with_ap50(tables["by_class"], scores.curves["pr"])
     with atomic(folder) as draft:
         draft.mkdir()
         for kind, table in tables.items():
@@ -44,3 +46,11 @@ def write_evaluation(
         for kind, own in crops.items():
             write_image(draft / f"{kind}.png", strip(own))
         write_text(draft / NOTES, "".join(f"{note}\n" for note in notes))
+
+
+def _with_ap50(by_class: Table, curves: Table) -> Table:
+    precisions: dict[str, list[float]] = {}
+    for row in rows_of(curves):
+        precisions.setdefault(row["class"], []).append(row["precision"])
+    means = {name: statistics.fmean(own) for name, own in precisions.items()}
+    return {**by_class, "ap50": [means.get(name) for name in by_class["class"]]}

@@ -116,7 +116,9 @@ def write_score_report(
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
         draft = Path(scratch, "report")
         write_evaluation(draft, name, scores, breakdown, notes)
-        section = Section(name, _score_summary(name, metrics), [Model(name, [metrics], metrics, draft)])
+        section = Section(
+            name, _score_summary(name, metrics, breakdown), [Model(name, [metrics], metrics, draft)]
+        )
         write_tables(draft, "table", section.table)
         write_text(
             folder / "index.html", render([section], {}, "Predictions, scored against labels.", _SCORE)
@@ -127,12 +129,14 @@ def write_score_report(
             path.replace(folder / path.name)
 
 
-def _score_summary(name: str, metrics: Mapping[str, float]) -> str:
-    false = f"{metrics.get('false_alarms_per_frame', 0):.3g} false alarms a frame"
-    if not (targets := metrics["targets"]):
-        return f"The labels hold no target. {name} gives {false}."
-    hits = round(metrics["target_recall"] * targets)
-    return f"{name} hits {hits:,} of {targets:,} targets with {false}, an F1 of {metrics['target_f1']:.3f}."
+def _score_summary(name: str, metrics: Mapping[str, float], breakdown: Breakdown) -> str:
+    clips = breakdown.tables()["by_clip"]
+    hits, misses, wrong, false = (sum(clips[kind]) for kind in KINDS.values())
+    return (
+        f"The predictions in {name} hit {hits:,} of {metrics['targets']:,} targets"
+        + (f", give {wrong:,} the wrong class" if wrong else "")
+        + f" and miss {misses:,}. They raise {false:,} false alarms in {metrics['frames']:,} frames."
+    )
 
 
 def _plots(section: Section, scratch: Path) -> dict[str, str]:

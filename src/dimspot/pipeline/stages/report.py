@@ -17,6 +17,7 @@ SUBTITLE = (
 
 
 def run(params: Params) -> None:
+    """Gather what `evaluate` and `promote` stored for every model in params.yaml."""
     datasets: dict[str, list[str]] = {}
     for name, model in params.models.items():
         datasets.setdefault(model.dataset, []).append(name)

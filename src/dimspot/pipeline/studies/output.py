@@ -20,4 +20,5 @@ def results(path: Path, study: str, name: str, origin: Mapping[str, Any]) -> Ite
 
 
 def write_rows(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Write rows that have the same keys as a CSV file."""
     write_curve(path, {key: [row[key] for row in rows] for key in rows[0]})

@@ -20,6 +20,7 @@ from dimspot.pipeline.studies.papers.verdicts import Scored, compare, late_growt
 
 
 def conclude(study: Study) -> None:
+    """Judge each claim from the stored resamples, and write results/."""
     costs = json.loads(COSTS.read_text())
     histories = {name: read_curve(layout.history(name)) for name in study.models}
     scores = {

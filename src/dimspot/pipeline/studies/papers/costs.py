@@ -12,6 +12,7 @@ COSTS = Path("reports/costs.json")
 
 
 def count(study: Study) -> None:
+    """Write the parameters and FLOPs of each network to `COSTS`."""
     from dimspot.training.export import cost
     from dimspot.training.network import make_task
 

@@ -5,6 +5,7 @@ from dimspot.pipeline.studies.papers.settings import Study
 
 
 def prepare(study: Study) -> None:
+    """Run the data stages for every data set. Only those that a model learns from are split."""
     params = study.project()
     simulate.run(params)
     for stage in (extract, inject):

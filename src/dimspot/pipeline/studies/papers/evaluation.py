@@ -1,7 +1,7 @@
 """One model's scores on each of its tests, and on resamples of their groups."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -30,16 +30,17 @@ SHOWN = 3
 
 
 def evaluate(study: Study, name: str) -> None:
-    entry(study.models, name)
+    """Score the model `name` on each of its tests, into a folder for each."""
+    settings = entry(study.models, name)
     file = layout.model_file(name)
     with model_run(name, file, read_info(file), "evaluate") as run:
         with atomic(layout.evaluation(name)) as folder:
             folder.mkdir()
             for test in (test for test, models in study.tests.items() if name in models):
                 (folder / test).mkdir()
-                draws = _score(
-                    load(file), _test_frames(study, test), folder / test, study.metrics, study.seed
-                )
+                detector, frames = load(file), _test_frames(study, test)
+                classes = classes_of(detector, frames, settings.rename, settings.ignore_classes).names
+                draws = _score(study, detector, classes, frames, folder / test)
                 run.log_metrics({f"test_{key} - {test}": column[0] for key, column in draws.items()})
         run.log_files(layout.evaluation(name), "evaluation")
 
@@ -52,9 +53,8 @@ def _test_frames(study: Study, name: str) -> Subset:
 
 
 def _score(
-    detector: Detector, test: Subset, folder: Path, metrics: Collection[str], seed: int
+    study: Study, detector: Detector, classes: Mapping[str, str] | None, test: Subset, folder: Path
 ) -> dict[str, Array]:
-    classes = classes_of(detector, test).names
     new = partial(Scorer, detector.min_score, probabilities=detector.probabilities, classes=classes)
     scorers: dict[str, Scorer] = defaultdict(new)
     with_targets = [frame for frame in test.frames if frame.boxes]
@@ -68,8 +68,8 @@ def _score(
             parts = {"input": image, "output": prediction.score_map, "boxes": sample.truth.boxes}
             panels |= {f"{key}{shown.index(sample.frame)}": value for key, value in parts.items()}
     names = sorted(scorers)
-    groups, counts = [scorers[name] for name in names], draw_counts(len(names), seed)
-    draws = resample(new(), groups, counts, metrics)
+    groups, counts = [scorers[name] for name in names], draw_counts(len(names), study.seed)
+    draws = resample(new(), groups, counts, study.metrics)
     # Without one of the classes, a mean over classes would be another metric.
     for kind in {kind for frame in with_targets for kind in frame.classes} if classes else ():
         holds = np.isin(names, [frame.group for frame in with_targets if kind in frame.classes])

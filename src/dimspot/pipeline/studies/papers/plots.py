@@ -68,6 +68,7 @@ def _of_class(curve: Table, name: str) -> Table:
 
 
 def plot_training(path: Path, histories: Mapping[str, Table]) -> None:
+    """The loss and the validation score of each network, by epoch."""
     with figure(path, (9, 3.4)) as drawing:
         losses, scores = drawing.subplots(1, 2)
         styles = ((colour, dashes) for dashes in cycle(("-", "--", ":")) for colour in COLOURS)

@@ -40,7 +40,10 @@ class CostClaim(Settings):
 
 
 class Study(Params):
+    """docs/studies.md explains each key."""
+
     data: Path
+    """The folder of public data."""
     preset: Literal["laptop", "paper"] = "laptop"
     network: str
     """The paper's network. Under the paper preset, its entry there gives all rivals their size and budget."""
@@ -66,6 +69,11 @@ class Study(Params):
         for again, first in self.repeats.items():
             if self.models[again] != self.models[first]:
                 raise ValueError(f"repeats: {again} differs from {first}. Give both the same entry")
+        for name, model in self.models.items():
+            if model.seeds > 1:
+                raise ValueError(
+                    f"models.{name}: a study takes no `seeds`. List another entry under `repeats`"
+                )
         check("tests", self.tests, self.datasets)
         check("metrics", self.metrics, RESAMPLED)
         for test, models in self.tests.items():
@@ -118,6 +126,7 @@ class Study(Params):
         return NetworkSettings.model_validate(dict(own) | {key: paper[key] for key in taken})
 
     def public(self, path: Path) -> Path:
+        """Where `path` lies in the folder of public data, which must hold it."""
         if not (self.data / path).exists():
             raise DimspotError(
                 f"There is no {self.data / path}. Set `data` in this study's params.yaml to the folder of "

@@ -16,14 +16,17 @@ UNITS = {"fa": 1, "mae": 1e6} | dict.fromkeys(RATIOS, 1)
 
 
 def label(metric: str) -> str:
+    """The heading of a metric, with its unit."""
     return METRICS[metric][0] + {"fa": ", ppm", "mae": ", ppm"}.get(metric, "" if metric in RATIOS else ", %")
 
 
 def in_units(metric: str, value: float) -> float:
+    """A value in the unit that `label` names."""
     return value * UNITS.get(metric, 100)
 
 
 def number(value: float) -> str:
+    """One decimal under 100, and none from there up."""
     if math.isinf(value):
         return "∞" if value > 0 else "-∞"
     return f"{value:,.{abs(value) < 99.95:d}f}"
@@ -46,6 +49,7 @@ def scores_table(study: Study, scores: Mapping[str, Scored], costs: Costs) -> st
 
 
 def claims_table(study: Study, comparisons: Sequence[Comparison], costs: Costs) -> str:
+    """A row for each claim and metric, with the comparison that decides it."""
     rows = []
     for (title, metric), own in groupby(comparisons, lambda each: (each.claim, each.metric)):
         worst, claim = deciding(list(own)), study.claims[title]

@@ -18,6 +18,7 @@ HOLDS, FAILS = "holds", "does not hold"
 SHORT, FEW_GROUPS, FEW_SEEDS = "too short to tell", "too few groups to tell", "too few seeds to tell"
 WORST_FIRST = (FAILS, SHORT, FEW_SEEDS, FEW_GROUPS, HOLDS)
 LEAST_GROUPS = 5
+"""With fewer, a bootstrap has too few distinct resamples to give an interval."""
 
 
 @dataclass(frozen=True)

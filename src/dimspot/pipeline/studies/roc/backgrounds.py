@@ -15,6 +15,10 @@ from dimspot.pixels import grey
 SIDE = 256
 MARGIN = 15
 """Half the largest window. Pixels this near an edge are not counted."""
+TARGET_GUARD = 9
+"""The side of the square around each pixel of a real target that is not counted."""
+ROUNDING_VARIANCE = 1 / 12
+"""That of whole grey levels, and so the least that a flat patch can have."""
 INFRARED, HYPERSPECTRAL = Path("infrared/sirst"), Path("multiband/sandiego.npz")
 
 
@@ -41,6 +45,7 @@ def backgrounds(data: Path, bands: int, frames: int, seed: int) -> dict[str, lis
 
 
 def say_what_is_missing(data: Path) -> None:
+    """Name each real background that the folder `data` lacks."""
     for path in (data / INFRARED, data / HYPERSPECTRAL):
         if not path.exists():
             console.print(f"There is no {path}, so that background is left out. See `data` in params.yaml.")
@@ -68,10 +73,12 @@ def _scene(pixels: Array, targets: Array) -> Scene:
     """The deviation is that of the square that reaches MARGIN pixels from a target, as in its SCR."""
     planes, square = np.moveaxis(pixels, 2, 0).astype(np.float64), (2 * MARGIN + 1,) * 2
     variance = [cv2.blur(plane**2, square) - cv2.blur(plane, square) ** 2 for plane in planes]
-    return Scene(pixels, _counted(targets), np.sqrt(np.maximum(variance, 1 / 12)))
+    return Scene(pixels, _counted(targets), np.sqrt(np.maximum(variance, ROUNDING_VARIANCE)))
 
 
 def _counted(targets: Array) -> Array:
     counted = np.zeros(targets.shape, bool)
     counted[MARGIN:-MARGIN, MARGIN:-MARGIN] = True
-    return counted & ~cv2.dilate(targets.astype(np.uint8), np.ones((9, 9), np.uint8)).astype(bool)
+    return counted & ~cv2.dilate(
+        targets.astype(np.uint8), np.ones((TARGET_GUARD, TARGET_GUARD), np.uint8)
+    ).astype(bool)

@@ -47,6 +47,7 @@ class Case(Settings):
         )
 
     def build(self) -> Cfar | Glrt:
+        """The detector of this case."""
         if self.detector == "cfar":
             return Cfar(self.window, fusion=self.fusion)
         return Glrt(self.window, pattern=np.ones((self.side | 1,) * 2))

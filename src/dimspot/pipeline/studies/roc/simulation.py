@@ -29,6 +29,7 @@ class Curve:
 
     @property
     def area(self) -> float:
+        """The area under a ROC, given its (N,) false-alarm rates and Pd in rising order."""
         return area(self.pfa, self.pd)
 
 
@@ -37,6 +38,7 @@ def area(pfa: Array, pd: Array) -> float:
 
 
 def simulate(case: Case, scenes: Sequence[Scene], seed: int) -> Curve:
+    """The ROC of `case` over all counted pixels of `scenes`. `seed` draws the resamples of its band."""
     # Neighbouring pixels share their windows, so whole frames are resampled, or strips where frames are few.
     strips = -(-_LEAST_GROUPS // len(scenes))
     groups = [part for scene in scenes for part in np.array_split(scores(case, scene), strips, axis=1)]

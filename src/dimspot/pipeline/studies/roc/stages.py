@@ -26,6 +26,7 @@ _DETECTORS = [(name, window) for name in ("cfar", "glrt", "rx") for window in (5
 
 
 def run_experiment(name: str) -> None:
+    """Simulate each case of the experiment `name` on each background, beside its theory."""
     study = RocStudy.read(layout.PARAMS)
     experiment = entry(study.experiments, name)
     scenes = cache(lambda bands: backgrounds(study.data, bands, study.frames, study.seed))
@@ -50,6 +51,7 @@ def run_experiment(name: str) -> None:
 
 
 def run_false_alarms() -> None:
+    """Measure the false-alarm rate that each statistical detector gives, at each rate asked for."""
     study = RocStudy.read(layout.PARAMS)
     with _stage("false-alarms", study, {}) as (folder, run):
         rows = []
