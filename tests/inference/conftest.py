@@ -1,6 +1,14 @@
+import csv
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from dimspot import detect_files, read_video
 from dimspot.detector import MapDetector
 from dimspot.errors import DimspotError
 from dimspot.io.images import write_image
@@ -11,7 +19,7 @@ from dimspot.pixels import grey
 class Bright(MapDetector):
     """Finds what is brighter than the frame's median, and rejects a white frame."""
 
-    name, min_score = "bright", 50.0
+    name, identity, min_score = "bright", "bright", 50.0
 
     def _maps(self, window, missing):
         frame = grey(window[self.before]).astype(np.float32)
@@ -31,6 +39,65 @@ def _scene(points, shape=(48, 64), level=20, dtype=np.uint8):
 @pytest.fixture
 def bright():
     return Bright()
+
+
+@pytest.fixture
+def contents():
+    """The files that a user sees in a folder."""
+
+    def read(folder="out"):
+        files = {p.relative_to(folder).as_posix(): p for p in Path(folder).rglob("*") if p.is_file()}
+        return {name: content(path) for name, path in files.items() if not name.startswith(".")}
+
+    def content(path):
+        with suppress(DimspotError):
+            if path.suffix == ".mp4":  # The encoder does not always give the same bytes twice.
+                return [(number, frame.shape) for number, frame in read_video(path)]
+        return path.read_bytes()
+
+    return read
+
+
+@pytest.fixture
+def table():
+    """The rows of a table in the folder `out`."""
+
+    def read(name="detections.csv"):
+        path = Path("out", name)
+        return list(csv.DictReader(path.read_text().splitlines())) if path.exists() else []
+
+    return read
+
+
+@pytest.fixture
+def eventually():
+    """Waits until a condition holds."""
+
+    def wait(condition, seconds=60):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, "it never happened"
+            time.sleep(0.05)
+
+    return wait
+
+
+@pytest.fixture
+def running(bright):
+    """Runs `detect_files` into `out` during a `with` block. The future then holds its summary."""
+
+    @contextmanager
+    def run(sources, **options):
+        stop = threading.Event()
+        with ThreadPoolExecutor(1) as pool:
+            summary = pool.submit(detect_files, sources, bright, "out", stop=stop, progress=False, **options)
+            try:
+                yield summary
+            finally:
+                stop.set()
+                summary.result()
+
+    return run
 
 
 @pytest.fixture

@@ -2,15 +2,15 @@ from pathlib import Path
 
 import pytest
 
-from dimspot.inference.names import Names
+from dimspot.inference.names import Names, output_names
 from dimspot.inference.sources import find_sources
 from dimspot.io.clips import Clip
 
 
 def files(*sources, sequences=False):
-    clips, problems = find_sources(sources, sequences)
-    assert problems == []
-    return [" ".join(file.as_posix() for file in clip.files) for clip in clips]
+    found = find_sources(sources, sequences)
+    assert found.failures == []
+    return [" ".join(file.as_posix() for file in clip.files) for clip in found.clips]
 
 
 def test_files_folders_and_globs_in_natural_order_without_repeats(footage, tmp_path):
@@ -39,9 +39,9 @@ def test_a_source_without_footage_is_named(source, footage):
     footage("a.png")
     Path("empty").mkdir()
     Path("notes.txt").touch()
-    clips, (problem,) = find_sources([source, "a.png"], False)
-    assert len(clips) == 1
-    assert problem.startswith(source)
+    found = find_sources([source, "a.png"], False)
+    assert len(found.clips) == 1
+    assert [str(each.path) for each in found.failures] == [source or '""']
 
 
 @pytest.mark.parametrize(
@@ -55,5 +55,16 @@ def test_a_source_without_footage_is_named(source, footage):
     ],
 )
 def test_names_are_plain_where_they_can_be_and_never_shared(expected):
-    names = Names.of([Clip(name, (Path(name),), "still") for name in expected])
-    assert names.images == {Path(file): name for file, name in expected.items()}
+    names = output_names([Clip(name, (Path(name),), "still") for name in expected], {})
+    assert names == [Names(None, {file: name}) for file, name in expected.items()]
+
+
+def test_a_new_source_takes_no_name_that_is_in_use():
+    clips = [Clip(name, (Path(name),), "video") for name in ("a/x.mp4", "b/x.mp4", "y.mp4")]
+    names = output_names(clips, {0: Names("x", {})}, [Names("Y", {})])
+    assert [each.clip for each in names] == ["x", "b_x", "y_2"]
+
+
+def test_addresses_that_differ_only_in_a_secret_are_two_sources():
+    found = find_sources(["http://h/v?token=a", "http://h/v?token=b", "http://h/v?token=a"], False)
+    assert [clip.name for clip in found.clips] == ["http://h/v?token=***", "http://h/v?token=*** (2)"]

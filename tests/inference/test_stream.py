@@ -2,15 +2,25 @@ import weakref
 from operator import length_hint
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
 from dimspot import DimspotError, detect_stream, read_video
+from dimspot.io.images import write_image
 from dimspot.pixels.overlap import BATCH_FRAMES, PIXELS_AT_ONCE, overlapped
 
 
-@pytest.mark.parametrize(("before", "after", "length"), [(0, 1, 5), (2, 2, 7), (3, 0, 2), (1, 2, 1)])
-def test_a_temporal_detector_sees_the_same_windows_as_in_a_sequence(before, after, length, footage, bright):
+@pytest.mark.filterwarnings("ignore::dimspot.detector.NoMotionWarning")
+@pytest.mark.parametrize(
+    ("before", "after", "length"), [(0, 1, 5), (2, 2, 13), (3, 0, 2), (1, 2, 1), (1, 1, 12)]
+)
+def test_a_temporal_detector_sees_the_same_windows_as_in_a_sequence(
+    before, after, length, footage, bright, monkeypatch
+):
+    monkeypatch.setattr("dimspot.inference.segments.SEGMENT_FRAMES", 3)
+    monkeypatch.setattr("dimspot.inference.segments.CONTEXT_MULTIPLE", 0)
+
     def weigh(window, missing):
         scores = sum(frame * 2.0**place for place, frame in enumerate(window))
         return scores, scores
@@ -39,7 +49,7 @@ def test_failures_come_after_all_good_frames(footage, bright):
 
 def test_a_videos_rejected_frames_share_one_message(footage, bright):
     footage("v.mkv", *[[]] * 7, level=255)
-    with pytest.raises(DimspotError, match=r"v\.mkv, frame 0, 1, 2, 3, 4 and 2 more: The frame is saturated"):
+    with pytest.raises(DimspotError, match=r"v\.mkv, frame 0: The frame is saturated.*4, 5 and 1 more\.$"):
         list(detect_stream("v.mkv", bright))
 
 
@@ -95,3 +105,27 @@ def test_min_track_on_stills_names_the_fix(footage, bright):
     footage("a.png")
     with pytest.raises(DimspotError, match="--sequence"):
         list(detect_stream("a.png", bright, min_track=2))
+
+
+def test_an_error_comes_in_its_turn():
+    results = overlapped(lambda item: 1 / (item - 100), range(200), 2, lambda _: 1)
+    assert len([next(results) for _ in range(100)]) == 100
+    with pytest.raises(ZeroDivisionError):
+        next(results)
+
+
+@pytest.mark.filterwarnings("ignore::dimspot.detector.NoMotionWarning")
+def test_unrelated_stills_give_a_temporal_detector_what_each_gives_alone(footage, bright):
+    def mean(window, missing):
+        scores = np.mean(window, axis=0) - 200
+        return scores, scores
+
+    bright.before, bright.after, bright._maps = 1, 1, mean
+    rng = np.random.default_rng(0)
+    images = [cv2.resize(rng.integers(0, 170, (12, 16), np.uint8), (160, 120)) for _ in range(4)]
+    for i, image in enumerate(images):
+        image[50:53, 60:63] = 255
+        write_image(Path(f"stills/{i}.png"), image)
+    results = list(detect_stream("stills", bright))
+    np.testing.assert_array_equal([r.score_map for r in results], [bright.score_map(each) for each in images])
+    assert [result.tracks.tolist() for result in results] == [[1], [2], [3], [4]]

@@ -2,6 +2,8 @@
 
 import signal
 import sys
+import warnings
+from functools import cache
 
 import typer
 
@@ -22,10 +24,17 @@ app.add_typer(theory.app, name="theory")
 app.add_typer(study.app, name="study")
 
 
+@cache
+def _warn(message: str) -> None:
+    """Say each warning once, without the place in the code that it came from."""
+    typer.echo(f"Warning: {message}", err=True)
+
+
 def main() -> None:
     # As an exception, so that partial outputs are removed and runs are closed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     reuse_freed_memory()
+    warnings.showwarning = lambda message, *_: _warn(str(message))
     try:
         app()
     except (DimspotError, OSError) as error:

@@ -1,110 +1,285 @@
-"""The output folder: each run replaces the last one's files, and touches no others."""
+"""An output folder during a run: it saves each part of the work, and keeps the outputs in step with them.
 
-import json
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+Results that only add to the folder are shown as they come. Those that replace others, from another model or
+of a file that has changed, wait in the record until `publish`.
+"""
+
+import errno
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import astuple
+from functools import partial
 from pathlib import Path
 
-from dimspot.errors import DimspotError, raise_together, some
-from dimspot.io.files import file_hash, write_text
+from filelock import FileLock, Timeout
 
-RECORD = ".dimspot-detect.json"
-FORMAT = 1
+from dimspot.errors import DimspotError, raise_together
+from dimspot.inference import events
+from dimspot.inference.job import Job
+from dimspot.inference.outputs import Outputs
+from dimspot.inference.pictures import planned_pictures
+from dimspot.inference.planning import Task, plan
+from dimspot.inference.record import WORK, Entry, Record, mark, opened, recorded, unwritable
+from dimspot.inference.record import detected_sources as detected_sources
+from dimspot.inference.tables import (
+    COCO,
+    COLUMNS,
+    GAP_COLUMNS,
+    GAPS,
+    OPTIONAL,
+    TABLE,
+    TRACKS,
+    Row,
+    csv_lines,
+    write_coco,
+    write_csv,
+)
+from dimspot.inference.work import Part
+from dimspot.io.clips import Clip
 
-
-def recorded(folder: Path) -> dict[Path, str]:
-    """The files that `detect` last wrote in `folder`, with their hashes."""
-    files = {Path(name): digest for name, digest in _read(folder, "files").items()}
-    return {folder / name: digest for name, digest in files.items() if _stays_inside(name)}
-
-
-def detected_sources(folder: Path) -> dict[str, str]:
-    """Each file that the last run read in full, as its table spells it, and its mask or folder of masks."""
-    return {source: name for source, name in _read(folder, "sources").items() if _stays_inside(Path(name))}
-
-
-def _stays_inside(name: Path) -> bool:
-    return not name.anchor and ".." not in name.parts
-
-
-def _read(folder: Path, key: str) -> dict[str, str]:
-    path = folder / RECORD
-    if not path.is_file():
-        return {}
-    try:
-        record = json.loads(path.read_bytes())
-        if record["format"] > FORMAT:
-            raise DimspotError(
-                f"{path} has format {record['format']}, from a newer dimspot. Upgrade dimspot."
-            )
-        return {name: str(value) for name, value in record[key].items()}
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise DimspotError(f"{path}, the list of an earlier run's outputs, is damaged. Delete it.") from error
+PAGE, ADES = "index.html", "ades.xml"
 
 
 @contextmanager
-def replacing(out: Path, planned: Iterable[Path], sources: Mapping[Path, str]) -> Iterator[Path]:
-    """Yield an empty folder whose files, on success, take the place of the last run's in `out`.
-
-    `planned` names the files, and the folders of numbered frames, to be made: a clash is refused at once.
-    `sources`, as it stands at the end, is kept for `detected_sources`.
-    """
+def held(out: Path, job: Job, fresh: bool, ades: Mapping[str, str]) -> Iterator["Folder"]:
+    """Open `out` for one run, which holds it alone. The system frees the lock if the process dies."""
     if out.exists() and not out.is_dir():
         raise DimspotError(f"{out} is a file. Give a folder for the outputs.")
-    earlier = _unchanged(out)
-    doomed = {path.resolve() for path in earlier}
-    raise_together(
-        f"These sources are outputs in {out}, which this run would replace. Choose another output folder",
-        [str(path) for path in sources if doomed and path.resolve() in doomed],
-    )
-    _refuse_clashes(out, (file for name in planned for file in _present(out / name)), earlier)
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as scratch:
-        yield Path(scratch)
-        _publish(Path(scratch), out, sources)
-
-
-def _publish(draft: Path, out: Path, sources: Mapping[Path, str]) -> None:
-    # The table goes first and comes last: while it is there, the folder holds one whole run.
-    names = [file.relative_to(draft) for file in draft.rglob("*") if file.is_file()]
-    names.sort(key=lambda name: (name.suffix == ".csv", name))
-    hashes = {name.as_posix(): file_hash(draft / name) for name in names}
-    earlier = _unchanged(out)
-    _refuse_clashes(out, (out / name for name in names if (out / name).exists()), earlier)
-    for path in sorted(earlier, key=lambda path: path.suffix != ".csv"):
-        path.unlink()
-    for folder in sorted(
-        {out / up for path in earlier for up in path.relative_to(out).parents[:-1]}, reverse=True
-    ):
-        with suppress(OSError):  # It still holds someone's files.
-            folder.rmdir()
-    read = {str(path).encode(errors="backslashreplace").decode(): name for path, name in sources.items()}
-    # As ASCII, since a file's name on disk need not be valid text.
-    write_text(out / RECORD, json.dumps({"format": FORMAT, "files": hashes, "sources": read}, indent=2))
-    for name in names:
-        (out / name).parent.mkdir(parents=True, exist_ok=True)
-        (draft / name).replace(out / name)
-
-
-def _unchanged(out: Path) -> set[Path]:
-    """The last run's files. One that has been edited since is the user's."""
-    return {path for path, digest in recorded(out).items() if path.is_file() and file_hash(path) == digest}
-
-
-def _present(planned: Path) -> list[Path]:
-    if planned.is_dir():
-        return [file for file in planned.iterdir() if file.stem.isdigit()]
-    return [planned] if planned.exists() else []
-
-
-def _refuse_clashes(out: Path, present: Iterable[Path], earlier: set[Path]) -> None:
-    def identity(path: Path) -> tuple[int, str]:  # A file system may ignore letter case.
-        return path.stat().st_ino, path.name.casefold()
-
-    ours = set(map(identity, earlier))
-    if others := [path for path in present if identity(path) not in ours]:
+    recorded(out)  # A folder from a newer dimspot is refused before anything is written in it.
+    (out / WORK).mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(out / WORK / "lock").acquire(blocking=False)
+    except Timeout:
         raise DimspotError(
-            f"Files that detect did not write, or that have been changed since, would be overwritten: "
-            f"{some(others)}. Move them out of {out}, or choose another output folder."
+            f"Another run of detect is using {out}. Wait until it has ended, or choose another output folder."
+        ) from None
+    with lock, opened(out) as record:
+        try:
+            record.prepare(out)
+            yield Folder(out, record, job, fresh, ades)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise unwritable(out, error.strerror) from error
+
+
+class Folder:
+    """See `held`. All its methods are for one thread."""
+
+    def __init__(self, out: Path, record: Record, job: Job, fresh: bool, ades: Mapping[str, str]) -> None:
+        self._out, self._record, self._job, self._ades = out, record, job, ades
+        self._outputs, self._entries = Outputs(out, record), record.entries()
+        self._headers: dict[str, Sequence[str]] = {}
+        fingerprint = job.fingerprint()
+        same = record.runs(fingerprint) & {entry.run for entry in self._entries.values()}
+        self._run = max(same) if same and not fresh else record.add_run(fingerprint)
+        self.staging = out / WORK / f"run-{self._run}"
+        """Where the sources' pictures are written."""
+        if not fresh and (live := [entry.source for entry in self._other_runs() if entry.live]):
+            raise DimspotError(
+                f"{out} holds results from {live[0]}, made with other settings or another dimspot. "
+                "They cannot be made again. Choose another output folder, or add --fresh to delete them."
+            )
+
+    def _other_runs(self) -> list[Entry]:
+        """The entries that are shown, and were made with other settings."""
+        return [entry for entry in self._entries.values() if entry.run != self._run and entry.progress.shown]
+
+    def _own(self) -> list[Entry]:
+        own = (entry for entry in self._entries.values() if entry.run == self._run)
+        return sorted(own, key=lambda entry: entry.progress.order)
+
+    def _shown(self) -> list[Entry]:
+        return [entry for entry in self._own() if entry.progress.shown]
+
+    def holds(self, entry: Entry) -> bool:
+        """Whether the entry is still in the record."""
+        return entry.id in self._entries
+
+    def plan(self, clips: Sequence[Clip]) -> list[Task]:
+        """Enter these sources in the record, after all others, and say what is left to do for each."""
+        own = self._own()
+        tasks = plan(clips, self._job, self._run, own, self._is_intact)
+        self._refuse(tasks)
+        last, replacing = own[-1].progress.order if own else 0, bool(self._other_runs())
+        with self._record.step():
+            for order, task in enumerate(tasks, last + 1):
+                entry, progress = task.entry, task.entry.progress
+                progress.order, progress.failures = order, []
+                for old in (self._entries[key] for key in entry.replaces if key in self._entries):
+                    if not (old.progress.shown and old.progress.counts.get("frames")):
+                        self._remove(old)
+                entry.replaces = [key for key in entry.replaces if key in self._entries]
+                progress.shown = progress.shown or not (replacing or entry.replaces)
+                if task.grown and progress.checkpoint:
+                    self._record.remove(entry, tail_only=True)
+                    progress.done, progress.counts = False, progress.checkpoint["counts"]
+                self._record.add(entry)
+                self._entries[entry.id] = entry
+        if not replacing and (not self._headers or any(task.grown for task in tasks)):
+            self._refresh()  # This also mends whatever a kill left half done.
+        return tasks
+
+    def _is_intact(self, entry: Entry) -> bool:
+        placed, waiting = (
+            self._record.files(entry.id, placed=True),
+            self._record.files(entry.id, placed=False),
         )
+        if entry.live:  # A camera's pictures cannot be made again, and users may delete them.
+            return True
+        return all((self._out / name).exists() for name in placed) and all(
+            (self.staging / name).exists() or (self._out / name).exists() for name in waiting
+        )
+
+    def _refuse(self, tasks: Sequence[Task]) -> None:
+        """Raise before any work if it would end in the loss of a file."""
+        inside, written = self._out.resolve(), set(self._record.all_files())
+        files = ((file, file.resolve()) for task in tasks for file in task.clip.files) if written else ()
+        raise_together(
+            f"These sources are outputs in {self._out}, which may be replaced. Choose another output folder",
+            [
+                str(file)
+                for file, real in files
+                if real.is_relative_to(inside) and real.relative_to(inside).as_posix() in written
+            ],
+        )
+        due = [task for task in tasks if task.grown or not task.entry.progress.done]
+        pictures = (name for task in due for name in planned_pictures(task.names, self._job.save))
+        entries = [task.entry for task in tasks]
+        self._outputs.refuse_clashes([*self._tables(entries), *self._summaries(entries), *pictures])
+
+    def _remove(self, entry: Entry) -> None:
+        self._record.remove(entry)
+        del self._entries[entry.id]
+
+    def save(self, parts: Sequence[tuple[Entry, Part]]) -> None:
+        """Save these parts in one step, and add them to the outputs if their sources are shown."""
+        touched = {entry.id: entry for entry, _ in parts}.values()
+        with self._record.step():
+            for entry, part in parts:
+                progress, tail = entry.progress, part.checkpoint is None
+                for table, rows in part.rows.items():
+                    self._record.add_rows(entry.id, table, rows, tail)
+                self._record.add_files(entry.id, part.files, tail)
+                progress.counts = dict(Counter(progress.counts) + part.counts)
+                progress.columns = sorted(part.columns.union(progress.columns))
+                progress.done = part.done
+                progress.failures = [[str(each.path), *astuple(each)[1:]] for each in part.failures]
+                if part.checkpoint:
+                    progress.checkpoint = part.checkpoint | {"counts": progress.counts}
+            self._record.save_progress(touched)
+        if shown := [(entry, part) for entry, part in parts if entry.progress.shown]:
+            self._outputs.place({entry.id for entry, part in shown if part.files}, self.staging)
+            self._extend_tables(shown)
+        if any(entry.live and self._is_ready(entry) for entry in touched):
+            self.publish()  # A camera has no end to wait for.
+
+    def _extend_tables(self, parts: Sequence[tuple[Entry, Part]]) -> None:
+        needed = self._tables([entry for entry, _ in parts])
+        for table, columns in needed.items():
+            header = self._headers.get(table, ())
+            rows = (row for _, part in parts for row in part.rows.get(table, ()))
+            if set(columns) <= set(header):
+                data = b"".join(csv_lines(rows, header))
+                if not data or self._outputs.append(table, data):
+                    continue
+            self._write_table(table, self._tables(self._shown())[table])
+
+    @staticmethod
+    def _is_ready(entry: Entry) -> bool:
+        """Whether it has results that wait to replace others."""
+        progress = entry.progress
+        return (progress.done or entry.live) and not progress.shown and bool(progress.counts.get("frames"))
+
+    @property
+    def waiting(self) -> bool:
+        """Whether `publish` would replace any results."""
+        return any(map(self._is_ready, self._own()))
+
+    def publish(self, replace: bool = True) -> None:
+        """Bring all outputs up to date.
+
+        Args:
+            replace: Whether the results that wait take the place of the earlier ones now.
+        """
+        if replace and (ready := list(filter(self._is_ready, self._own()))):
+            self._refuse_to_place(ready)
+            leaving = {key for entry in ready for key in entry.replaces}
+            with self._record.step():
+                for entry in [e for e in self._entries.values() if e.run != self._run or e.id in leaving]:
+                    self._remove(entry)
+                for entry in self._own():
+                    entry.progress.shown = (
+                        self._entries.keys().isdisjoint(entry.replaces) or entry.progress.shown
+                    )
+                self._record.save_progress(self._own())
+        if not self._other_runs():
+            self._refresh()
+            self.summarise()
+
+    def _refuse_to_place(self, entries: Sequence[Entry]) -> None:
+        """A user may have put a file in the way since the run began. The old results must then stay."""
+        names = [name for entry in entries for name in self._record.files(entry.id, placed=False)]
+        self._outputs.refuse_clashes([*self._tables(entries), *self._summaries(entries), *names])
+
+    def _refresh(self) -> None:
+        mark(self._out)
+        shown = self._shown()
+        tables = self._tables(shown)
+        for table, columns in tables.items():
+            self._write_table(table, columns)
+        self._outputs.remove_orphans()
+        self._outputs.place((entry.id for entry in shown), self.staging)
+        self._outputs.keep_only([*tables, *self._summaries(shown)])
+
+    def summarise(self) -> None:
+        """Write the outputs that cannot be added to, such as the page of events."""
+        for name in () if self._other_runs() else self._summaries(self._shown()):
+            if name == PAGE:
+                from dimspot.inference.page import write_page
+
+                self._outputs.write(name, partial(write_page, self._out))
+            elif name == ADES:
+                from dimspot.inference.ades import write_ades
+
+                self._outputs.write(name, partial(write_ades, self._out, self._ades))
+            else:
+                self._outputs.write(
+                    name, partial(write_coco, rows=self._rows, classes=self._job.detector.classes)
+                )
+
+    def tidy(self) -> None:
+        """Delete the staging folders that no unfinished work needs. No source may be at work."""
+        unfinished = (e for e in self._entries.values() if not (e.progress.done and e.progress.shown))
+        needed = {f"run-{entry.run}" for entry in unfinished}
+        for staging in (self._out / WORK).glob("run-*"):
+            if staging.name not in needed:
+                shutil.rmtree(staging)
+
+    def _write_table(self, table: str, columns: Sequence[str]) -> None:
+        self._outputs.write(table, partial(write_csv, rows=self._rows(table), columns=columns))
+        self._headers[table] = columns
+
+    def _rows(self, table: str) -> Iterator[Row]:
+        return (row for entry in self._shown() for row in self._record.rows(entry.id, table))
+
+    @staticmethod
+    def _tables(entries: Sequence[Entry]) -> dict[str, Sequence[str]]:
+        """The tables that these sources need, each with its columns."""
+        moving = any(entry.clip_name for entry in entries)
+        filled = {name for entry in entries for name in entry.progress.columns} | (
+            {"track"} if moving else set()
+        )
+        tables: dict[str, Sequence[str]] = {TABLE: [*COLUMNS, *(name for name in OPTIONAL if name in filled)]}
+        if moving:
+            tables[TRACKS] = events.COLUMNS
+        if any(not entry.files for entry in entries):
+            tables[GAPS] = GAP_COLUMNS
+        return tables
+
+    def _summaries(self, entries: Sequence[Entry]) -> list[str]:
+        moving, save = any(entry.clip_name for entry in entries), self._job.save
+        wanted = {PAGE: moving, ADES: moving and "ades" in save, COCO: "coco" in save}
+        return [name for name in wanted if wanted[name]]

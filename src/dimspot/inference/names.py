@@ -1,48 +1,90 @@
 """Names for outputs, such that no two sources share one."""
 
 import os
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
-from dimspot.io.clips import Clip
+from dimspot.io.clips import Clip, chip_name
+
+K = TypeVar("K")
 
 
 @dataclass(frozen=True)
 class Names:
-    images: dict[Path, str]
-    """For each file that holds one image, whether still or part of a sequence."""
-    moving: dict[Path, str]
-    """For each video or sequence, by its first file."""
+    """The stems of one clip's outputs."""
 
-    @classmethod
-    def of(cls, clips: Sequence[Clip]) -> "Names":
-        images = [file for clip in clips if clip.kind == "still" or clip.files[1:] for file in clip.files]
-        moving = {
-            c.files[0]: c.files[0].parent if c.files[1:] else c.files[0] for c in clips if c.kind != "still"
-        }
-        return cls(_unique({file: file for file in images}), _unique(moving))
+    clip: str | None
+    """Of a video, sequence or live source as a whole."""
+    images: dict[str, str]
+    """Of each file that holds one image, whether still or part of a sequence, by its `source` cell."""
 
 
-def _unique(places: Mapping[Path, Path]) -> dict[Path, str]:
+def source_name(clip: Clip) -> str:
+    """How users see a clip: by its file, a sequence's folder, or an address without its secrets."""
+    return chip_name(_place(clip), clip.chip) if clip.files else clip.name
+
+
+def output_names(
+    clips: Sequence[Clip], kept: Mapping[int, Names], others: Iterable[Names] = ()
+) -> list[Names]:
+    """The names for each clip.
+
+    Args:
+        clips: All that a command names.
+        kept: The names that some of them already have, by their index. Outputs are never renamed.
+        others: The names of the other sources in the output folder.
+    """
+    taken = [*kept.values(), *others]
+    moving = {at: _with_chip(_place(clip), clip) for at, clip in enumerate(clips) if clip.kind != "still"}
+    files = [clip.files if clip.kind == "still" or clip.files[1:] else () for clip in clips]
+    images = [
+        {chip_name(file, c.chip): _with_chip(file, c) for file in own}
+        for c, own in zip(clips, files, strict=True)
+    ]
+    clip_stems = _unique(
+        moving,
+        {at: names.clip for at, names in kept.items() if names.clip},
+        (names.clip for names in taken if names.clip),
+    )
+    image_stems = _unique(
+        {source: place for own in images for source, place in own.items()},
+        {source: stem for names in kept.values() for source, stem in names.images.items()},
+        (stem for names in taken for stem in names.images.values()),
+    )
+    return [
+        Names(clip_stems.get(at), {key: image_stems[key] for key in own}) for at, own in enumerate(images)
+    ]
+
+
+def _place(clip: Clip) -> Path:
+    if not clip.files:
+        return Path(re.sub(r"[^\w-]+", "_", clip.name.rpartition("://")[2]).strip("_")[:100])
+    return clip.files[0].parent if clip.files[1:] else clip.files[0]
+
+
+def _with_chip(place: Path, clip: Clip) -> Path:
+    place = Path(os.path.abspath(place))  # noqa: PTH100  A link goes by its own name.
+    return place.with_name(f"{_stem(place)}_{clip.chip}.fits") if clip.chip else place
+
+
+def _unique(places: Mapping[K, Path], kept: Mapping[K, str], reserved: Iterable[str]) -> dict[K, str]:
     """A name for each file or folder: its stem, with folders, suffix and a number added as far as needed."""
-    groups: dict[str, dict[Path, Path]] = {}
+    groups: dict[str, dict[K, Path]] = {}
     for key, place in places.items():
-        place = Path(os.path.abspath(place))  # noqa: PTH100  A link goes by its own name.
         groups.setdefault(_folded(_stem(place)), {})[key] = place
-    names = {
-        key: _stem(place) for group in groups.values() if len(group) == 1 for key, place in group.items()
-    }
-    taken = {_folded(name) for name in names.values()}
-    for group in (group for group in groups.values() if len(group) > 1):
-        longer = _longer_names(list(group.values()))
-        for key, place in group.items():
-            names[key], number = longer(place), 1
+    names, taken = dict(kept), set(map(_folded, reserved))
+    for group in sorted(groups.values(), key=lambda group: len(group) > 1):  # Plain stems choose first.
+        name = _longer_names(list(group.values())) if len(group) > 1 else _stem
+        for key in (key for key in group if key not in kept):
+            names[key], number = name(group[key]), 1
             while _folded(names[key]) in taken:
                 number += 1
-                names[key] = f"{longer(place)}_{number}"
+                names[key] = f"{name(group[key])}_{number}"
             taken.add(_folded(names[key]))
     return names
 

@@ -19,8 +19,8 @@ class FrameResult:
 
     clip: Clip
     """The still image, video, sequence or live stream that the frame belongs to."""
-    source: Path
-    """The file that holds the frame."""
+    source: Path | str
+    """The file that holds the frame, or a live stream's address without its password."""
     frame: int
     """From 0 in each clip. A frame that was unreadable or dropped keeps its number."""
     image: Array

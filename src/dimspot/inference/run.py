@@ -1,39 +1,74 @@
 """From sources to a folder of outputs."""
 
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
+from threading import Event
+from typing import Any
 
 from dimspot.detector import Detector
-from dimspot.errors import DimspotError, suggest
-from dimspot.inference.folder import replacing
-from dimspot.inference.names import Names
-from dimspot.inference.pictures import map_writer, mask_writer, overlay_writer
-from dimspot.inference.results import FrameResult
-from dimspot.inference.sources import Sources
-from dimspot.inference.stream import find_footage, run_clips
-from dimspot.inference.tables import coco_writer, csv_writer
+from dimspot.errors import DimspotError, Failure
+from dimspot.inference.folder import ADES, PAGE, Folder, held
+from dimspot.inference.job import Job, chosen_outputs, start_time
+from dimspot.inference.pictures import MAPS
+from dimspot.inference.pictures import MASKS as MASKS
+from dimspot.inference.planning import Task
+from dimspot.inference.playback import Playback, playback
+from dimspot.inference.record import Entry
+from dimspot.inference.sources import Found, Sources, find_sources, listed
+from dimspot.inference.stream import check_sources, play
+from dimspot.inference.tables import TABLE, TRACKS
 from dimspot.inference.tracks import Tracker
+from dimspot.inference.watching import Watcher
+from dimspot.inference.work import Part, parts
+from dimspot.inference.workers import Workers
+from dimspot.io.addresses import is_address
 from dimspot.io.clips import Clip
+from dimspot.io.images import FITS_SUFFIXES, has_suffix
 from dimspot.io.machine import cores
-from dimspot.io.progress import console, track
-from dimspot.pixels.overlap import overlapped
+from dimspot.io.progress import bar, console
+from dimspot.io.regions import Region, read_regions
 
-OUTPUTS = ("masks", "maps", "overlay", "coco")
-TABLE, COCO, MASKS, MAPS, OVERLAYS = map(Path, ("detections.csv", "coco.json", "masks", "maps", "overlays"))
+SAVE_EVERY = 0.4
+"""Seconds between saves."""
+SEARCH_EVERY, PAGE_EVERY = 1.0, 15.0
+"""The least seconds between two searches of a watched folder, and between two writings of the page."""
+CHORE_SHARE = 0.05
+"""The most of the time that either of those may take, as a folder grows."""
+_FILES = "files"
 
 
 @dataclass(frozen=True)
 class Summary:
+    """What the folder holds of a run's sources, whether it was found by this run or an earlier one."""
+
     table: Path
     """The CSV of all detections."""
     frames: int
     detections: int
-    failures: list[str]
-    """A message for each source or file that could not be used in full."""
+    failed: list[Failure]
+    """A record for each source, file or frame that could not be used."""
+    events: int = 0
+    page: Path | None = None
+    """The page that shows the events. Still images have none."""
+    skipped: int = 0
+    """How many sources were already done."""
+    dropped: int = 0
+    """How many frames of live sources the detector was too slow for."""
+    passed_over: list[Failure] = field(default_factory=list)
+    """The files in the searched folders that could be footage, but are of a kind that is not read."""
+    finished: bool = True
+    """False if the run was stopped with files still to do."""
+
+    @property
+    def failures(self) -> list[str]:
+        """Each of `failed` as a sentence."""
+        return list(map(str, self.failed))
 
 
 def detect_files(
@@ -47,76 +82,212 @@ def detect_files(
     tracker: Callable[[], Tracker] = Tracker,
     threads: int | None = None,
     progress: bool = True,
+    ignore: Region | Iterable[Region] = (),
+    start: str | datetime | None = None,
+    fresh: bool = False,
+    watch: bool = False,
+    ades: Mapping[str, str] | None = None,
+    on_event: Callable[[dict[str, Any]], object] | None = None,
+    stop: Event | None = None,
 ) -> Summary:
-    """Detect in files, folders and globs. Write `out/detections.csv`, and a mask for each image file.
+    """Detect in footage and write the outputs. The same call carries on where an earlier one stopped.
 
-    `save` adds any of "masks" (of video frames), "maps", "overlay" and "coco". `sequence` takes the images
-    of each folder as consecutive frames, as a temporal detector always does. Tracks seen in fewer than
-    `min_track` frames are dropped; `tracker` makes each video's tracker. `threads` frames are worked on at
-    once. Bad files do not stop the run: see `Summary.failures`.
+    Bad files do not end the run: see `Summary.failed`.
+
+    Args:
+        sources: Files, folders, globs and the addresses of live sources.
+        detector: For video, load it with `threads=1`, because several frames are worked on at once.
+        out: The output folder.
+        save: More outputs: any of "masks" (of video frames), "maps", "overlay", "coco", "clips" and "ades".
+        sequence: Whether the images of each folder are consecutive frames, as for a temporal detector.
+        min_track: Tracks that are seen in fewer frames are dropped.
+        tracker: Makes each clip's tracker.
+        threads: How many frames are worked on at once. The default is the number of cores.
+        progress: Whether to show a progress bar and notes on standard error.
+        ignore: Mask files and X,Y,W,H rectangles, in pixels, where nothing is reported.
+        start: When a video's first frame was taken, in ISO 8601. With no zone, it is local time.
+        fresh: Whether to do all sources again. The old results stay until there are new ones.
+        watch: Whether to go on, and take files as they arrive in the sources.
+        ades: The station, observer and so on, for the "ades" output.
+        on_event: Is given each finished event's row of `tracks.csv`, once that has been saved.
+        stop: Setting it ends the run in good order, which Ctrl-C does too.
     """
-    wanted, out = chosen_outputs(save), Path(out).expanduser()
-    clips, failures = find_footage(sources, detector, sequence, min_track, out)
-    names = Names.of(clips)
-    inputs = names.moving | {file: f"{name}.png" for file, name in names.images.items()}
-    frames = detections = 0
-    with replacing(out, _planned(clips, names, wanted), inputs) as draft, ExitStack() as stack:
-        writers = [
-            stack.enter_context(csv_writer(draft / TABLE, with_tracks=bool(names.moving))),
-            mask_writer(draft / MASKS, names, videos_too="masks" in wanted),
-        ]
-        if "maps" in wanted:
-            writers.append(map_writer(draft / MAPS, names))
-        if "overlay" in wanted:
-            writers.append(stack.enter_context(overlay_writer(draft / OVERLAYS, names)))
-        if "coco" in wanted:
-            writers.append(stack.enter_context(coco_writer(draft / COCO, detector.classes)))
-
-        def write(result: FrameResult) -> int:
-            for writer in writers:
-                writer(result)
-            return len(result.detections)
-
-        # Closed in reverse: the threads stop before the files close and the draft goes.
-        results = run_clips(clips, detector, failures, min_track, tracker, threads or cores())
-        counts = overlapped(write, stack.enter_context(closing(results)), 1, lambda result: result.mask.size)
-        stack.enter_context(closing(counts))
-        for count in _with_bar(counts, clips) if progress else counts:
-            frames, detections = frames + 1, detections + count
-        # So that `score` does not take a file that failed for one with no targets.
-        for text in failures:
-            for end in re.finditer(r": |, frame \d", text):  # The file's own name may hold either.
-                inputs.pop(Path(text[: end.start()]), None)
-    if "maps" in wanted and frames and not (out / MAPS).exists():
+    job = Job(
+        detector,
+        tracker,
+        min_track,
+        read_regions(ignore),
+        start_time(start),
+        threads or cores(),
+        chosen_outputs(save),
+    )
+    out, given, sequence = Path(out).expanduser(), listed(sources), sequence or detector.temporal
+    watched = [source for source in given if not is_address(source)] if watch else []
+    if watched and job.start:
+        raise DimspotError("--start is the time of one video's first frame, so it cannot go with --watch.")
+    watcher = Watcher(watched, sequence, out) if watched else None
+    found = find_sources(filter(is_address, given) if watcher else given, sequence, out)
+    if not watcher:
+        check_sources(found, job)
+    _check_outputs(found.clips, job, ades or {})
+    with held(out, job, fresh, ades or {}) as folder:
+        run = _Run(folder, job, progress, on_event)
+        run.until_done(found, watcher, stop or Event())
+    if progress and "maps" in job.save and not (out / MAPS).exists() and run.counts()["frames"]:
         console.print(f"{detector.name} finds boxes and has no score maps to save.")
-    return Summary(out / TABLE, frames, detections, failures)
+    if progress and "ades" in job.save and not (out / ADES).exists():
+        console.print(f"No object moved against the stars, so there is no {ADES}.")
+    return run.summary(out)
 
 
-def chosen_outputs(save: str | Iterable[str]) -> set[str]:
-    """The words of "masks,maps" or ["masks", "maps"], checked."""
-    words = (save if isinstance(save, str) else ",".join(save)).replace(",", " ").lower().split()
-    for word in words:
-        if word not in OUTPUTS:
-            raise DimspotError(f"Cannot save '{word}'. {suggest(word, OUTPUTS)}")
-    return set(words)
+def _check_outputs(clips: Sequence[Clip], job: Job, ades: Mapping[str, str]) -> None:
+    if "overlay" in job.save and any(not clip.files for clip in clips):
+        raise DimspotError(
+            "A live source has no end, and so no overlay. For each event's video, use --save clips."
+        )
+    if "ades" in job.save:
+        from dimspot.inference.ades import check
+
+        fits = next((clip for clip in clips if clip.files and has_suffix(clip.files[0], FITS_SUFFIXES)), None)
+        if clips:
+            check(next(fits.frames()).header if fits else None, ades)
 
 
-def _with_bar(counts: Iterable[int], clips: Sequence[Clip]) -> Iterator[int]:
-    lengths = [clip.length_hint() for clip in clips]
-    return track(counts, "Detecting", sum(filter(None, lengths)) or None)
+class _Run:
+    """Starts the work, and saves what comes of it."""
 
+    def __init__(
+        self, folder: Folder, job: Job, progress: bool, on_event: Callable[[dict[str, Any]], object] | None
+    ) -> None:
+        self._folder, self._job, self._on_event, self._notes = folder, job, on_event, progress
+        self._workers: Workers[tuple[Entry, Part]] = Workers(job.stop)
+        self._entries: dict[int, Entry] = {}
+        self._found, self._skipped = Found(), 0
+        self._bar = bar(shown=progress)
+        self._frames_bar = self._bar.add_task("Detecting", total=None)
+        self._total: int | None = 0
+        self._due: dict[float, float] = {}
+        self._new_events = False
 
-def _planned(clips: Sequence[Clip], names: Names, wanted: set[str]) -> Iterator[Path]:
-    """The files, and folders of numbered frames, that the run will make."""
-    videos = [name for file, name in names.moving.items() if file not in names.images]
-    yield TABLE
-    yield from (MASKS / f"{name}.png" for name in names.images.values())
-    if "masks" in wanted:
-        yield from (MASKS / name for name in videos)
-    if "maps" in wanted:
-        yield from (MAPS / name for name in (*videos, *(f"{name}.npy" for name in names.images.values())))
-    if "overlay" in wanted:
-        yield from (OVERLAYS / f"{names.images[clip.files[0]]}.png" for clip in clips if clip.kind == "still")
-        yield from (OVERLAYS / f"{name}.mp4" for name in names.moving.values())
-    if "coco" in wanted:
-        yield COCO
+    def until_done(self, found: Found, watcher: Watcher | None, stop: Event) -> None:
+        interrupt = None
+        try:
+            with self._bar:
+                self._start(found)
+                endless = bool(watcher) or any(not clip.files for clip in found.clips)
+                self._total = None if endless else self._total
+                self._bar.update(self._frames_bar, total=self._total or None)
+                while True:
+                    busy = self._workers.busy  # Before the parts are collected, so that none is missed.
+                    self._save(self._workers.collect(), endless)
+                    if not busy and (not watcher or self._job.stop.is_set()):
+                        break
+                    if endless and not self._job.stop.is_set():
+                        self._do_chores(watcher, idle=_FILES not in busy)
+                    try:
+                        self._workers.wait(SAVE_EVERY)
+                    except KeyboardInterrupt as error:
+                        if interrupt:
+                            raise
+                        interrupt = error
+                    if interrupt or stop.is_set():
+                        self._job.stop.set()
+        finally:
+            self._job.stop.set()
+            self._workers.join()
+        if self._workers.error:
+            raise self._workers.error
+        self._folder.publish(replace=self._finished())
+        self._folder.tidy()
+        if interrupt and not (endless and self._finished()):
+            raise interrupt
+
+    def _start(self, found: Found) -> None:
+        self._found.failures.extend(found.failures)
+        self._found.passed_over.extend(found.passed_over)
+        for note in found.passed_over if self._notes else ():
+            console.print(f"Note: {note}")
+        if not found.clips:
+            return
+        tasks = self._folder.plan(found.clips)
+        due = [task for task in tasks if not task.entry.progress.done]
+        self._skipped += sum(
+            task.entry.progress.done and task.entry.id not in self._entries for task in tasks
+        )
+        # A file that changes under --watch counts once.
+        self._entries = {key: e for key, e in self._entries.items() if self._folder.holds(e)}
+        for task in tasks:
+            self._entries[task.entry.id] = task.entry
+            for key in task.entry.replaces:
+                self._entries.pop(key, None)
+        files = [task for task in due if task.clip.files]
+        if self._notes and self._total is not None:
+            self._total += sum(
+                (t.clip.length_hint() or 0) - t.entry.progress.counts.get("frames", 0) for t in files
+            )
+        if files:
+            self._workers.start(_FILES, self._work(files))
+        for task in (task for task in due if not task.clip.files):
+            self._workers.start(task.clip.name, self._work([task]))
+
+    def _work(self, tasks: Sequence[Task]) -> Iterator[tuple[Entry, Part]]:
+        by_clip = {task.clip: task for task in tasks}
+
+        def use(source: Playback) -> Iterator[tuple[Entry, Part]]:
+            task = by_clip[source.clip]
+            return ((task.entry, part) for part in parts(source, task.names, self._folder.staging))
+
+        sources = (playback(task.clip, self._job, task.entry.progress.checkpoint) for task in tasks)
+        with closing(play(sources, use, self._job.threads)) as made:
+            yield from made
+
+    def _save(self, made: list[tuple[Entry, Part]], endless: bool) -> None:
+        if made:
+            self._folder.save(made)
+        for _, part in made:
+            self._bar.advance(self._frames_bar, part.counts["frames"])
+            for failure in part.failures if endless and self._notes else ():
+                console.print(str(failure))  # The list at the end may be hours away.
+            for event in part.rows.get(TRACKS, ()):
+                self._new_events = True
+                if self._on_event:
+                    self._on_event(event)
+
+    def _do_chores(self, watcher: Watcher | None, idle: bool) -> None:
+        """What a run with no end does now and then."""
+        if idle and self._folder.waiting:
+            self._folder.publish()
+        if idle and watcher:
+            self._now_and_then(SEARCH_EVERY, lambda: self._start(watcher.arrivals()))
+        if self._new_events and self._now_and_then(PAGE_EVERY, self._folder.summarise):
+            self._new_events = False
+
+    def _now_and_then(self, period: float, chore: Callable[[], None]) -> bool:
+        """Do the chore of this period if it is due."""
+        if (began := time.monotonic()) < self._due.get(period, 0):
+            return False
+        chore()
+        self._due[period] = began + max(period, min((time.monotonic() - began) / CHORE_SHARE, 10 * period))
+        return True
+
+    def _finished(self) -> bool:
+        return all(entry.progress.done for entry in self._entries.values() if entry.files)
+
+    def counts(self) -> Counter[str]:
+        return sum((Counter(entry.progress.counts) for entry in self._entries.values()), Counter())
+
+    def summary(self, out: Path) -> Summary:
+        counts, entries = self.counts(), self._entries.values()
+        failed = [Failure(*fields) for entry in entries for fields in entry.progress.failures]
+        return Summary(
+            out / TABLE,
+            counts["frames"],
+            counts["detections"],
+            self._found.failures + failed,
+            counts["events"],
+            out / PAGE if any(entry.clip_name and entry.progress.shown for entry in entries) else None,
+            self._skipped,
+            counts["dropped"],
+            self._found.passed_over,
+            self._finished(),
+        )

@@ -1,79 +1,123 @@
-"""Writers of the outputs that list all detections: CSV and COCO JSON."""
+"""The outputs that list all sources' results: the CSV tables and COCO's JSON."""
 
 import csv
+import io
 import json
-import shutil
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from dimspot.inference.astrometry import sky_columns
+from dimspot.inference.events import time_text
 from dimspot.inference.results import FrameResult
 from dimspot.io.cells import spreadsheet_text
 
-Write = Callable[[FrameResult], None]
+TABLE, TRACKS, GAPS, COCO = "detections.csv", "tracks.csv", "gaps.csv", "coco.json"
 
 COLUMNS = ("source", "frame", "x", "y", "w", "h", "cx", "cy", "score", "class")
+OPTIONAL = ("track", "time", "vx", "vy", "ra", "dec", "flux", "snr", "mag")
+"""The columns that follow, each only where a source fills it."""
+GAP_COLUMNS = ("source", "start_time", "end_time", "cause", "frames")
+
+Row = dict[str, Any]
+
+_NUMBER_FORMATS = {
+    "vx": ".4g",
+    "vy": ".4g",
+    "ra": ".7f",
+    "dec": ".7f",
+    "flux": ".6g",
+    "snr": ".4g",
+    "mag": ".3f",
+}
+_USERS_TEXT = ("source", "class", "cause")
 
 
-@contextmanager
-def csv_writer(path: Path, with_tracks: bool) -> Iterator[Write]:
-    # A file's name on disk need not be valid text.
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        table = csv.writer(file, lineterminator="\n")
-        table.writerow([*COLUMNS, "track"] if with_tracks else COLUMNS)
-
-        def write(result: FrameResult) -> None:
-            source = spreadsheet_text(str(result.source))
-            for place, score, name, track in _rows(result):
-                row = [source, result.frame, *(f"{at:.10g}" for at in place), score, spreadsheet_text(name)]
-                table.writerow([*row, track] if with_tracks else row)
-
-        yield write
-
-
-@contextmanager
-def coco_writer(path: Path, classes: Sequence[str]) -> Iterator[Write]:
-    """A COCO data set whose annotations have scores. They wait on disk until every image is listed."""
-    categories = {name: number for number, name in enumerate(classes, 1)}
-    image_ids, annotation_ids = count(1), count(1)
-    with (
-        path.open("w", encoding="utf-8") as file,
-        tempfile.TemporaryFile("w+", encoding="utf-8", dir=path.parent) as annotations,
-    ):
-
-        def entry(number: int, **fields: object) -> str:
-            return ("\n" if number == 1 else ",\n") + json.dumps({"id": number, **fields})
-
-        def write(result: FrameResult) -> None:
-            image, (height, width) = next(image_ids), result.mask.shape
-            file.write(
-                entry(image, file_name=str(result.source), frame=result.frame, width=width, height=height)
-            )
-            for place, score, name, track in _rows(result):
-                category = categories.setdefault(name, len(categories) + 1)
-                box = {"bbox": place[:4], "area": round(place[2] * place[3], 3), "iscrowd": 0, "score": score}
-                link = {} if track is None else {"track_id": track}
-                annotations.write(
-                    entry(next(annotation_ids), image_id=image, category_id=category, **box, **link)
-                )
-
-        file.write('{"info": {"description": "dimspot detections"},\n"images": [')
-        yield write
-        file.write('],\n"annotations": [')
-        annotations.seek(0)
-        shutil.copyfileobj(annotations, file)
-        names = "".join(entry(number, name=name) for name, number in categories.items())
-        file.write(f'],\n"categories": [{names}]}}\n')
-
-
-def _rows(result: FrameResult) -> Iterator[tuple[list[float], float, str, int | None]]:
-    """Each detection's x, y, w, h, cx, cy; its score; its class; and its track."""
+def detection_rows(result: FrameResult, source: str) -> list[Row]:
+    """One frame's rows of `detections.csv`. They leave out the cells that are empty."""
     found = result.detections
-    places = np.hstack([found.boxes, found.centres]).round(3).tolist()
-    scores = [float(f"{score:.9g}") for score in found.scores.tolist()]  # All the digits of a float32.
-    tracks = [None] * len(found) if result.tracks is None else result.tracks.tolist()
-    return zip(places, scores, found.classes.tolist(), tracks, strict=True)
+    if not len(found):
+        return []
+    places = np.hstack([found.boxes, found.centres]).round(3).T.tolist()
+    columns: dict[str, Sequence[Any]] = {
+        name: [f"{at:.10g}" for at in values] for name, values in zip(COLUMNS[2:8], places, strict=True)
+    }
+    columns["score"] = [float(f"{score:.9g}") for score in found.scores.tolist()]  # All a float32's digits.
+    columns["class"] = found.classes.tolist()
+    if result.tracks is not None:
+        columns["track"] = result.tracks.tolist()
+    measured = sky_columns(found, result.header)
+    if found.velocities is not None:
+        measured |= {"vx": found.velocities[:, 0], "vy": found.velocities[:, 1]}
+    for name, values in measured.items():
+        columns[name] = [
+            format(v, _NUMBER_FORMATS[name]) if math.isfinite(v) else "" for v in values.tolist()
+        ]
+    shared: Row = {"source": source, "frame": result.frame}
+    if time := time_text(result.time, result.clock):
+        shared["time"] = time
+    return [shared | dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+
+
+def csv_lines(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> Iterator[bytes]:
+    """Each row as a line of a table that has these columns."""
+    line = io.StringIO()
+    table = csv.writer(line, lineterminator="\n")
+    for row in rows:
+        table.writerow(
+            spreadsheet_text(row[name]) if name in _USERS_TEXT else row.get(name) for name in columns
+        )
+        yield line.getvalue().encode(errors="backslashreplace")  # A file's name need not be valid text.
+        line.seek(0)
+        line.truncate()
+
+
+def write_csv(path: Path, rows: Iterable[Row], columns: Sequence[str]) -> None:
+    with path.open("wb") as file:
+        file.write(f"{','.join(columns)}\n".encode())
+        file.writelines(csv_lines(rows, columns))
+
+
+def write_coco(path: Path, rows: Callable[[str], Iterator[Row]], classes: Sequence[str]) -> None:
+    """Write a COCO data set whose annotations have scores, in constant memory.
+
+    Args:
+        path: The file.
+        rows: Gives the rows of "frames", or of `TABLE`, which are in the same order.
+        classes: The detector's.
+    """
+    categories = {name: number for number, name in enumerate(classes, 1)}
+
+    def images() -> Iterator[Row]:
+        return (
+            {key: value for key, value in frame.items() if key != "detections"} for frame in rows("frames")
+        )
+
+    def annotations() -> Iterator[Row]:
+        image_ids = (at for at, frame in enumerate(rows("frames"), 1) for _ in range(frame["detections"]))
+        for image, row in zip(image_ids, rows(TABLE), strict=True):
+            box = [float(row[name]) for name in "xywh"]
+            yield {
+                "image_id": image,
+                "category_id": categories.setdefault(row["class"], len(categories) + 1),
+                "bbox": box,
+                "area": round(box[2] * box[3], 3),
+                "iscrowd": 0,
+                "score": row["score"],
+            } | ({"track_id": row["track"]} if "track" in row else {})
+
+    def names() -> Iterator[Row]:
+        yield from ({"name": name} for name in categories)
+
+    with path.open("w", encoding="utf-8") as file:
+        file.write('{"info": {"description": "dimspot detections"}')
+        for key, items in (("images", images()), ("annotations", annotations()), ("categories", names())):
+            file.write(f',\n"{key}": [')
+            for number, item in zip(count(1), items):
+                file.write(("\n" if number == 1 else ",\n") + json.dumps({"id": number, **item}))
+            file.write("]")
+        file.write("}\n")

@@ -1,5 +1,6 @@
 """Progress bars and messages, on standard error."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -13,11 +14,14 @@ T = TypeVar("T")
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def bar() -> Progress:
+def bar(shown: bool = True) -> Progress:
+    """A progress bar, to be used in a `with` block. It leaves standard output alone, which may be piped."""
     title = TextColumn("{task.description}", markup=False)
-    return Progress(title, Bar(), MofNCompleteColumn(), TimeElapsedColumn(), console=console)
+    columns = title, Bar(), MofNCompleteColumn(), TimeElapsedColumn()
+    return Progress(*columns, console=console, disable=not shown, redirect_stdout=sys.stdout.isatty())
 
 
 def track(items: Iterable[T], title: str, total: int | None = None) -> Iterator[T]:
+    """The items, counted on a progress bar as they are taken."""
     with bar() as progress:
         yield from progress.track(items, total=total, description=title)

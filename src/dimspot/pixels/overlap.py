@@ -17,19 +17,37 @@ BATCH_PIXELS, BATCH_FRAMES = 1_000_000, 8
 def overlapped(
     work: Callable[[T], R], items: Iterable[T], threads: int, pixels: Callable[[T], int]
 ) -> Generator[R, None, None]:
-    """`map(work, items)` with `work` on `threads` other threads, while this one makes the next few items."""
+    """`map(work, items)` with `work` on other threads, while this one makes the next few items.
+
+    An error in `work` is raised in its item's turn, after the results of all earlier items.
+
+    Args:
+        work: What is done to each item.
+        items: They are drawn only a little ahead of the results.
+        threads: How many threads do the work. With 0, this one does.
+        pixels: The size of an item, which bounds how many are held at once.
+    """
     if threads == 0:
         yield from map(work, items)
         return
-    waiting: deque[tuple[Future[list[R]], int]] = deque()
+    waiting: deque[tuple[Future[None], list[R], int]] = deque()
+
+    def oldest() -> Iterator[R]:
+        future, results, _ = waiting.popleft()
+        error = future.exception()
+        yield from results
+        if error:
+            raise error
+
     pool = ThreadPoolExecutor(threads)
     try:
         for batch, size in _batches(items, pixels):
-            waiting.append((pool.submit(list, map(work, batch)), size))
-            while len(waiting) > 2 * threads or sum(size for _, size in waiting) > PIXELS_AT_ONCE:
-                yield from waiting.popleft()[0].result()
+            results: list[R] = []
+            waiting.append((pool.submit(results.extend, map(work, batch)), results, size))
+            while len(waiting) > 2 * threads or sum(size for *_, size in waiting) > PIXELS_AT_ONCE:
+                yield from oldest()
         while waiting:
-            yield from waiting.popleft()[0].result()
+            yield from oldest()
     finally:
         pool.shutdown(cancel_futures=True)
 
