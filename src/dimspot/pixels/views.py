@@ -15,8 +15,10 @@ DROPPED_ROWS = 0.02
 LEVELS_PER_UNIT = 12
 """Grey levels of the picture for each mean deviation of the detail. Bright stars saturate, and so vote alike."""
 THUMBNAIL = 24
-CUT_OVER_NOISE, CUT_OVER_CONTRAST = 4.0, 0.2
+CUT_OVER_NOISE, CUT_OVER_CONTRAST = 4.0, 0.15
 """At a cut, thumbnails differ by these multiples of their noise and of their contrast, whatever the gain."""
+CODEC_NOISE = 0.2
+"""The least noise of an 8-bit thumbnail. Compression smooths the grain away, and moves whole blocks."""
 _GRAIN = np.random.default_rng(0).standard_normal((192, 192), np.float32)
 
 
@@ -31,6 +33,7 @@ class View:
         levels = grey(frame)
         if levels.dtype not in (np.uint8, np.uint16):  # About a level of its own, so that float32 is enough.
             levels = (levels - np.median(levels[::16, ::16])).astype(np.float32)
+        self._least_noise = CODEC_NOISE if levels.dtype == np.uint8 else 0
         self._halvings = max(int(np.ceil(np.log2(max(self.shape) / LARGEST_SIDE))), 0)
         self._missing, self._sample = missing, levels[:: len(levels) // 32 + 1].astype(np.float32)
         self._smooth = _smoothed(levels, self._halvings)
@@ -104,7 +107,7 @@ class View:
         sides = [min(THUMBNAIL, side) for side in size]
         old, new = (cv2.resize(each, sides, interpolation=cv2.INTER_AREA) for each in (moved, self._smooth))
         cell = max(np.sqrt(np.prod(self.shape) / np.prod(sides)), 1)
-        noise = max(self._grain, last._grain) / cell
+        noise = max(self._grain / cell, last._grain / cell, self._least_noise)
         # Both ways, since a flat frame is any other at a gain of 0.
         for source, target in ((old, new), (new, old)):
             source, target = source - np.median(source), target - np.median(target)
