@@ -138,7 +138,7 @@ def test_a_detector_with_state_gets_a_short_clip_once_in_order_at_its_own_thresh
     detector, scored = Patient(), Subset(subset.dataset, subset.frames[1::2])
     assert evaluate(detector, scored, "").metrics["target_f1"] == 1
     assert detector.calls == [(6, [0, 0.5, 2, 4.5])]
-    assert 6 <= choose_threshold(detector, scored) <= 9
+    assert choose_threshold(detector, scored) == 6
 
 
 @pytest.mark.parametrize("stored", [[0, 3], [2]])

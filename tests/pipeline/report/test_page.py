@@ -101,7 +101,7 @@ def test_the_page_says_what_is_best_what_was_left_out_and_what_went_wrong(projec
     assert page.locator("p").first.inner_text() == "It is the best by 0.5."
     assert page.locator(".warning").inner_text().startswith("3 of the 8 test frames are near-copies")
     text = page.inner_text("body")
-    for part in ("leaky: It trained on every test frame.", "<script> beat it.", "<i>.png looks like b.png"):
+    for part in ("It trained on every test frame.", "<script> beat it.", "<i>.png looks like b.png"):
         assert part in text
     assert "retired" not in text
     row = page.locator(".results tr", has_text=KEEN)

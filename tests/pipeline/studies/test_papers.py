@@ -9,7 +9,7 @@ from mlflow import MlflowClient
 
 import dimspot
 from dimspot.datasets.subset import open_subsets
-from dimspot.detectors.networks.detectors import read_info
+from dimspot.detectors.networks.runtime import read_info
 from dimspot.evaluation.score import evaluate
 from dimspot.pipeline.studies.papers.settings import Study
 
@@ -89,10 +89,10 @@ def test_a_misspelt_name_is_an_error(tmp_path, right, wrong):
 
 
 @pytest.mark.slow
-def test_a_study_runs_from_data_to_verdicts(tiny_original, tmp_path, sh, monkeypatch):
+def test_a_study_runs_from_data_to_verdicts(tiny_data, tmp_path, sh, monkeypatch):
     for folder in ("src/dimspot", "pipelines/presets"):
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copytree(tiny_original / "data/simulated/infrared", tmp_path / "public/footage")
+    shutil.copytree(tiny_data / "data/simulated/infrared", tmp_path / "public/footage")
     (study := tmp_path / "pipelines/tiny").mkdir()
     shutil.copy(ROOT / "pipelines/fcnn-study/dvc.yaml", study)
     (study / "params.yaml").write_text(TINY)

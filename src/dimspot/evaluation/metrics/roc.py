@@ -73,11 +73,16 @@ class Sweep:
         return (np.bincount(low, minlength=size) - np.bincount(high + 1, minlength=size)).cumsum()[:-1]
 
     def best_threshold(self, least: float = 0) -> float | None:
-        """The middle of the widest run of thresholds from `least` up with the best F1. None if none hits."""
+        """The middle of the widest run of thresholds with the best F1, or None if none hits a target.
+
+        Nothing is known below a `least` above 0, so that one is kept unless a higher one is better.
+        """
         hits = self.hits * (self.thresholds >= least)
         if not hits.any():
             return None
         f1 = hits / (self._targets + self.detections)
+        if least > 0 and f1[np.searchsorted(self.thresholds, least)] == f1.max():
+            return least
         starts, stops = np.flatnonzero(np.diff(f1 == f1.max(), prepend=False, append=False)).reshape(-1, 2).T
         widest = np.argmax(stops - starts)
         return float(self.thresholds[(starts[widest] + stops[widest] - 1) // 2])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from dimspot.detectors.networks.detectors import read_info
+from dimspot.detectors.networks.runtime import read_info
 from dimspot.errors import DimspotError
 from dimspot.evaluation.names import OF_THE_MODEL
 from dimspot.io import layout
@@ -39,8 +39,8 @@ def _model(name: str) -> Model:
     notes = list(results.notes)
     if len(results.seeds) > 1:
         notes.append(
-            f"its row is the mean of {len(results.seeds)} seeds. Its curves and crops are those of seed "
-            f"{results.chosen}, which is the best on validation"
+            f"The row of {name} is the mean of {len(results.seeds)} seeds. Its curves and crops are those of "
+            f"seed {results.chosen}, which is the best on validation."
         )
     return Model(
         name,

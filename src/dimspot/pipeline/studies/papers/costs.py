@@ -6,6 +6,7 @@ from dimspot.datasets.subset import open_subsets
 from dimspot.io.files import write_json
 from dimspot.io.progress import track
 from dimspot.pipeline.studies.papers.settings import Study
+from dimspot.training.data import TrainingData
 from dimspot.training.settings import NetworkSettings
 
 COSTS = Path("reports/costs.json")
@@ -14,7 +15,6 @@ COSTS = Path("reports/costs.json")
 def count(study: Study) -> None:
     """Write the parameters and FLOPs of each network to `COSTS`."""
     from dimspot.training.export import cost
-    from dimspot.training.network import make_task
 
     costs = {}
     for name in track(study.models, "count"):
@@ -22,5 +22,6 @@ def count(study: Study) -> None:
         if isinstance(settings, NetworkSettings):
             # The weights' values do not change the count, so none are fetched.
             settings = settings.model_copy(update={"pretrained": False})
-            costs[name] = cost(make_task(settings, open_subsets(settings.dataset), study.seed).eval())
+            data = TrainingData(open_subsets(settings.dataset)["train"])
+            costs[name] = cost(settings.make_task(data, study.seed).eval())
     write_json(COSTS, costs)

@@ -12,7 +12,7 @@ from dimspot.datasets.subset import Subset, open_subsets, subsets
 from dimspot.detections import Array
 from dimspot.detector import Detector
 from dimspot.detectors.catalog import load
-from dimspot.detectors.networks.detectors import read_info
+from dimspot.detectors.networks.runtime import read_info
 from dimspot.errors import DimspotError
 from dimspot.evaluation.metrics.scorer import Scorer
 from dimspot.evaluation.score import classes_of, predictions, score_sample
@@ -23,6 +23,7 @@ from dimspot.pipeline.params import entry
 from dimspot.pipeline.studies.papers.resampling import draw_counts, pooling, resample
 from dimspot.pipeline.studies.papers.settings import Study
 from dimspot.runs.tracking import model_run
+from dimspot.training.settings import NetworkSettings
 
 DRAWS, GROUPS, PANELS = "draws.csv", "groups.json", "panels.npz"
 SHOWN = 3
@@ -33,12 +34,19 @@ def evaluate(study: Study, name: str) -> None:
     """Score the model `name` on each of its tests, into a folder for each."""
     settings = entry(study.models, name)
     file = layout.model_file(name)
-    with model_run(name, file, read_info(file), "evaluate") as run:
+    info = read_info(file)
+    # The study's own splits keep a network that it trains from scratch off its tests.
+    from_scratch = isinstance(settings, NetworkSettings) and not settings.start_from
+    seen = [] if from_scratch else [info.trained_on]
+    with model_run(name, file, info, "evaluate") as run:
         with atomic(layout.evaluation(name)) as folder:
             folder.mkdir()
             for test in (test for test, models in study.tests.items() if name in models):
                 (folder / test).mkdir()
-                detector, frames = load(file), _test_frames(study, test)
+                detector, frames = (
+                    load(file, code=[settings.detector]),
+                    _test_frames(study, test).without(seen)[0],
+                )
                 classes = classes_of(detector, frames, settings.rename, settings.ignore_classes).names
                 draws = _score(study, detector, classes, frames, folder / test)
                 run.log_metrics({f"test_{key} - {test}": column[0] for key, column in draws.items()})

@@ -56,7 +56,7 @@ def _infrared(folder: Path, frames: int) -> list[Scene]:
     raise_together(f"The labels in {folder} need correcting", footage.problems)
     clips, scenes = [each for each in footage.clips if each.labels and each.split != "test"], []
     for each in clips[:: max(len(clips) // frames, 1)][:frames]:
-        _, _, pixels = next(each.clip.frames())
+        pixels = next(each.clip.frames()).pixels
         targets = each.labels[0].resolve(pixels.shape)[0].to_mask(pixels.shape)
         scenes.append(_scene(np.atleast_3d(grey(pixels)), targets))
     return scenes
