@@ -13,7 +13,14 @@ from dimspot.inference.ades import check
 SCHEMA = Path(os.environ.get("ADES_SCHEMA", "submit.xsd")).absolute()
 SCALE = 1 / 3600
 HEADER = {"CTYPE1": "RA---TAN", "CTYPE2": "DEC--TAN", "CRVAL1": 10.0, "CRVAL2": 0.0, "CRPIX1": 1, "CRPIX2": 1}
-HEADER |= {"CDELT1": SCALE, "CDELT2": SCALE, "EXPTIME": 20, "MAGZP": 25, "OBSERVER": "A. <B> & C", "APTDIA": 356}
+HEADER |= {
+    "CDELT1": SCALE,
+    "CDELT2": SCALE,
+    "EXPTIME": 20,
+    "MAGZP": 25,
+    "OBSERVER": "A. <B> & C",
+    "APTDIA": 356,
+}
 HEADER |= {"JPOS2_1": -5734.1118, "JPOS2_2": 2267.6506, "JPOS2_3": -3650.7219}
 OPTIONS = {"station": "500", "design": "reflector"}
 PATH = np.array([20.3, 30.6]) + np.arange(5)[:, None] * np.array([7.1, 3.2])
@@ -26,7 +33,9 @@ def report(tmp_path, path=PATH, chips=(None,)):
     for number, place in enumerate(path):
         image = np.random.default_rng(number).normal(1000, 10, (96, 96))
         for x, y in (place, (70, 75)):
-            image += 1e4 / (2 * np.pi * 1.2**2) * np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / (2 * 1.2**2))
+            image += (
+                1e4 / (2 * np.pi * 1.2**2) * np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / (2 * 1.2**2))
+            )
         header = fits.Header(HEADER | {"DATE-OBS": f"2026-03-01T22:0{number}:00"})
         units = [fits.ImageHDU(image.astype(np.float32), header, chip) for chip in chips]
         fits.HDUList([fits.PrimaryHDU(), *units]).writeto(night / f"{number}.fits")
@@ -68,7 +77,11 @@ def test_nothing_is_invented():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"staton": "500"}, "Did you mean 'station'"), ({"station": "5"}, "valid station"), ({"aperture": "0"}, "metres")],
+    [
+        ({"staton": "500"}, "Did you mean 'station'"),
+        ({"station": "5"}, "valid station"),
+        ({"aperture": "0"}, "metres"),
+    ],
 )
 def test_bad_options_are_refused(options, message):
     with pytest.raises(dimspot.DimspotError, match=message):

@@ -191,3 +191,9 @@ def test_what_is_kept_of_a_long_event_is_bounded_and_evenly_spaced(most):
 def test_a_brief_track_must_be_steady(seen, fps, count, tmp_path):
     results = [result(frame, spots([[50, 50]] * (frame in seen)), time=frame / fps) for frame in range(20)]
     assert len(events_of(results, tmp_path)) == count
+
+
+@pytest.mark.parametrize("every", [5, 20])
+def test_frames_that_a_live_stream_drops_do_not_count_against_a_target(every, tmp_path):
+    results = [result(frame, spots([2 * frame, 60]), time=frame / 50) for frame in range(0, 90, every)]
+    assert [(event.sightings, event.speed) for event in events_of(results, tmp_path)] == [(len(results), 100)]

@@ -17,7 +17,13 @@ DUSK = datetime(2026, 3, 1, 20, tzinfo=UTC)
 def row(number, **changes):
     """A second of flight, every four seconds. Scores go round from 0.5 to 0.99."""
     start = DUSK + timedelta(seconds=4 * number)
-    values = ["night.mp4", number + 1, ["bird", "drone"][number % 2], 100 * number, 100 * number + 10 + number % 20]
+    values = [
+        "night.mp4",
+        number + 1,
+        ["bird", "drone"][number % 2],
+        100 * number,
+        100 * number + 10 + number % 20,
+    ]
     values += [time_text(None, start), time_text(None, start + timedelta(seconds=1)), "[[10,10],[300,200]]"]
     values += [347, "px/s", (50 + number % 50) / 100, f"events/{ODD[9:]}/1.png", None, 20, 6, 640, 512]
     return dict(zip(COLUMNS, values, strict=True)) | changes
@@ -84,7 +90,9 @@ def test_on_a_phone_a_tap_picks_a_time_and_names_stay_text(show):
     assert page.inner_text("#count") == "1 of 3 events"
     assert page.inner_text("article .when") == "2026-03-01 20:03:20 UTC"
     assert (page.inner_text("article .name"), page.title()) == (ODD, "dimspot events")
-    assert page.eval_on_selector("article img", "image => image.decode().then(() => image.naturalWidth)") == 360
+    assert (
+        page.eval_on_selector("article img", "image => image.decode().then(() => image.naturalWidth)") == 360
+    )
     assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
@@ -100,5 +108,9 @@ def test_a_lamp_is_pointed_out_and_a_drone_that_hovers_for_a_while_is_not(show):
 def test_sources_without_a_clock_or_without_times_lie_end_to_end(show):
     timed = row(1, source="a.mp4", start_time="65.000", end_time="66.500")
     page = show([timed, row(2), row(3, source="folder", start_time=None, end_time=None)])
-    assert page.locator("article .when").all_inner_texts() == ["1:05 in", "2026-03-01 20:00:08 UTC", "frame 300"]
+    assert page.locator("article .when").all_inner_texts() == [
+        "1:05 in",
+        "2026-03-01 20:00:08 UTC",
+        "frame 300",
+    ]
     assert show([]).inner_text("h1") == "No events"

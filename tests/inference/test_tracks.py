@@ -121,3 +121,10 @@ def test_weak_detections_do_not_keep_a_track_alive_for_ever():
     steps = [tracker.step(at([[5, 5]] * (frame < 5)), weak=at([5, 5])) for frame in range(40)]
     assert sum(len(step.weak) for step in steps) == 20
     assert not steps[-1].hits
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_frames_that_are_stamped_on_arrival_do_not_break_a_track(seed):
+    times, tracker = np.random.default_rng(seed).choice([0.04, 0.1, 0.3], 40).cumsum(), Tracker()
+    steps = [tracker.step(at([5 * frame, 3 * frame]), time=time) for frame, time in enumerate(times)]
+    assert [step.ids[0] for step in steps] == [1] * 40

@@ -88,7 +88,10 @@ class _OpenEvent:
     last: tuple[int, float | None, str | None]
     hits: int = 0
     """Its detections, weak ones aside."""
-    last_hit: int = 0
+    age: int = 0
+    """Frames that were looked at since its first. Those that a live stream dropped do not count."""
+    age_when_hit: int = 0
+    age_when_seen: int = 0
     sightings: int = 0
     best_score: float | None = None
     size: float = 0
@@ -109,9 +112,9 @@ class _OpenEvent:
     def is_flicker(self) -> bool:
         if self.hits < CONFIRMED:
             return True
-        seconds, first = self.seconds(), self.first[0]
-        lasting = not seconds or self.hits * seconds / (self.last[0] - first) >= _LEAST_SECONDS
-        return not (lasting or self.hits >= max(_BRIEF_HITS, _BRIEF_SHARE * (self.last_hit + 1 - first)))
+        seconds = self.seconds()
+        lasting = not seconds or self.hits * seconds / self.age_when_seen >= _LEAST_SECONDS
+        return not (lasting or self.hits >= max(_BRIEF_HITS, _BRIEF_SHARE * (self.age_when_hit + 1)))
 
 
 class EventLog:
@@ -147,6 +150,8 @@ class EventLog:
         assert result.step is not None
         assert result.tracks is not None
         alive = result.step.hits
+        for event in self._open.values():
+            event.age += 1
         if self._open and result.motion is not None and (result.motion != np.eye(3)).any():
             back = np.linalg.inv(result.motion)
             for event in self._open.values():
@@ -155,7 +160,7 @@ class EventLog:
         scene = cache(partial(overview, result.image))
         for at, track in enumerate(result.tracks.tolist()):
             event = self._open.get(track) or self._open.setdefault(track, _OpenEvent(track, moment, moment))
-            event.hits, event.last_hit, event.last = event.hits + 1, result.frame, moment
+            event.hits, event.age_when_hit, event.last = event.hits + 1, event.age, moment
             self._sight(event, result.image, result.detections, at)
             self._vote(event, result.detections, at)
             _picture(event, result.image, result.detections, at, scene)
@@ -172,7 +177,7 @@ class EventLog:
 
     def _sight(self, event: _OpenEvent, image: Array, found: Detections, at: int) -> None:
         centre = found.centres[at]
-        event.sightings += 1
+        event.sightings, event.age_when_seen = event.sightings + 1, event.age
         event.size += (float(found.boxes[at, 2:].max()) - event.size) / event.sightings
         point = [*centre.tolist(), *_moved(event.to_start, centre).tolist()]
         _thin_in(event.points, point, event.sightings, _PATH_POINTS)

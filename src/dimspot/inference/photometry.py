@@ -37,9 +37,6 @@ class Photometry(Detector):
         self.classes, self.probabilities = detector.classes, detector.probabilities
         self.before, self.after = max(detector.before, NEIGHBOURS), max(detector.after, NEIGHBOURS)
 
-    def _predict(self, window: Sequence[Array], missing: Array | None) -> Prediction:
-        return self.predict(window)
-
     def _stream(self, frames: Iterator[SceneFrame], threads: int) -> Iterator[Prediction]:
         waiting: deque[list[SceneFrame]] = deque()
 

@@ -33,7 +33,7 @@ _MISSES_PER_HIT = 3
 _WEAK_GAPS = 5
 """Weak detections alone carry a track for at most this many gaps, lest clutter keep it alive for ever."""
 _OUTAGE = 100
-"""No track outlives a jump in time of this many frames beyond its gap."""
+"""No track outlives a jump in time of this many frames, unless `max_gap` allows it."""
 _ACCELERATION, _ACCELERATION_PER_SIZE = 0.5, 0.06
 """The process noise, in pixels a frame squared. A larger target is nearer, and so seems to turn faster."""
 _JITTER, _JITTER_PER_SIZE = 0.7, 0.1
@@ -41,8 +41,11 @@ _JITTER, _JITTER_PER_SIZE = 0.7, 0.1
 _VELOCITY_VARIANCE = 0.5**2
 """Of a velocity that a detector measured, in pixels a frame."""
 _USUAL_SPEED = 10
+"""The default `max_speed`, for which the price of a link was chosen."""
 _LOST_SIZES, _LOST_SPEED_SHARE = 2.0, 0.3
 """A lost target is sought within this many of its sizes, and this share of `max_speed` for each frame."""
+_EVEN_TIMES = 0.1
+"""An interval within this share of the usual one is not worth a second prediction."""
 _INTERVALS = 15
 """A frame's usual duration is the median of this many of the latest."""
 
@@ -113,21 +116,17 @@ class Tracker:
             frame: The frame's number, if some may have been skipped.
             time: Seconds on any clock that the whole video shares.
         """
-        elapsed = self._advance(self._frame + 1 if frame is None else frame, time)
-        gap = self._gap()
-        if elapsed > gap + _OUTAGE:
-            self.cut()
-        tracks, weak = self._tracks.copy(), weak or Detections.empty()
+        tracks, elapsed = self._advance(found, motion, self._frame + 1 if frame is None else frame, time)
+        gap, weak = self._gap(elapsed), weak or Detections.empty()
         ids, weak_ids = np.zeros(len(found), np.int64), np.zeros(len(weak), np.int64)
         if len(tracks):
-            _predict(tracks, elapsed, motion)
             # The surest links come first, so that a doubtful one cannot take their detections.
-            self._continue(tracks, tracks["missed"] > 0, found, ids)
+            self._continue(tracks, tracks["missed"] > 0, found, ids, elapsed)
             self._find_lost(tracks, found, ids)
             hit = tracks["missed"] == 0
             tracks["hits"][hit] += 1
             tracks["weak"][hit] = 0
-            self._continue(tracks, ~hit & (tracks["weak"] < _WEAK_GAPS * gap), weak, weak_ids)
+            self._continue(tracks, ~hit & (tracks["weak"] < _WEAK_GAPS * gap), weak, weak_ids, elapsed)
             tracks["weak"] += ~hit & (tracks["missed"] == 0)
             earned = tracks["hits"] * np.where(tracks["hits"] < CONFIRMED, 1, _MISSES_PER_HIT)
             tracks = tracks[tracks["missed"] <= np.minimum(earned, gap)]
@@ -151,27 +150,37 @@ class Tracker:
         for name in _TRACK.names or ():
             self._tracks[name] = np.reshape(state[name], self._tracks[name].shape)
 
-    def _advance(self, frame: int, time: float | None) -> float:
-        """The time since the last frame, in frames of the usual duration, which is the filter's unit."""
-        frames, last = max(frame - self._frame, 1), self._time
-        self._frame, self._time = frame, time
-        if time is None or last is None or time <= last:
-            return frames
-        earlier = self._intervals
-        self._intervals = [*earlier, (time - last) / frames][-_INTERVALS:]
-        usual = median_low(self._intervals)
-        if earlier and usual != median_low(earlier):
-            scale = np.diag([1, usual / median_low(earlier)])
-            self._tracks = self._tracks.copy()
-            self._tracks["state"] = scale @ self._tracks["state"]
-        return (time - last) / usual
+    def _advance(
+        self, found: Detections, motion: Array | None, frame: int, time: float | None
+    ) -> tuple[Array, float]:
+        """The tracks as they are expected in this frame, and the time since the last.
 
-    def _gap(self) -> int:
+        The filter's unit of time is a frame of the usual duration.
+        """
+        frames, last, earlier = max(frame - self._frame, 1), self._time, self._intervals
+        self._frame, self._time = frame, time
+        elapsed, unit_change = float(frames), 1.0
+        if time is not None and last is not None and time > last:
+            self._intervals = [*earlier, (time - last) / frames][-_INTERVALS:]
+            usual = median_low(self._intervals)
+            elapsed, unit_change = (time - last) / usual, usual / median_low(earlier or [usual])
+        if not len(self._tracks) or elapsed > _OUTAGE + (self._max_gap or 0):
+            return self._tracks[:0], elapsed
+        by_time = _predicted(self._tracks, elapsed, motion, unit_change)
+        if abs(elapsed * unit_change - frames) > _EVEN_TIMES:
+            # Phones and network cameras stamp a frame when it arrives, however evenly it was taken.
+            by_count = _predicted(self._tracks, frames, motion)
+            if _on_course(by_count, found) > _on_course(by_time, found):
+                return by_count, frames
+        return by_time, elapsed
+
+    def _gap(self, elapsed: float) -> int:
         if self._max_gap is not None:
             return self._max_gap
-        return max(_GAP_FRAMES, round(_GAP_SECONDS / median_low(self._intervals or [np.inf])))
+        seconds = median_low(self._intervals or [np.inf]) * max(elapsed, 1)
+        return max(_GAP_FRAMES, round(_GAP_SECONDS / seconds))
 
-    def _continue(self, tracks: Array, free: Array, found: Detections, ids: Array) -> None:
+    def _continue(self, tracks: Array, free: Array, found: Detections, ids: Array, elapsed: float) -> None:
         """Link the `free` tracks to the detections that lie on their courses, and write to `ids`."""
         rows = np.flatnonzero(free)
         if not (len(rows) and len(found)):
@@ -179,8 +188,8 @@ class Tracker:
         jitter = _jitter(tracks["size"][rows])
         variance = tracks["covariance"][rows, 0, 0] + jitter
         # A vague track pays for its vagueness, or it would take the detections of a sure one. A fast
-        # target's first link is vague by design, so the price is set by `max_speed`.
-        penalty = 2 * np.log(variance / jitter / max(self._max_speed / _USUAL_SPEED, 1) ** 2)
+        # target's first link is vague by design, so the price is set by how far it may have moved.
+        penalty = 2 * np.log(variance / jitter / max(self._max_speed * elapsed / _USUAL_SPEED, 1) ** 2)
         old, new = link(tracks["state"][rows, _POSITION], variance, penalty, found.centres)
         rows = rows[old]
         _correct(tracks, rows, _POSITION, found.centres[new], jitter[old])
@@ -234,8 +243,16 @@ def _jitter(sizes: Array) -> Array:
     return (_JITTER + _JITTER_PER_SIZE * sizes) ** 2
 
 
-def _predict(tracks: Array, elapsed: float, motion: Array | None) -> None:
-    """Move the tracks on by `elapsed` frames, and with the camera."""
+def _on_course(tracks: Array, found: Detections) -> int:
+    """How many tracks have a detection just where they expect one."""
+    places, variance = tracks["state"][:, _POSITION], _jitter(tracks["size"])
+    return len(link(places, variance, np.zeros(len(tracks)), found.centres)[0])
+
+
+def _predicted(tracks: Array, elapsed: float, motion: Array | None, unit_change: float = 1) -> Array:
+    """The tracks moved on by `elapsed` frames, and with the camera. Frames are now `unit_change` as long."""
+    tracks = tracks.copy()
+    tracks["state"][:, _VELOCITY] *= unit_change
     step = np.array([[1, elapsed], [0, 1]])
     process_noise = np.array([[elapsed**3 / 3, elapsed**2 / 2], [elapsed**2 / 2, elapsed]])
     acceleration = _ACCELERATION + _ACCELERATION_PER_SIZE * tracks["size"]
@@ -247,6 +264,7 @@ def _predict(tracks: Array, elapsed: float, motion: Array | None) -> None:
     if motion is not None:
         tracks["state"] = tracks["state"] @ motion[:2, :2].T
         tracks["state"][:, _POSITION] += motion[:2, 2]
+    return tracks
 
 
 def _correct(tracks: Array, rows: Array, quantity: int, measured: Array, variance: Array | float) -> None:

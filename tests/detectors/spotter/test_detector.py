@@ -1,3 +1,6 @@
+from itertools import islice
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -8,6 +11,8 @@ from dimspot.detectors.spotter.detector import SpotterDetector
 from dimspot.io.model_info import ModelInfo
 from dimspot.simulate.scenes import simulate_clip
 from dimspot.simulate.settings import SceneSettings
+
+REAL_DRONE = Path(__file__).parents[4] / "shared/data/aerial/infrared/IR_DRONE_140.mp4"
 
 
 def predict(min_score):
@@ -31,34 +36,47 @@ def test_at_a_low_threshold_a_target_is_still_listed_once():
     np.testing.assert_allclose(found.class_probabilities, [[0.4, 0.6]])
 
 
-def hovering(zoom, seed):
-    """A drone before clouds. The middle frame is the same at any zoom."""
-    rng = np.random.default_rng(seed)
-    clouds = cv2.GaussianBlur(rng.normal(0, 1, (256, 320)), (0, 0), 3)
-    sky = 170 + 4 * clouds / clouds.std()
-    x, y = rng.choice([50, 270]), rng.choice([50, 200])
-    cv2.line(sky, (x - 7, y - 1), (x + 7, y - 1), 60)
-    cv2.ellipse(sky, (x, y), (3, 2), 0, 0, 360, 40, cv2.FILLED)
-    for side in (-7, 7):
-        cv2.line(sky, (x + side - 2, y - 3), (x + side + 2, y - 3), 90)
-        cv2.line(sky, (x + side, y - 3), (x + side, y + 2), 60)
-    sky = cv2.GaussianBlur(sky, (0, 0), 0.9)
+def zoomed(frames, zoom):
+    """Three frames, of which the middle one stays as it is."""
     moves = (cv2.getRotationMatrix2D((160, 128), 0, zoom**step) for step in (-1, 0, 1))
-    views = (cv2.warpAffine(sky, move, (320, 256), None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT) for move in moves)
-    return [(view + rng.normal(0, 1, view.shape)).astype(np.uint8) for view in views]
+    return [
+        cv2.warpAffine(frame, move, (320, 256), None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT)
+        for frame, move in zip(frames, moves, strict=True)
+    ]
+
+
+def hovering(seed, zoom):
+    """A hot drone above rough ground."""
+    rng, scene = np.random.default_rng(seed), np.full((256, 320), 80.0)
+    scene[170:] = 150 + 150 * cv2.GaussianBlur(rng.normal(0, 1, (86, 320)), (0, 0), 2)
+    x, y = rng.integers(40, 280), rng.integers(30, 70)
+    scene[y - 1 : y + 2, x - 1 : x + 2] = scene[y - 1, x - 4 : x + 5] = 550
+    views = zoomed([cv2.GaussianBlur(scene, (0, 0), 0.9)] * 3, zoom)
+    return [(view + rng.normal(0, 1, view.shape)).clip(0, 255).astype(np.uint8) for view in views]
+
+
+def drones(windows):
+    detector = dimspot.load("spotter-thermal-video")
+    return sum("drone" in detector.predict(window).detections.classes for window in windows)
 
 
 @pytest.mark.parametrize("zoom", [1, 1.02])
 def test_a_zoom_does_not_turn_drones_into_birds(zoom):
-    detector = dimspot.load("spotter-aerial")
-    names = [detector.predict(hovering(zoom, seed)).detections.classes.tolist() for seed in range(30)]
-    assert names.count(["drone"]) >= 28
+    assert drones(hovering(seed, zoom) for seed in range(30)) >= 28
+
+
+@pytest.mark.skipif(not REAL_DRONE.exists(), reason="needs Halmstad's clips")
+def test_nor_does_it_turn_a_real_one():
+    frames = [frame for _, frame in islice(dimspot.read_video(REAL_DRONE), 32)]
+    assert drones(zoomed(frames[at : at + 3], 1.02) for at in range(30)) >= 28
 
 
 def test_a_stream_prepares_each_frame_once_and_gives_the_same_on_any_threads(monkeypatch):
     shots = simulate_clip(np.random.default_rng(0), SceneSettings(scene="aerial", frames=9, targets=3))
     frames, detector, prepared = [frame for frame, *_ in shots], dimspot.load("spotter-aerial"), []
-    monkeypatch.setattr(spotter, "prepare", lambda frame, real=spotter.prepare: prepared.append(0) or real(frame))
+    monkeypatch.setattr(
+        spotter, "prepare", lambda frame, real=spotter.prepare: prepared.append(0) or real(frame)
+    )
     alone = [each.detections.boxes.tolist() for each in detector.predict_sequence(frames)]
     assert len(prepared) == 9
     assert any(alone)

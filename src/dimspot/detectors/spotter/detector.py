@@ -12,7 +12,6 @@ from pydantic import ConfigDict, Field, with_config
 from dimspot.detections import Array, Detections
 from dimspot.detector import Detector, Prediction
 from dimspot.detectors.networks.detail import DetailFrame, prepare, stacked
-from dimspot.detectors.networks.inputs import Inputs
 from dimspot.detectors.spotter.shapes import Shape, filled, outlines
 from dimspot.errors import DimspotError
 from dimspot.io.model_info import ModelInfo, checked
@@ -76,11 +75,6 @@ class SpotterDetector(Detector):
         self.before = self.after = settings.neighbours
         self._graph, self._outlines = graph, settings.outlines
         self._batch = batch if settings.batched else 1
-
-    def _predict(self, window: Sequence[Array], missing: Array | None) -> Prediction:
-        inputs = Inputs(before=self.before, after=self.after, normaliser="local")
-        planes = np.moveaxis(inputs.of_frames(window), 2, 0)
-        return self._decode(self._propose(planes[None])[0], planes.shape[1:], missing)
 
     def _stream(self, frames: Iterator[SceneFrame], threads: int) -> Iterator[Prediction]:
         def predict(batch: Sequence[Sequence[DetailFrame]]) -> list[Prediction]:
