@@ -44,7 +44,7 @@ def test_a_file_as_people_save_it(tmp_path, text):
         ("models:", "promote: {a: {metric: frames}}\nmodels:", "not a metric to promote by"),
         ("models:", "simulate: {sky: {scene: space, like: ski}}\nmodels:", "sky.like: .* Did you mean 'sky'"),
         ("0.001", "-1", "models.a.learning_rate"),
-        ("0.001", "0,001", "models.a.learning_rate"),
+        ("0.001", "0,001", "models.a: learning_rate has a comma"),
         ("  mine", "\tmine", "Indent with spaces"),
         ("models:", "datasets:", "duplicate key"),
         ("  a:", "  a; rm:", "should match pattern"),

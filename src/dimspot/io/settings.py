@@ -1,5 +1,6 @@
 """The base of every block of params.yaml."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -33,7 +34,10 @@ class Settings(BaseModel):
     def _known_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return {} if given is None else given
-        for key in given:
+        for before, key in pairwise([None, *given]):
+            # Between braces, YAML reads "floor: 0,02" as a floor of 0 and then a key 2.
+            if isinstance(key, int | float) and given[key] is None and before:
+                raise ValueError(f"{before} has a comma in its number. Write a point, as in 0.5")
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}")
         return {key: value for key, value in given.items() if value is not None}

@@ -21,19 +21,14 @@ def sources(module: str, skip: Collection[str] = ()) -> list[Path]:
         skip: Modules that are left out, with whatever is imported only through them.
     """
     package = module.partition(".")[0]
-    found: dict[str, Path] = {}
-    waiting = [module]
+    found: set[Path] = set()
+    waiting = list(_first_found([module], package))
     while waiting:
-        name = waiting.pop()
-        if name not in found and name not in skip and (file := _locate(name, package)):
-            found[name] = file
-            waiting += (
-                next((each for each in options if _locate(each, package)), options[-1])
-                for options in _imports(name, file.name == "__init__.py", file.read_bytes())
-            )
-    files = [found[name] for name in sorted(found)]
-    templates = (each for file in files if file.is_relative_to(PACKAGE) for each in _templates(file))
-    return [*files, *templates]
+        name, file = waiting.pop()
+        if file not in found and name not in skip:
+            found |= {file, *_templates(file)}
+            waiting += _imports(name, file, file.read_bytes(), package)
+    return sorted(found)
 
 
 def fingerprint(module: str, skip: Collection[str] = ()) -> str:
@@ -49,37 +44,50 @@ def digest(files: Iterable[Path]) -> str:
     return hashlib.sha256(b"".join(sorted(hashes))).hexdigest()
 
 
-def _locate(module: str, package: str) -> Path | None:
-    """The source file of a module of dimspot, of the project's folder, or of the installed `package`."""
-    top, *rest = module.split(".")
-    places = [PACKAGE] if top == PACKAGE.name else [Path(top).absolute()]
-    if top == package != PACKAGE.name and top.isidentifier() and (spec := importlib.util.find_spec(top)):
-        places += map(Path, spec.submodule_search_locations or [str(spec.origin).removesuffix(".py")])
-    paths = (place.joinpath(*rest) for place in places)
-    files = (file for path in paths for file in (path / "__init__.py", Path(f"{path}.py")))
-    return next((file for file in files if file.is_file()), None)
+def _first_found(modules: Iterable[str], package: str) -> list[tuple[str, Path]]:
+    """The name and file of the first of `modules` that `sources` follows, if there is one."""
+    for module in modules:
+        top, *rest = module.split(".")
+        for path in (place.joinpath(*rest) for place in _places(top, package)):
+            for file in (path / "__init__.py", Path(f"{path}.py")):
+                if file.is_file():
+                    return [(module, file)]
+    return []
 
 
-def _templates(file: Path) -> list[Path]:
-    return sorted(path for path in file.parent.glob(f"{file.stem}.*") if path != file)
+def _places(top: str, package: str) -> list[Path]:
+    """Where a top-level name may lie, as a folder or as a file less its suffix."""
+    if top == PACKAGE.name:
+        return [PACKAGE]
+    if package == PACKAGE.name or not top.isidentifier():
+        return []
+    spec = importlib.util.find_spec(top) if top == package else None
+    installed = (spec.submodule_search_locations or [str(spec.origin).removesuffix(".py")]) if spec else []
+    return [Path(top).absolute(), *map(Path, installed)]
 
 
 @cache
-def _imports(module: str, is_package: bool, source: bytes) -> list[tuple[str, ...]]:
-    """What each import may name: `from a import b` is the module a.b if there is one, and otherwise a."""
+def _templates(file: Path) -> list[Path]:
+    """Beside a user's file, one of the same name is more likely a notebook or weights."""
+    return list(file.parent.glob(f"{file.stem}.*")) if file.is_relative_to(PACKAGE) else []
+
+
+@cache
+def _imports(module: str, file: Path, source: bytes, package: str) -> list[tuple[str, Path]]:
     try:
         tree = ast.parse(source)
     except SyntaxError:  # Whatever imports the file reports this, with its line.
         return []
-    imports: list[tuple[str, ...]] = []
+    # For each import, what it may name: `from a import b` is the module a.b if there is one, and otherwise a.
+    options: list[tuple[str, ...]] = []
     for node in _executed(tree):
         if isinstance(node, ast.Import):
-            imports += ((alias.name,) for alias in node.names)
+            options += ((alias.name,) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            here = module.split(".") + ["__init__"] * is_package
+            here = module.split(".") + ["__init__"] * (file.stem == "__init__")
             base = ".".join([*here[: -node.level], node.module or ""]).strip(".")
-            imports += ((f"{base}.{alias.name}".lstrip("."), base) for alias in node.names)
-    return imports
+            options += ((f"{base}.{alias.name}".lstrip("."), base) for alias in node.names)
+    return [found for modules in options for found in _first_found(modules, package)]
 
 
 def _executed(node: ast.AST) -> Iterator[ast.AST]:
