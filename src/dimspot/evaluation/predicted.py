@@ -10,8 +10,9 @@ import numpy as np
 from dimspot.detections import DEFAULT_CLASS, Array, Detections
 from dimspot.detector import Prediction
 from dimspot.errors import DimspotError, raise_together
-from dimspot.inference.folder import detected_sources
-from dimspot.inference.run import MASKS, TABLE
+from dimspot.inference.pictures import MASKS
+from dimspot.inference.record import MARKER, detected_sources
+from dimspot.inference.tables import TABLE
 from dimspot.io.clips import find_files
 from dimspot.io.images import (
     ARRAY_SUFFIXES,
@@ -67,7 +68,9 @@ class Predicted:
 
 def read_predicted(path: Path, min_score: float | None, ids: Ids) -> Predicted:
     """The predictions in a file or folder. `ids` are those of the labels, which COCO results refer to."""
-    if sources := detected_sources(path):
+    if (path / MARKER).is_file():
+        if not (sources := detected_sources(path)):
+            raise DimspotError(f"{path}: `detect` has finished no file there. Run it again, to its end.")
         return _detections(path, sources, min_score)
     files = find_files(path) if path.is_dir() else [path]
     pictures = [file for file in files if has_suffix(file, IMAGE_SUFFIXES)]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 
+import dimspot
 from dimspot.io.labels import read_footage
 
 FOOTAGE = dict.fromkeys(["a.png", "b.png", "v.mp4"])
@@ -104,6 +105,17 @@ def test_a_folders_name_is_not_mistaken_for_a_label_files(folder):
     images = dict.fromkeys(["test/a.png", "test/b.png", "c/c.png"])
     footage = read_footage(folder(images | {"test.txt": "", "c/c.txt": "0 .5 .5 .1 .1"}))
     assert (footage.problems, [each.clip.name for each in footage.clips if each.labels]) == ([], ["c/c.png"])
+
+
+def test_the_output_of_detect_is_neither_footage_nor_labels(folder):
+    source = folder({"a.png": None})
+    dimspot.detect_files(source / "a.png", dimspot.load("top-hat"), source / "found")
+    footage = read_footage(source)
+    assert ([each.clip.name for each in footage.clips], footage.format, footage.problems) == (
+        ["a.png"],
+        None,
+        [],
+    )
 
 
 def test_what_could_be_footage_is_named(folder):

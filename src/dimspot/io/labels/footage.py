@@ -16,6 +16,7 @@ from dimspot.io.labels.problems import Problems
 from dimspot.io.labels.scan import Scan, scan_files
 
 _SHOWN_CLASSES = 10
+_DETECT_MARKER = ".dimspot-detect.json"
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,8 @@ def read_footage(
             with problems.at(file):
                 for assignment in splits.read_list(file, split):
                     matcher.assign(assignment)
+    if scan.outputs:
+        notes.append(f"the output of `detect` is left out ({some(scan.outputs)})")
     if scan.previews:
         notes.append(f"previews are left out ({len(scan.previews)}, such as {scan.previews[0]})")
     if unread := [
@@ -118,7 +121,12 @@ def _scan(root: Path, exclude: Collection[Path]) -> Scan:
     if not root.exists():
         raise DimspotError(f"{root}: there is no such file or folder.")
     if root.is_dir():
-        scan = scan_files(root, [file for file in find_files(root) if file not in exclude])
+        files = [file for file in find_files(root) if file not in exclude]
+        # A detector's own tables and masks must not be learnt as labels.
+        below = {folder for file in files for folder in file.relative_to(root).parents[:-1]}
+        outputs = sorted(root / folder for folder in below if (root / folder / _DETECT_MARKER).is_file())
+        scan = scan_files(root, [file for file in files if not any(map(file.is_relative_to, outputs))])
+        scan.outputs = list(map(scan.path_of, outputs))
     else:
         beside = [file for file in sorted(root.parent.iterdir()) if footage_named(file) == root.stem]
         scan = scan_files(root.parent, dict.fromkeys([root, *beside]))

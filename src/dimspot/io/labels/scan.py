@@ -31,6 +31,8 @@ class Scan:
     """The stem of the footage that each mask belongs to."""
     previews: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+    """The folders that `detect` wrote, whose files are left out."""
     stems: set[str] = field(default_factory=set)
     """The folded stems of the footage."""
     clips: set[str] = field(default_factory=set)

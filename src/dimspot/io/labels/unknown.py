@@ -82,13 +82,13 @@ def judge_text(text: str, file: Path, scan: Scan) -> Likeness:
     named = scan.names_footage(file) or _named_as_labels(file, scan)
     listing = any(cell.lower().endswith(FOOTAGE_SUFFIXES) for cells in rows for cell in cells)
     least = 2 if named or listing else 3
-    # A list of time stamps has a frame counter and one more number.
+    # Settings such as `ROI=0 0 640 480` are no records. A file's name may hold any word.
     records = [
         cells
         for line, cells, count in zip(lines, rows, counts, strict=True)
         if count >= least
         and 3 * count >= len(cells)
-        and not _has_word(_SIDECAR_WORDS, [line], besides="time")
+        and (listing or not _has_word(_SIDECAR_WORDS, [line], besides="time"))
     ]
     if not records or 2 * len(records) < sum(count > 0 for count in counts) or _is_counter(records):
         return Likeness.NONE
