@@ -41,6 +41,7 @@ def test_simulation_meets_theory_on_noise(case, tmp_path):
     assert width[curve.pfa >= 0.01].max() < 0.04
 
 
+@pytest.mark.slow
 def test_the_stages_write_and_log_their_results(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path(shutil.copy(PARAMS, tmp_path)).write_text(PARAMS.read_text().replace("frames: 32", "frames: 2"))

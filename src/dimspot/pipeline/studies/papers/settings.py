@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from dimspot.detectors.papers.settings import PaperSettings
 from dimspot.errors import DimspotError, suggest
 from dimspot.io.settings import Settings
 from dimspot.pipeline.params import Name, Params, load_params
@@ -117,13 +118,13 @@ class Study(Params):
         )
 
     def full_size(self, name: str) -> ModelSettings:
-        """A model under the paper preset. Spotter is at its full size already, and takes only the budget."""
+        """A model under the paper preset. A network that is not from the papers takes only the budget."""
         own = self.models[name]
         if not isinstance(own, NetworkSettings):
             return own
-        taken = BUDGET if own.detector == "spotter" else BUDGET | SIZE
+        taken = BUDGET | SIZE if isinstance(own, PaperSettings) else BUDGET
         paper = dict(load_params(PAPER).models[self.network])
-        return NetworkSettings.model_validate(dict(own) | {key: paper[key] for key in taken})
+        return type(own).model_validate(dict(own) | {key: paper[key] for key in taken})
 
     def public(self, path: Path) -> Path:
         """Where `path` lies in the folder of public data, which must hold it."""
