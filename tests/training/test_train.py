@@ -79,6 +79,7 @@ def test_flops_count_every_convolution_over_a_whole_frame(tiny):
     assert read_info(layout.model_file("fcnn")).flops == 2 * multiply_adds * 64 * 64
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*MODELS, "faster-rcnn", "spotter"])
 def test_an_interrupted_training_resumes_to_the_same_bytes(tiny, name, monkeypatch, capsys):
     unbroken = layout.model_file(name).read_bytes()
@@ -143,6 +144,7 @@ def test_masks_are_learned_from_boxes_and_boxes_from_masks(tiny, name, dataset):
     assert history(name)["train_loss"][1] < history(name)["train_loss"][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_one_step_of_the_paper_preset(tiny, name):
     """At full width. The batch is cut, and the download left to the test of the pretrained weights."""

@@ -49,6 +49,14 @@ class ModelInfo:
         """The record as it is stored."""
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=2, allow_nan=False)
 
+    def stored_in(self, graph: bytes) -> bytes:
+        """The content of an ONNX file, with this record as its only metadata."""
+        import onnx  # Only training needs it installed.
+
+        model = onnx.load_from_string(graph)
+        onnx.helper.set_model_props(model, {METADATA_KEY: self.to_json()})
+        return model.SerializeToString()  # type: ignore[no-any-return]
+
     @classmethod
     def from_json(cls, text: str | bytes, path: Path) -> "ModelInfo":
         """Read and check a stored record.

@@ -3,11 +3,9 @@
 import io
 import warnings
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnx
 import onnxruntime
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -16,7 +14,7 @@ from dimspot.detections import Array
 from dimspot.errors import DimspotError
 from dimspot.evaluation.threshold import choose_threshold
 from dimspot.io.machine import cores
-from dimspot.io.model_info import METADATA_KEY, ModelInfo
+from dimspot.io.model_info import ModelInfo
 from dimspot.pixels.tiles import round_up
 from dimspot.training.task import Task
 
@@ -32,8 +30,8 @@ class _Example(NamedTuple):
     cost: dict[str, Any]
 
 
-def export(task: Task, origin: dict[str, Any], min_score: float) -> tuple[onnx.ModelProto, ModelInfo]:
-    """The trained graph and its metadata, for `save_model`.
+def export(task: Task, origin: dict[str, Any], min_score: float) -> tuple[bytes, ModelInfo]:
+    """The content of a task's model file, and the metadata in it.
 
     Args:
         task: In evaluation mode, on the processor.
@@ -41,25 +39,20 @@ def export(task: Task, origin: dict[str, Any], min_score: float) -> tuple[onnx.M
         min_score: The threshold to keep if there is no validation data to choose one on.
     """
     example, settings = _run_example(task), task.settings
-    model, graph = _checked_graph(task, example)
+    content, graph = _checked_graph(task, example)
     info = replace(task.info, **example.cost, origin=origin, trained_on=task.data.trained_on)
     if settings.min_score or not task.tunes_threshold:
-        return model, replace(info, min_score=settings.min_score or task.least_score)
-    if task.data.val is not None:
+        min_score = settings.min_score or task.least_score
+    elif task.data.val is not None:
         detector = task.detector(graph, replace(info, min_score=min_score))
         min_score = choose_threshold(detector, task.data.val, ignore_classes=settings.ignore_classes)
-    return model, replace(info, min_score=min_score)
+    info = replace(info, min_score=min_score)
+    return info.stored_in(content), info
 
 
-def check_export(task: Task) -> None:
-    """Fail now, and not after hours of training, if the network cannot be exported."""
-    _checked_graph(task, _run_example(task))
-
-
-def save_model(model: onnx.ModelProto, info: ModelInfo, path: Path) -> None:
-    """Write an ONNX model with `info` as its metadata."""
-    onnx.helper.set_model_props(model, {METADATA_KEY: info.to_json()})
-    path.write_bytes(model.SerializeToString())
+def checked_graph(task: Task) -> bytes:
+    """The task's graph as ONNX, with no metadata. It is an error if that cannot be made, or differs."""
+    return _checked_graph(task, _run_example(task))[0]
 
 
 def cost(task: Task) -> dict[str, Any]:
@@ -78,7 +71,7 @@ def _run_example(task: Task) -> _Example:
     return _Example([frame, *rest], outputs, {"parameters": parameters, "flops": flops})
 
 
-def _checked_graph(task: Task, example: _Example) -> tuple[onnx.ModelProto, Any]:
+def _checked_graph(task: Task, example: _Example) -> tuple[bytes, Any]:
     name, (frame, *rest) = task.settings.detector, example.inputs
     # Traced on one size and checked on another, so that a size which is baked into the graph shows.
     sides = [round_up(TRACED_SIDE, task.stride) + more * task.stride for more in (1, 2)]
@@ -105,7 +98,7 @@ def _checked_graph(task: Task, example: _Example) -> tuple[onnx.ModelProto, Any]
             "learning_rate. Otherwise, make sure that `forward` neither draws random numbers nor branches on "
             "its input."
         )
-    return onnx.load_from_string(content), graph
+    return content, graph
 
 
 def _trace(task: Task, inputs: list[Array]) -> bytes:

@@ -8,6 +8,7 @@ import dimspot
 from dimspot.datasets.store import Dataset
 from dimspot.detectors.networks import detectors as network_detectors
 from dimspot.detectors.networks.detectors import BoxNetwork
+from dimspot.detectors.networks.runtime import open_graph
 from dimspot.errors import DimspotError
 from dimspot.io.model_info import ModelInfo
 
@@ -55,6 +56,16 @@ def test_a_box_network_finds_each_target_of_a_large_frame_once():
     )
     found = detector.detect(truth.to_mask((301, 499)))
     assert sorted(found.boxes.round().tolist()) == sorted(truth.boxes.tolist())
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"), [("fcnn", (1, 30, 41)), ("debris-fcn", (7, 32, 64)), ("sti", (3, 96, 96))]
+)
+def test_an_exported_graph_takes_batches(tiny_original, name, shape):
+    graph, _ = open_graph(tiny_original / "models" / name / "model.onnx")
+    frames = np.random.default_rng(0).normal(size=(3, *shape)).astype(np.float32)
+    for together, alone in zip(graph(frames), graph(frames[2:]), strict=True):
+        np.testing.assert_allclose(together[2:], alone, atol=1e-4)
 
 
 def test_a_pickle_named_as_a_model_is_refused_and_runs_nothing(tmp_path):

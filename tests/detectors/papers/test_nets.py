@@ -140,6 +140,7 @@ def imagenet():
         pytest.skip(str(error))
 
 
+@pytest.mark.slow
 def test_pretrained_networks_compute_what_vgg16_does(imagenet):
     import timm
 

@@ -1,14 +1,18 @@
 """The shipped models, on scenes that are made here."""
 
+from itertools import islice
+from pathlib import Path
+
 import cv2
 import numpy as np
 import onnx
+import pandas as pd
 import pytest
 from scipy import ndimage
 
 import dimspot
 from dimspot.detectors.catalog import BUILT_IN, SHIPPED
-from dimspot.detectors.networks.runtime import read_info
+from dimspot.detectors.networks.runtime import open_graph, read_info
 from dimspot.detectors.spotter import detector as spotter
 from dimspot.detectors.spotter.network import Spotter
 from dimspot.io import layout
@@ -30,6 +34,7 @@ def places(found):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.filterwarnings("ignore::dimspot.detector.NoMotionWarning")
 def test_each_is_small_has_a_card_and_finds_nothing_in_noise(name):
     assert SHIPPED[name].stat().st_size < 3e6
     assert name in SHIPPED[name].with_suffix(".md").read_text()
@@ -79,6 +84,70 @@ def test_space_finds_the_mover_and_not_stars_hot_pixels_or_a_cosmic_ray():
     cv2.line(frames[2], (230, 160), (236, 163), 220)
     found = dimspot.load("spotter-space").detect_sequence(frame.astype(np.uint16) for frame in frames)
     assert [places(each) for each in found] == [[[220 + 5 * t, 100 - 3 * t]] for t in range(6)]
+
+
+def crossing(background, target):
+    """Seven frames of a still scene with fresh noise, and the centres of a target that crosses it."""
+    centres, frames = [(90 + 6 * t, 100 - 3 * t) for t in range(7)], []
+    for t, (x, y) in enumerate(centres):
+        layer = np.zeros(background.shape, np.float32)
+        target(layer, x, y)
+        noise = np.random.default_rng(t).normal(0, 1, background.shape)
+        frames.append((background + ndimage.gaussian_filter(layer, 0.8) + noise).round().astype(np.uint8))
+    return frames, centres
+
+
+def dark_bird(layer, x, y):
+    cv2.polylines(layer, [np.array([[x - 6, y - 2], [x, y + 1], [x + 6, y - 2]])], False, -90, 2)
+
+
+def warm_drone(layer, x, y):
+    cv2.ellipse(layer, (x, y), (3, 1), 0, 0, 360, 70, -1)
+
+
+@pytest.mark.parametrize(
+    ("name", "level", "target"),
+    [("spotter-aerial", 170, dark_bird), ("spotter-thermal-video", 60, warm_drone)],
+)
+def test_a_flyer_is_found_once_in_each_frame_and_the_clouds_are_not(name, level, target):
+    clouds = 300 * ndimage.gaussian_filter(np.random.default_rng(9).normal(size=(200, 260)), 12)
+    frames, centres = crossing(level + clouds, target)
+    found = list(dimspot.load(name).detect_sequence(frames))
+    assert [len(each) for each in found] == [1] * len(frames)
+    assert np.abs(np.vstack([each.centres for each in found]) - centres).max() < 3
+
+
+@pytest.mark.parametrize(
+    ("name", "camera"), [("spotter-aerial", "visible"), ("spotter-thermal-video", "infrared")]
+)
+def test_real_flyers_are_found_in_validation_clips(shared, name, camera):
+    table = pd.read_csv(shared / f"aerial/{camera}-clips.csv")
+    detector, hits, others = dimspot.load(name), [], 0
+    clips = table[table["split"] == "val"].iloc[:, 0].tolist()
+    for clip in clips[:: len(clips) // 5]:
+        video = shared / "aerial" / camera / f"{Path(clip).stem}.mp4"
+        labels = pd.read_csv(video.with_suffix(".csv"))
+        frames = islice(dimspot.read_video(video), 12)
+        for number, found in enumerate(detector.detect_sequence(frames)):
+            boxes = labels[labels["frame"] == number][["x", "y", "w", "h"]].to_numpy()[:, None]
+            inside = (
+                (found.centres >= boxes[..., :2]) & (found.centres <= boxes[..., :2] + boxes[..., 2:])
+            ).all(2)
+            hits += inside.any(axis=1).tolist()
+            others += np.count_nonzero(~inside.any(axis=0))
+    print(len(hits), np.mean(hits), others)
+    assert len(hits) >= 50
+    assert np.mean(hits) > 0.6
+    assert others < 0.2 * len(hits)
+
+
+def test_a_batch_gives_each_frame_what_it_gets_alone():
+    graph, _ = open_graph(SHIPPED["spotter-aerial"])
+    frames, least = np.random.default_rng(0).normal(0, 9, (3, 3, 64, 96)).astype(np.float32), np.float32(0.01)
+    *together, owners = graph(frames, np.array(least))
+    for number, frame in enumerate(frames):
+        for ours, alone in zip(together, graph(frame[None], np.array(least)), strict=False):
+            np.testing.assert_allclose(ours[owners == number], alone, atol=1e-4)
 
 
 def test_one_param_fine_tunes(untrained):

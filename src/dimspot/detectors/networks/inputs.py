@@ -22,6 +22,8 @@ LIMIT = 6.0
 """Compressed inputs lie between -LIMIT and LIMIT."""
 CONTRAST_REACH = 13
 """How far the contrast channel looks, in pixels."""
+_FAR_OUT = 10
+"""Deviations. A frame this far above a mean that suits 8 bits has another bit depth."""
 _MEDIAN_PIXELS = 20_000
 """A sample of this many pixels gives the median to a hundredth of the noise."""
 
@@ -78,7 +80,7 @@ class Inputs:
             return detail.prepare(frame)
         pixels = self._resized(self._bands_of(frame.pixels))
         if self.normaliser == "fixed":
-            pixels = (np.atleast_3d(pixels) - np.float32(self.mean)) / np.float32(self.std)
+            pixels = self._fixed(pixels)
         elif self.bands:
             pixels = np.dstack([_standardised(band) for band in np.moveaxis(pixels, 2, 0)])
         else:
@@ -114,6 +116,15 @@ class Inputs:
         # LCM is a ratio of brightnesses, so it takes the frame with its median at 1.
         brightness = 1 + grey(np.ascontiguousarray(own)) / (LIMIT + 1)
         return np.dstack([image, 4 * np.log(lcm(brightness))])
+
+    def _fixed(self, frame: Array) -> Array:
+        level = float(frame.mean())
+        if max(self.mean) <= 255 < level and level > max(self.mean) + _FAR_OUT * max(self.std):
+            raise DimspotError(
+                f"This frame's levels lie around {level:.0f}, and the model's mean is {max(self.mean):g}. Give "
+                "it the `scale` that brings such frames to the levels that it was trained on."
+            )
+        return (np.atleast_3d(frame) - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)
 
     def _bands_of(self, frame: Array) -> Array:
         if self.bands and frame.shape[2:] != (self.bands,):

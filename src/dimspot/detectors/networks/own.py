@@ -13,7 +13,7 @@ from dimspot.detectors.networks.masks import MaskTask
 from dimspot.detectors.networks.specs import USUAL_REACH, USUAL_STRIDE
 from dimspot.errors import DimspotError
 from dimspot.training.data import TrainingData
-from dimspot.training.export import check_export
+from dimspot.training.export import checked_graph
 from dimspot.training.task import Task
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def own_task(settings: "OwnSettings", data: TrainingData, seed: int) -> Task:
     trial = copy.deepcopy(task, {id(data): data})
     _check_outputs(trial.eval())
     _check_loss(trial.train())
-    check_export(trial.eval())
+    checked_graph(trial.eval())
     return task
 
 

@@ -98,7 +98,7 @@ class SpotterPatches(Patches):
         return scene
 
     def _paste(self, scene: Piece, background: Array, piece: Piece, rng: Generator) -> Piece:
-        """Add `piece` at a random place, if it is free and the target shows against the `background` there."""
+        """Add `piece` at a random place, if it is free and the target shows against `background` there."""
         height, width = piece.mask.shape
         top, left = (int(rng.integers(side)) for side in (self._shape[0] - height, self._shape[1] - width))
         place, peak = np.s_[top : top + height, left : left + width], np.abs(piece.planes[..., 0]).max()
