@@ -36,6 +36,7 @@ class Breakdown:
             outcome: What `Scorer.add` returned for it.
             image: (H, W) its grey levels, from which the crops are cut.
         """
+        clip = clip.encode(errors="backslashreplace").decode()  # A file's name need not be UTF-8.
         self._frames[clip] += 1
         self._by_class = outcome.by_class
         for case in _cases(clip, frame, outcome):
@@ -91,13 +92,15 @@ def _cases(clip: str, frame: int | None, outcome: Outcome) -> Iterator[Case]:
         matches[spare] = np.where(second < 0, -1, free[second])
     finders = {target: row for row, target in enumerate(matches.tolist())}
     names, scores = found.classes.tolist(), found.scores.tolist()
-    for target, (label, box) in enumerate(zip(truth.classes.tolist(), truth.boxes.tolist(), strict=True)):
+    for target, (label, (x, y, w, h)) in enumerate(
+        zip(truth.classes.tolist(), truth.boxes.tolist(), strict=True)
+    ):
         scr = None if math.isnan(outcome.scr[target]) else float(outcome.scr[target])
         if (row := finders.get(target)) is None:
-            yield Case(clip, frame, MISS, label, None, *box, score=None, scr=scr)
+            yield Case(clip, frame, MISS, label, None, x, y, w, h, None, scr)
         else:
             kind = HIT if outcome.matches[row] == target else WRONG_CLASS
-            yield Case(clip, frame, kind, label, names[row], *box, score=scores[row], scr=scr)
-    for row in np.flatnonzero(matches < 0):
-        box = found.boxes[row].tolist()
-        yield Case(clip, frame, FALSE_ALARM, None, names[row], *box, score=scores[row], scr=None)
+            yield Case(clip, frame, kind, label, names[row], x, y, w, h, scores[row], scr)
+    for false in np.flatnonzero(matches < 0):
+        x, y, w, h = found.boxes[false].tolist()
+        yield Case(clip, frame, FALSE_ALARM, None, names[false], x, y, w, h, scores[false], None)

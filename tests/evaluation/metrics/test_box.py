@@ -38,12 +38,14 @@ def test_each_class_has_its_curve_and_its_own_hundred_detections():
     assert set(zip(curves["class"], curves["precision"], strict=True)) == {("bird", 0.5), ("drone", 1)}
 
 
-def as_coco(frames):
+def as_coco(frames, crowds_below=0):
     rows = [
-        {"image_id": image, "category_id": int(name), "bbox": box, "area": 1, "score": score, "iscrowd": 0}
+        {"image_id": image, "category_id": int(name), "bbox": box, "area": 1, "score": score}
         for image, frame in enumerate(frames)
         for box, score, name in zip(frame.boxes.tolist(), frame.scores, frame.classes, strict=True)
     ]
+    for row in rows:
+        row["iscrowd"] = int(row["score"] < crowds_below)
     coco = COCO()
     coco.dataset = {
         "images": [{"id": image} for image in range(len(frames))],
@@ -55,7 +57,7 @@ def as_coco(frames):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_crowded_frames_full_of_ties_score_as_in_pycocotools(seed):
+def test_frames_full_of_ties_and_crowds_score_as_in_pycocotools(seed):
     rng, tally = np.random.default_rng(seed), BoxTally()
 
     def frame(count, classes):
@@ -64,10 +66,11 @@ def test_crowded_frames_full_of_ties_score_as_in_pycocotools(seed):
 
     truth = [frame(count, 2) for count in rng.permutation([0, 1, 5, 12, 30, 250])]
     found = [frame(count, 3) for count in rng.permutation([0, 2, 6, 12, 40, 400])]
-    for pair in zip(truth, found, strict=True):
-        tally.add(*pair)
+    for labels, detections in zip(truth, found, strict=True):
+        crowds = labels.scores < seed % 3
+        tally.add(labels[~crowds], detections, labels[crowds])
     metrics, curves = tally.result()
-    oracle = COCOeval(as_coco(truth), as_coco(found), "bbox")
+    oracle = COCOeval(as_coco(truth, seed % 3), as_coco(found), "bbox")
     oracle.evaluate()
     oracle.accumulate()
     oracle.summarize()

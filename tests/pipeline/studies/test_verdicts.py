@@ -1,6 +1,7 @@
 """The bootstrap and the verdicts, against known truth."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -22,8 +23,8 @@ def frame(rng):
     return truth, mask, prediction, rng.normal(0, 1, (32, 32)) + 4 * mask
 
 
-def scorer(frames=()):
-    result = Scorer(0.5, probabilities=True, classes=None)
+def scorer(frames=(), classes=None):
+    result = Scorer(0.5, probabilities=True, classes=classes)
     for each in frames:
         result.add(*each)
     return result
@@ -43,6 +44,21 @@ def test_a_resample_scores_what_its_frames_would():
         assert {key: draws[key][number] for key in draws} == pytest.approx(
             {key: metrics[key] for key in draws}
         )
+
+
+def test_a_resample_of_boxes_with_classes_and_crowds_scores_as_pycocotools_would():
+    rng = np.random.default_rng(0)
+
+    def boxes(count):
+        places = np.hstack([rng.integers(0, 4, (count, 2)), rng.integers(5, 8, (count, 2))])
+        return Detections.from_boxes(places, rng.choice(["a", "b"], count), rng.random(count))
+
+    frames = [(boxes(count), None, Prediction(boxes(9)), None, boxes(1)) for count in (0, 1, 3, 6)]
+    named, counts = partial(scorer, classes={"a": "a", "b": "b"}), draw_counts(4, seed=0)[:8]
+    draws = resample(named(), [named([each]) for each in frames], counts, ["ap", "ap50"])
+    for number, row in enumerate(counts):
+        metrics = named(frames[at] for at in np.repeat(range(4), row)).result().metrics
+        assert [draws[key][number] for key in draws] == pytest.approx([metrics["ap"], metrics["ap50"]])
 
 
 @pytest.mark.parametrize("groups", [8, 50])

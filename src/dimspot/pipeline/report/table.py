@@ -35,11 +35,12 @@ class Cell(NamedTuple):
     margin: float | None = None
     """Half of the confidence interval of the mean over seeds. None for one seed."""
     best: bool = False
-    count: bool = False
+    whole: bool = False
+    """Whether it is a count, which is shown in full."""
 
     @property
     def value(self) -> str:
-        return f"{self.mean:,.0f}" if self.count and self.mean is not None else number(self.mean)
+        return f"{self.mean:,.0f}" if self.whole and self.mean is not None else number(self.mean)
 
     @property
     def interval(self) -> str:
@@ -84,7 +85,7 @@ def _cell(key: str, seeds: Sequence[Mapping[str, float]]) -> Cell:
         return Cell()
     values = [seed[key] for seed in seeds]
     if len(values) == 1 or key in UNRANKED:
-        return Cell(values[0], count=key in GROUPS["Scored on"])
+        return Cell(values[0], whole=key in GROUPS["Scored on"])
     error = statistics.stdev(values) / math.sqrt(len(values))
     return Cell(statistics.mean(values), float(stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2)) * error)
 
