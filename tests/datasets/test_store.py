@@ -57,7 +57,6 @@ def test_a_subset_has_only_its_own_sampled_and_labelled_frames(tmp_path):
     frames = [("a", 0, TARGET), ("a", 1, neighbour), ("a", 5, {}), ("b", 3, TARGET), ("c", 0, TARGET)]
     parts = subsets(stored(tmp_path, *frames), {"a": "train", "b": "val", "c": "unused"})
     assert [[frame.index for frame in part.frames] for part in parts.values()] == [[0], [3], []]
-    assert (parts["train"].has_neighbours(1), parts["val"].has_neighbours(1)) == (True, False)
     assert parts["train"].hash != parts["val"].hash
     assert parts["train"].frame_size == (4, 6)
     assert np.argwhere(parts["train"].sample(0).mask).tolist() == [[2, 1], [2, 2]]

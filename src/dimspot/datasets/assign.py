@@ -57,7 +57,8 @@ def assign(
     bundles.join(identical(members))
     divided = join_near_copies(bundles, members)
 
-    units, unit_of = [], {}
+    units: list[Unit] = []
+    unit_of: dict[str, str] = {}
     for bundle in bundles.sets():
         home, present = most_used(homes[at] for at in bundle), [names[at] for at in bundle if at < len(names)]
         if home == UNUSED:

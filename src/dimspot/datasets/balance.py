@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from dimspot.datasets.groups import SCORED
 
 ATTEMPTS = 30
-"""How many greedy orders are tried. The tests find no small case that needs more."""
+"""How many greedy orders are tried."""
 SMALL_DATA_SHARE = 0.25
 """The share of the groups that val or test may take to reach its least number."""
 

@@ -34,6 +34,8 @@ def read_history(path: Path, recorded: Mapping[str, str]) -> list[Past]:
     """The lines of `path`, if it is there. `recorded`, the splits file, has the last word on each split."""
     history = []
     for number, line in enumerate(path.read_bytes().splitlines() if recorded and path.exists() else [], 1):
+        if not line.strip():
+            continue
         try:
             fields = json.loads(line)
             group = fields["group"]
@@ -55,7 +57,7 @@ def write_history(path: Path, history: Iterable[Past]) -> None:
 
 def superseded(history: Iterable[Past], groups: Mapping[str, Group]) -> list[Past]:
     """The lines whose footage has been removed, renamed or changed since."""
-    return [p for p in history if p.group not in groups or groups[p.group].sample != p.content]
+    return [p for p in history if not p.group or p.group not in groups or groups[p.group].sample != p.content]
 
 
 def carried_on(history: Iterable[Past], groups: Mapping[str, Group], splits: Mapping[str, str]) -> list[Past]:

@@ -58,8 +58,8 @@ class Subset:
         """Of these frames' pixels and labels, wherever they are stored."""
         digest = hashlib.sha256()
         for frame in self.frames:
-            blobs = [blob.digest for blob in (frame.pixels, frame.mask, frame.base) if blob]
-            digest.update(repr((blobs, frame.boxes, frame.classes)).encode())
+            blobs = [blob.digest for blob in (frame.pixels, frame.mask, frame.base, frame.ignored) if blob]
+            digest.update(repr((blobs, frame.boxes, frame.classes, *frame.crowd_boxes)).encode())
         return digest.hexdigest()[:16]
 
     @property
@@ -67,12 +67,6 @@ class Subset:
         """The median height and width."""
         height, width = (statistics.median_low(f.shape[axis] for f in self.frames) for axis in (0, 1))
         return height, width
-
-    def has_neighbours(self, reach: int) -> bool:
-        """Whether most frames have one stored that is `reach` frames away, as a temporal model needs."""
-        clips = self.dataset.clips
-        paired = [f.index + reach in clips[f.clip] or f.index - reach in clips[f.clip] for f in self.frames]
-        return 2 * sum(paired) > len(paired)
 
     def sample(self, index: int, before: int = 0, after: int = 0) -> Sample:
         """The split's frame `index`, with `before` earlier and `after` later frames in its window."""
