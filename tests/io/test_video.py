@@ -1,10 +1,14 @@
 import csv
+from datetime import UTC, datetime, timedelta
+from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
 
 from dimspot.errors import DimspotError
 from dimspot.io import limits
+from dimspot.io.clips import find_clips
 from dimspot.io.video import VideoWriter, probe, read_video
 from dimspot.pixels import grey
 
@@ -80,3 +84,61 @@ def test_frames_past_the_limit_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_PIXELS", 1000)
     with pytest.raises(DimspotError, match="48 x 32 is past the limit"):
         next(read_video(path))
+
+
+def encode(path, frames, codec="libx264", stamps=None, metadata=(), options=(), fields="prog"):
+    graph = av.filter.Graph()
+    source = graph.add_buffer(None, frames.shape[2], frames.shape[1], "gray", time_base=Fraction(1, 25))
+    graph.link_nodes(source, graph.add("setfield", fields), graph.add("buffersink")).configure()
+    with av.open(str(path), "w") as container:
+        container.metadata.update(metadata)
+        stream = container.add_stream(codec, 25, dict(options))
+        stream.height, stream.width = frames.shape[1:3]
+        for number, pixels in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(pixels, format="gray")
+            frame.pts, frame.time_base = stamps[number] if stamps else number, Fraction(1, 25)
+            graph.vpush(frame)
+            container.mux(stream.encode(graph.vpull()))
+        container.mux(stream.encode(None))
+    return find_clips(path)[0]
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
+def test_times_are_the_containers_and_count_from_the_first_frame(tmp_path, name):
+    clip = encode(tmp_path / name, noise((5, 32, 48)), stamps=[50, 51, 52, 60, 61])
+    assert [frame.time for frame in clip.frames(lambda number: number > 1)] == [0.08, 0.4, 0.44]
+
+
+@pytest.mark.parametrize("name", ["a.avi", "a.h264"])
+def test_frames_with_no_timestamps_are_evenly_spaced(tmp_path, name):
+    clip = encode(tmp_path / name, np.zeros((12, 32, 48), np.uint8), options={"bf": "3"})
+    assert [frame.time for frame in clip.frames()] == [number / 25 for number in range(12)]
+
+
+def test_the_clock_comes_from_the_creation_time(tmp_path):
+    clip = encode(tmp_path / "a.mp4", noise((3, 32, 48)), metadata={"creation_time": "2024-05-06T21:00:00Z"})
+    assert list(clip.frames())[2].clock == datetime(2024, 5, 6, 21, tzinfo=UTC) + timedelta(seconds=0.08)
+    assert next(encode(tmp_path / "b.mp4", noise((1, 32, 48))).frames()).clock is None
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [
+        ("a.mp4", "libx264", {"x264-params": "tff=1", "crf": "5"}),
+        ("a.mts", "libx264", {"x264-params": "bff=1", "crf": "5"}),
+        ("a.mpg", "mpeg2video", {"flags": "+ildct+ilme", "qmax": "2"}),
+    ],
+)
+def test_an_interlaced_target_shows_once_in_each_frame(tmp_path, name, codec, options):
+    frames, first = np.full((6, 64, 160), 60, np.uint8), name == "a.mp4"
+    for number, frame in enumerate(frames):
+        for field, row in enumerate((30, 31) if first else (31, 30)):
+            x = 10 + 24 * number + 12 * field
+            frame[row : row + 6 : 2, x - 2 : x + 3] = 200
+    read = list(
+        encode(tmp_path / name, frames, codec, options=options, fields="tff" if first else "bff").frames()
+    )
+    assert [(frame.number, frame.time) for frame in read] == [(number, number / 25) for number in range(6)]
+    for frame in read:
+        columns = np.flatnonzero((grey(frame.pixels) > 90).any(axis=0))
+        assert list(columns) == list(range(8 + 24 * frame.number, 13 + 24 * frame.number))

@@ -9,7 +9,7 @@ import numpy as np
 
 from dimspot.detections import Array
 from dimspot.errors import DimspotError
-from dimspot.io.envi import ENVI_SUFFIXES, envi_header, open_envi
+from dimspot.io.envi import ENVI_SUFFIXES, envi_data, envi_header, open_envi
 from dimspot.io.files import atomic
 from dimspot.io.limits import reading, unusable
 from dimspot.io.pages import Page
@@ -70,7 +70,7 @@ def read_image(path: Path | str) -> Array:
     Raises:
         DimspotError: The file is damaged, too large, or holds several images.
     """
-    return _read_one(Path(path), as_mask=False)
+    return _read_one(envi_data(Path(path)) or Path(path), as_mask=False)
 
 
 def read_painted(path: Path) -> Array:

@@ -1,14 +1,16 @@
 """TIFF through tifffile: any byte order, layout, type and number of bands, and stacks of frames."""
 
+import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
-from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffFrame, TiffPage, TiffPageSeries
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffFrame, TiffPage, TiffPageSeries
 
 from dimspot.detections import Array
 from dimspot.io.limits import check_size
@@ -18,6 +20,11 @@ from dimspot.io.raster import painted
 _NARROWEST = 16
 """Pages of an array that are narrower than this are its rows, and their columns are its bands."""
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+_PILLOW_MODES = {(PHOTOMETRIC.SEPARATED, 4): "CMYK", (PHOTOMETRIC.YCBCR, 3): "YCbCr"}
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+
+# Faults are reported as errors here. Unless the host sets up logging, tifffile would also print them.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 @contextmanager
@@ -62,22 +69,25 @@ def _stacks(path: Path, tiff: TiffFile) -> list[tuple[TiffPage, Callable[[], Arr
         if series.axes == "QYX" and series.shape[2] < _NARROWEST <= min(series.shape[:2]):
             check_size(path, series.shape)
             frames.append((tags, series.asarray))
-            continue
-        if (
-            tiff.is_imagej
-            and (tiff.imagej_metadata or {}).get("images", 1) * tags.size > series.size * tags.samplesperpixel
-        ):
-            raise ValueError("it is cut short: its ImageJ header promises more frames")
-        # Channels are the bands of one frame, and every other axis counts frames.
-        numbers = np.arange(series.size // tags.size)
-        if (channel := series.axes.find("C")) >= 0 and math.prod(series.shape[channel:]) > tags.size:
-            grid = numbers.reshape(math.prod(series.shape[:channel]), series.shape[channel], -1)
-            groups = grid.swapaxes(1, 2).reshape(-1, series.shape[channel])
-            check_size(path, (tags.imagelength, tags.imagewidth, groups.shape[1] * tags.samplesperpixel))
         else:
-            groups = numbers[:, None]
-        frames += [(tags, partial(_channels, series, group)) for group in groups.tolist()]
+            groups = _pages_by_frame(series, tiff.imagej_metadata or {})
+            check_size(path, (tags.imagelength, tags.imagewidth, groups.shape[1] * tags.samplesperpixel))
+            frames += [(tags, partial(_channels, series, group)) for group in groups.tolist()]
     return frames
+
+
+def _pages_by_frame(series: TiffPageSeries, imagej: Mapping[str, Any]) -> Array:
+    """(frames, channels) page numbers. Channels are the bands of one frame, and other axes count frames."""
+    numbers = np.arange(series.size // series.keyframe.size)
+    if imagej.get("images", 0) > len(numbers) * series.keyframe.samplesperpixel:
+        raise ValueError("it is cut short: its ImageJ header promises more frames")
+    axis = series.axes.find("C")
+    # A plain stack that is saved for ImageJ from Python has its frames down as grey channels.
+    plain = series.axes == "CYX" and imagej.get("mode") == "grayscale"
+    if axis < 0 or plain or math.prod(series.shape[axis:]) <= series.keyframe.size:
+        return numbers[:, None]
+    channels = series.shape[axis]
+    return numbers.reshape(math.prod(series.shape[:axis]), channels, -1).swapaxes(1, 2).reshape(-1, channels)
 
 
 def _channels(series: TiffPageSeries, numbers: Sequence[int]) -> Array:
@@ -125,10 +135,14 @@ def _colours(tags: TiffPage, samples: Array) -> Array:
     if tags.photometric == PHOTOMETRIC.PALETTE and not tags.parent.is_imagej:
         colours = _palette(tags)[samples[..., 0]]
         return colours[..., 0] if (colours == colours[..., :1]).all() else colours
-    if tags.photometric == PHOTOMETRIC.MINISWHITE and samples.dtype == np.uint8:
+    # tifffile itself calls an array of booleans "white is zero", and means no such thing.
+    booleans = tags.bitspersample == 1 and tags.parent.is_shaped
+    if tags.photometric == PHOTOMETRIC.MINISWHITE and samples.dtype == np.uint8 and not booleans:
         return (2**tags.bitspersample - 1 if tags.bitspersample > 1 else 255) - samples
-    if tags.photometric == PHOTOMETRIC.SEPARATED and samples.dtype == np.uint8 and samples.shape[2] == 4:
-        return np.array(Image.frombytes("CMYK", samples.shape[1::-1], samples.tobytes()).convert("RGB"))
+    mode = _PILLOW_MODES.get((tags.photometric, samples.shape[2]))
+    # The JPEG decoder has already turned YCbCr into RGB.
+    if mode and samples.dtype == np.uint8 and (mode == "CMYK" or tags.compression not in _JPEG):
+        return np.array(Image.frombytes(mode, samples.shape[1::-1], samples.tobytes()).convert("RGB"))
     nodata = tags.tags.valueof("GDAL_NODATA")
     return without_nodata(samples, float(nodata.replace(",", ".")) if nodata else None)
 
