@@ -13,7 +13,7 @@ def test_a_folder_is_read_in_natural_order_whatever_its_sizes(tmp_path):
         write_image(tmp_path / "run" / name, np.full((level + 1, 4), level, np.uint8))
     (tmp_path / "run" / "notes.txt").touch()
     assert [clip.name for clip in find_clips(tmp_path)] == ["run/f1.bmp", "run/F2.PNG", "run/f10.png"]
-    (clip,), _ = find_sources(tmp_path, sequences=True)
+    (clip,) = find_sources(tmp_path, sequences=True).clips
     assert (clip.name, clip.kind, clip.length_hint()) == ("run", "sequence", 3)
     assert [(f.number, f.pixels.max()) for f in clip.frames()] == [(0, 1), (1, 2), (2, 10)]
 
@@ -29,7 +29,7 @@ def test_bad_files_of_a_sequence_are_all_named_after_the_good_ones_are_read(tmp_
     write_image(tmp_path / "2.png", np.zeros((4, 4), np.uint8))
     for name in ("1.png", "3.png"):
         (tmp_path / name).write_text("not an image")
-    (clip,), _ = find_sources(tmp_path, sequences=True)
+    (clip,) = find_sources(tmp_path, sequences=True).clips
     frames = clip.frames()
     assert next(frames).number == 1
     with pytest.raises(DimspotError, match=r"1\.png.*\n.*3\.png"):

@@ -31,6 +31,7 @@ def frames(path):
         {"DATE-OBS": "1998-03-04", "TIME-OBS": "12:00:00", "EXPTIME": 10},
         {"DATE-OBS": "04/03/98", "UT": "12:00:00.0", "EXPTIME": 10},
         {"DATE-OBS": "1998-03-04", "MJD-OBS": 50876.5, "EXPTIME": 10},
+        {"DATE-OBS": "1998-03-04", "UT": "9:00:00", "EXPTIME": 6 * 3600 + 10},
         {"JD": 2450877.0, "EXPTIME": 10},
         {"DATE-OBS": "1998-03-04T11:00:00", "DATE-AVG": "1998-03-04T12:00:05", "EXPTIME": 10},
         {"DATE-OBS": "1998-03-04T12:00:31", "TIMESYS": "TAI", "EXPTIME": 10},

@@ -20,9 +20,20 @@ PLACES = {
     "bars": (Y < 24) | (Y > 103),
     "field stop": np.hypot(X - 79.5, Y - 63.5) > 70,
     "wedge": X + Y < 40,
+    "window": (abs(X - 79.5) > 62) | (abs(Y - 63.5) > 40),
     "hole": (abs(X - 115) < 20) & (abs(Y - 80) < 20),
 }
-SHAPED = ["top row", "left column", "middle row", "last rows", "border", "bars", "field stop", "wedge"]
+SHAPED = [
+    "window",
+    "top row",
+    "left column",
+    "middle row",
+    "last rows",
+    "border",
+    "bars",
+    "field stop",
+    "wedge",
+]
 
 
 def spot(x, y, sigma=1.2):

@@ -60,16 +60,13 @@ class Clip:
     chip: str | None = None
     """Which image of each file, where the files are FITS and hold several."""
 
-    def frames(
-        self, wanted: Callable[[int], bool] | None = None, threads: int = 1, grey: bool = False
-    ) -> Iterator[ClipFrame]:
+    def frames(self, wanted: Callable[[int], bool] | None = None, threads: int = 1) -> Iterator[ClipFrame]:
         """Read the clip, one frame at a time.
 
         Args:
             wanted: Is given each frame's number, in order, and says whether to yield that frame. A frame's
                 number and time do not depend on which others are wanted.
             threads: How many threads decode a video.
-            grey: Whether a colour video may come as its (H, W) luma, which is quicker.
 
         Raises:
             FootageError: After the frames that could be read, with a record for each that could not.
@@ -79,21 +76,21 @@ class Clip:
             if self.files[1:]:
                 yield from self._from_files(wanted, failures)
             else:
-                yield from self._from_pages(wanted, threads, grey, failures)
+                yield from self._from_pages(wanted, threads, failures)
         except FootageError as error:
             failures.extend(error.failures)
         if failures:
             raise FootageError(*failures)
 
     def _from_pages(
-        self, wanted: Callable[[int], bool] | None, threads: int, grey: bool, failures: list[Failure]
+        self, wanted: Callable[[int], bool] | None, threads: int, failures: list[Failure]
     ) -> Iterator[ClipFrame]:
         file = self.files[0]
         opened: AbstractContextManager[Iterable[Page]]
         if self.kind == "video":
             from dimspot.io.video import open_video
 
-            opened = open_video(file, threads, grey)
+            opened = open_video(file, threads)
         else:
             opened = self._pages(file)
         with opened as pages:

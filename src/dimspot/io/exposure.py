@@ -88,7 +88,7 @@ def _parse(text: str, header: Header) -> datetime:
     if ":" not in text:
         times = (str(header[key]).strip() for key in _TIME_OF_DAY if ":" in str(header.get(key)))
         text += "T" + next(times, "unknown").rpartition("T")[2]
-    moment = datetime.fromisoformat(text)
+    moment = datetime.fromisoformat(re.sub(r"([T ])(\d:)", r"\g<1>0\2", text))  # Hours may lack their 0.
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 

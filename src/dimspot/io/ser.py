@@ -30,6 +30,7 @@ _TICKS = 10_000_000
 
 
 def is_ser(path: Path) -> bool:
+    """Whether the file is named as a SER video."""
     return path.suffix.lower() == ".ser"
 
 
@@ -62,7 +63,8 @@ def open_ser(path: Path) -> Iterator[list[Page]]:
             return pixels[..., ::-1] if colour == _BGR else pixels
 
         times = _times(file, _HEADER.size + count * size, count) if count == promised else []
-        pages = [Page(partial(read, number), *time) for number, time in enumerate(times or [()] * count)]
+        times = times or [(None, None)] * count
+        pages = [Page(partial(read, number), time, clock) for number, (time, clock) in enumerate(times)]
         yield pages + [Page(partial(read, count))] * (count < promised)
 
 
@@ -73,7 +75,7 @@ def _byte_order(frame: bytes) -> str:
     )
 
 
-def _times(file: BinaryIO, trailer: int, count: int) -> list[tuple[float | None, datetime]]:
+def _times(file: BinaryIO, trailer: int, count: int) -> list[tuple[float | None, datetime | None]]:
     """Each frame's seconds since the first, and its moment. It is empty where there are no timestamps."""
     file.seek(trailer)
     if len(stored := file.read(8 * count)) < 8 * count:

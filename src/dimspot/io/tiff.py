@@ -20,7 +20,10 @@ from dimspot.io.raster import painted
 _NARROWEST = 16
 """Pages of an array that are narrower than this are its rows, and their columns are its bands."""
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
-_PILLOW_MODES = {(PHOTOMETRIC.SEPARATED, 4): "CMYK", (PHOTOMETRIC.YCBCR, 3): "YCbCr"}
+_PILLOW_MODES: dict[tuple[int, int], str] = {
+    (PHOTOMETRIC.SEPARATED, 4): "CMYK",
+    (PHOTOMETRIC.YCBCR, 3): "YCbCr",
+}
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 
 # Faults are reported as errors here. Unless the host sets up logging, tifffile would also print them.
@@ -97,7 +100,7 @@ def _channels(series: TiffPageSeries, numbers: Sequence[int]) -> Array:
             file = tags.parent.filehandle
             file.seek(tags.dataoffsets[0] + number * tags.nbytes)
             planes.append(
-                _bands_last(tags, file.read_array(tags.parent.byteorder + tags.dtype.char, tags.size))
+                _bands_last(tags, file.read_array(tags.parent.byteorder + series.dtype.char, tags.size))
             )
         elif page := series[number]:
             planes.append(_samples(page))
@@ -107,7 +110,7 @@ def _channels(series: TiffPageSeries, numbers: Sequence[int]) -> Array:
 
 
 def _samples(page: TiffPage | TiffFrame) -> Array:
-    return _bands_last(page.keyframe, page.asarray(maxworkers=1))
+    return _bands_last(page.keyframe or page.aspage(), page.asarray(maxworkers=1))
 
 
 def _bands_last(tags: TiffPage, values: Array) -> Array:

@@ -77,21 +77,21 @@ def read_video(
 
 
 @contextmanager
-def open_video(path: Path, threads: int = 1, grey: bool = False) -> Iterator[Iterable[Page]]:
-    """The frames of a video file, with their times. For `grey`, see `video_pages`."""
+def open_video(path: Path, threads: int = 1) -> Iterator[Iterable[Page]]:
+    """The frames of a video file, with their times."""
     if is_ser(path):
         with open_ser(path) as pages:
             yield pages
     else:
         with _open(path) as (container, stream):
             stream.thread_type, stream.thread_count = "AUTO", threads
-            yield _file_pages(path, container, stream, grey)
+            yield _file_pages(path, container, stream)
 
 
-def _file_pages(path: Path, container: InputContainer, stream: av.VideoStream, grey: bool) -> Iterator[Page]:
+def _file_pages(path: Path, container: InputContainer, stream: av.VideoStream) -> Iterator[Page]:
     start, count = _recording_start(container), 0
     try:
-        for page in video_pages(container, stream, grey, _whole_packets(container, stream)):
+        for page in video_pages(container, stream, _whole_packets(container, stream)):
             yield replace(page, clock=start + timedelta(seconds=page.time or 0)) if start else page
             count += 1
     except (av.FFmpegError, EOFError) as error:
@@ -118,7 +118,6 @@ def _recording_start(container: InputContainer) -> datetime | None:
 def video_pages(
     container: InputContainer,
     stream: av.VideoStream,
-    grey: bool = False,
     packets: Iterable[av.Packet] | None = None,
 ) -> Iterator[Page]:
     """Decode, deinterlace and turn the frames of an open file or live stream.
@@ -126,7 +125,6 @@ def video_pages(
     Args:
         container: The open container. What FFmpeg raises comes through, after the frames before it.
         stream: Its video stream.
-        grey: Whether colour frames may come as (H, W) luma, which saves their conversion to RGB.
         packets: The stream's packets, for a caller that demuxes them itself.
 
     Yields:
@@ -145,7 +143,7 @@ def video_pages(
         elif stored := frame.side_data.get("DISPLAYMATRIX"):
             matrix = np.frombuffer(bytes(stored), np.int32)
         last = stamp
-        yield Page(partial(_shown, picture, reformatter, grey, matrix), float(time))
+        yield Page(partial(_shown, picture, reformatter, matrix), float(time))
 
 
 def _decoded(stream: av.VideoStream, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
@@ -232,11 +230,11 @@ def _ended_early(container: InputContainer, stream: av.VideoStream, packets: int
     return False
 
 
-def _shown(frame: av.VideoFrame, reformatter: VideoReformatter, grey: bool, matrix: Array | None) -> Array:
-    return _turned(_pixels(frame, reformatter, grey), matrix)
+def _shown(frame: av.VideoFrame, reformatter: VideoReformatter, matrix: Array | None) -> Array:
+    return _turned(_pixels(frame, reformatter), matrix)
 
 
-def _pixels(frame: av.VideoFrame, reformatter: VideoReformatter, grey: bool) -> Array:
+def _pixels(frame: av.VideoFrame, reformatter: VideoReformatter) -> Array:
     layout = frame.format
     deep = layout.components[0].bits > 8
     if layout.name.startswith("gray") and not layout.name.startswith("grayf"):
@@ -277,6 +275,7 @@ class VideoWriter:
         self._exits.__exit__(*error)
 
     def write(self, frame: Array) -> None:
+        """Add one (H, W) or (H, W, 3) frame."""
         formats = {("uint8", ()): "gray", ("uint8", (3,)): "rgb24"}
         if self._lossless:
             formats["uint16", ()] = "gray16le"
@@ -303,7 +302,9 @@ class VideoWriter:
             stream.pix_fmt = "bgr0" if source == "rgb24" else source
             stream.codec_context.color_range = ColorRange.JPEG
         else:
-            stream = container.add_stream("libx264", self._rate, {"crf": "16", "preset": "veryfast"})
+            # With its macroblock tree, x264 does not always give the same bytes for small frames.
+            settings = {"crf": "16", "preset": "veryfast", "mbtree": "0"}
+            stream = container.add_stream("libx264", self._rate, settings)
             # Players prefer 4:2:0, which needs even sides.
             stream.pix_fmt = "yuv444p" if height % 2 or width % 2 else "yuv420p"
             stream.codec_context.color_range = ColorRange.MPEG

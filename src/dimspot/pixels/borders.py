@@ -43,7 +43,7 @@ def find_borders(cube: Array) -> Array | None:
         for lines, marks in ((cube, borders), (cube.swapaxes(0, 1), borders.T)):
             if (blank := _blank_lines(lines)) is not None:
                 marks[blank] = found = True
-        if (surround := _black_surround(cube)) is not None:
+        if (surround := _black_surround(cube, borders)) is not None:
             return borders | surround
     return borders if found else None
 
@@ -125,42 +125,59 @@ def _lit(cube: Array, black: float, tolerance: int) -> Array:
     return np.logical_or.reduce(list(np.moveaxis(lit, 2, 0)))
 
 
-def _black_surround(cube: Array) -> Array | None:
+def _black_surround(cube: Array, known: Array) -> Array | None:
     """The black outside a convex picture, as letterboxing, a round field stop or a rotation leave it.
 
-    A black sky is no such thing: the hull of its stars, or of a skyline, runs through black.
+    A black sky is no such thing: the hull of its stars, or of a skyline, runs through black. `known` marks
+    the borders that were found already.
     """
     shallow = cube.dtype == np.uint8
     black = np.abs(cube[:: len(cube) - 1, :: cube.shape[1] - 1]).max(axis=2).min()
     if not black <= _BLACK * shallow:
         return None
-    step = max(min(cube.shape[:2]) // 64, 1)
+    edge = np.concatenate(
+        [side[0][~marks[0]] for side, marks in zip(_sides(cube), _sides(known), strict=True)]
+    )
+    if np.count_nonzero(~_lit(edge[None], black, 0)) < _LEAST_SIDE / 2:
+        return None
+    small = np.ascontiguousarray(cube[::_RINGING, ::_RINGING])
     for tolerance in (0, _BLACK)[: 1 + shallow]:  # A lossy codec leaves ripples in the black.
-        # A thumbnail rejects a night sky at little cost.
-        if _hull(_lit(cube[::step, ::step], black, tolerance), 0) is None:
+        # A thumbnail rejects a night sky or dark ground at little cost.
+        hull = _hull(_lit(small, black, tolerance), 0)
+        if hull is None or (_lit(small, black, 0) & (_grown(hull, 3) == 0)).any():
             continue
         lit = _lit(cube, black, tolerance)
         if (hull := _hull(lit, _LEAST_SIDE**2)) is None or hull.size - cv2.countNonZero(hull) < _LEAST_SIDE:
             continue
-        depth = cv2.distanceTransform(hull, cv2.DIST_C, 3)
-        if _ends_abruptly(cube, depth, black, tolerance) and (
-            not tolerance or _only_ripples(cube, depth, black)
+        if _ends_abruptly(cube, hull, black, tolerance) and (
+            not tolerance or _only_ripples(cube, hull, black)
         ):
-            return (depth <= 1) & ~lit
+            return (_grown(hull, -1) == 0) & ~lit
     return None
 
 
-def _ends_abruptly(cube: Array, depth: Array, black: float, tolerance: int) -> bool:
-    """Whether the picture is as bright at its rim as further in. `depth` counts pixels from outside it."""
-    rim, within = (np.abs(cube[depth == at], dtype=np.float64).max(axis=1) - black for at in (2, _RINGING))
+def _grown(hull: Array, pixels: int) -> Array:
+    """A mask of 0 and 1, wider by `pixels` on each side, or narrower where that is negative."""
+    return (cv2.dilate if pixels > 0 else cv2.erode)(hull, np.ones((2 * abs(pixels) + 1,) * 2, np.uint8))
+
+
+def _ring(hull: Array, depth: int) -> Array:
+    """The flat indices of the pixels that lie `depth` inside a hull. The frame's edge is no part of it."""
+    return np.flatnonzero(_grown(hull, -depth) > _grown(hull, -depth - 1))
+
+
+def _ends_abruptly(cube: Array, hull: Array, black: float, tolerance: int) -> bool:
+    """Whether the picture is as bright at its rim as further in, and so does not fade to black."""
+    places = (np.unravel_index(_ring(hull, depth), hull.shape) for depth in (1, _RINGING))
+    rim, within = (np.abs(cube[place], dtype=np.float64).max(axis=1) - black for place in places)
     return bool(len(within) and np.mean(rim > tolerance) > 0.8 and np.median(rim) > 0.7 * np.median(within))
 
 
-def _only_ripples(cube: Array, depth: Array, black: float) -> bool:
+def _only_ripples(cube: Array, hull: Array, black: float) -> bool:
     """Whether the faint marks outside the picture run along its rim, as a dim target would not."""
-    marks = _lit(cube, black, 0) & (depth == 0)
-    near = cv2.dilate((depth > 0).view(np.uint8), np.ones((4 * _RINGING + 1,) * 2, np.uint8))
-    return np.count_nonzero(marks) > np.count_nonzero(depth == 1) / 2 and not (marks & (near == 0)).any()
+    marks = _lit(cube, black, 0) & (hull == 0)
+    far = marks & (_grown(hull, 2 * _RINGING) == 0)
+    return bool(np.count_nonzero(marks) > len(_ring(hull, 0)) / 2 and not far.any())
 
 
 def _hull(lit: Array, least_area: int) -> Array | None:

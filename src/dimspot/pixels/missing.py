@@ -9,6 +9,9 @@ from dimspot.pixels import as_frame, grey
 from dimspot.pixels.borders import find_borders
 from dimspot.pixels.sentinels import find_sentinels
 
+_MARGIN = 16
+"""A gap is filled from the pixels that lie within this many of its bounding box."""
+
 
 def fill_missing(frame: Array) -> tuple[Array, Array | None]:
     """Find the pixels that show no scene, and fill them from those nearby, so that a gap has no edge.
@@ -34,12 +37,24 @@ def fill_missing(frame: Array) -> tuple[Array, Array | None]:
         cube, gaps = find_sentinels(cube, gaps)
     if gaps is None:
         return frame if cube is given else cube.reshape(frame.shape), None
-    planes = [_fill(cube[..., band], ~gaps[..., band]) for band in range(cube.shape[2])]
-    filled = np.dstack(planes if frame.dtype.kind == "f" else [np.rint(plane) for plane in planes])
+    filled = cube.copy()
+    for band in range(cube.shape[2]):
+        _fill_in_place(filled[..., band], gaps[..., band])
     # A band that is missing altogether, as in the water lines of a spectrum, leaves the others usable.
     bands = [plane for plane in np.moveaxis(gaps, 2, 0) if not plane.all()] or [gaps[..., 0]]
     missing = np.logical_or.reduce(bands)
-    return filled.astype(frame.dtype, copy=False).reshape(frame.shape), missing if missing.any() else None
+    return filled.reshape(frame.shape), missing if missing.any() else None
+
+
+def _fill_in_place(plane: Array, gaps: Array) -> None:
+    """Work on the rows and columns near gaps alone, so that a blank line or two bars cost little."""
+    gaps = np.ascontiguousarray(gaps)
+    near = np.convolve(gaps.any(axis=1), np.ones(2 * _MARGIN + 1))[_MARGIN:-_MARGIN] > 0
+    for top, bottom in np.flatnonzero(np.diff(near, prepend=False, append=False)).reshape(-1, 2):
+        columns = np.flatnonzero(gaps[top:bottom].any(axis=0))
+        part = np.s_[top:bottom, max(columns[0] - _MARGIN, 0) : columns[-1] + _MARGIN + 1]
+        values = _fill(plane[part], ~gaps[part])
+        np.copyto(plane[part], values if plane.dtype.kind == "f" else np.rint(values), "unsafe", gaps[part])
 
 
 def _fill(plane: Array, known: Array) -> Array:

@@ -55,7 +55,7 @@ def find_sentinels(cube: Array, gaps: Array | None) -> tuple[Array, Array | None
     # A bright target says nothing of how dark the scene can be.
     bulk = usual_levels(rest)[2] - low
     for value in suspects:
-        dark = value < low
+        dark = float(value) < low
         if not (low - float(value) > bulk if dark else float(value) - high > high - low):
             continue
         found = cube == value
@@ -96,7 +96,7 @@ def _split_extremes(values: Array) -> tuple[list[np.generic], Array]:
 
 
 def _is_marker(value: np.generic) -> bool:
-    number = float(value)  # type: ignore[arg-type]
+    number = float(value)
     return abs(number) >= _HUGE or any(abs(number / marker - 1) < 1e-7 for marker in _MARKERS)
 
 

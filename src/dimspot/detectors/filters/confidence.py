@@ -23,38 +23,53 @@ _RANK = 10
 _BACKGROUND = 13
 """The side of the mean that clutter is measured from."""
 _MEDIAN_SQUARE = 0.455
-"""Of a Gaussian of unit variance."""
+"""The median of the square of a Gaussian of unit variance."""
+_ROUNDING_POWER = 0.25
+"""Rounding to whole grey steps hides noise below about half a step, whose square this is."""
+_USUAL_EXTENT = 10
+"""The sizes above suit a filter of this extent, in pixels, and grow in proportion for a wider one."""
+_MOST_RAISED = 1.5
+"""How far the whole frame's clutter may raise a patch, so that sky over rough ground stays sensitive."""
 
 
 def score_and_confidence(
     method: Filter, image: Array, missing: Array | None, dark: bool, threads: int
 ) -> tuple[Array, Array]:
-    """Both maps of a finite (H, W) frame. Confidence is contrast over the deviation of the nearby clutter."""
-    zoom = max(round(method.extent / 10), 1)
+    """A filter's (H, W) score map, and its contrast in deviations of the nearby clutter.
+
+    Args:
+        method: The filter.
+        image: (H, W) grey levels, with the gaps filled.
+        missing: (H, W) booleans that mark the gaps, which count for nothing in the clutter, or None.
+        dark: Whether targets are darker than their surroundings.
+        threads: How many tiles are filtered at once.
+    """
+    zoom = max(round(method.extent / _USUAL_EXTENT), 1)
     step, block = _grey_step(image, missing), _BLOCK * zoom
-    score, contrast, power = _outlined(method, _BACKGROUND * zoom | 1, step).run(image, 3, dark, threads)
+    score, contrast, power = _with_outline(method, _BACKGROUND * zoom | 1, step).run(image, 3, dark, threads)
     if max(image.shape) < 3 * block:
         # A target could touch every block of so small a frame.
         power, block = np.median(power, keepdims=True) / _MEDIAN_SQUARE, max(image.shape)
     else:
-        power = _nearby(_block_means(power, missing, block))
-    # Rounding to whole steps hides noise below about half a step.
-    deviation = np.sqrt(np.maximum(power, 0.25 / method.grain))
+        power = _ranked_clutter(_block_means(power, missing, block))
+    deviation = np.sqrt(np.maximum(power, _ROUNDING_POWER / method.grain))
     # Mirroring turns a slope into a peak at the frame's corner.
     for flip in product((np.s_[:], np.s_[::-1]), repeat=2):
         corner = deviation[flip][:2, :2]
         np.maximum(
             corner, _slope(image[flip][: 3 * block, : 3 * block]) / step * method.extent / 8, out=corner
         )
-    # A calm patch of a cluttered frame still holds specks. The cap keeps sky over rough ground sensitive.
-    known = None if missing is None or missing.all() else _block_means(np.float32(~missing), None, block)
+    # A smooth patch of a cluttered frame still holds specks, so the whole frame has a third of the say.
+    known = (
+        None if missing is None or missing.all() else _block_means((~missing).astype(np.float32), None, block)
+    )
     overall = np.sqrt(np.average(deviation**2, weights=known))
-    deviation = np.clip((2 * deviation + overall) / 3, deviation, 1.5 * deviation)
+    deviation = np.clip((2 * deviation + overall) / 3, deviation, _MOST_RAISED * deviation)
     contrast *= cv2.resize(1 / step / deviation, None, fx=block, fy=block)[: image.shape[0], : image.shape[1]]
     return score, contrast
 
 
-def _outlined(method: Filter, background: int, step: float) -> Filter:
+def _with_outline(method: Filter, background: int, step: float) -> Filter:
     """Three maps: the score, the contrast within targets' outlines, and the clutter in `step`s, squared."""
     wide, near = 2 * method.extent + 1, method.extent // 2 + 1
 
@@ -106,7 +121,7 @@ def _block_means(values: Array, missing: Array | None, block: int) -> Array:
     return cv2.resize(values, (columns, rows), interpolation=cv2.INTER_AREA)
 
 
-def _nearby(blocks: Array) -> Array:
+def _ranked_clutter(blocks: Array) -> Array:
     """For each block, the `_RANK`th largest around it, or the same share of the fewer at the frame's edge."""
     windows = sliding_window_view(np.pad(blocks, _BLOCKS // 2), (_BLOCKS, _BLOCKS))
     ranked = np.sort(windows.reshape(*blocks.shape, -1))

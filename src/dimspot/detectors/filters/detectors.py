@@ -1,4 +1,8 @@
-"""The filters as detectors. Sizes are in pixels; `min_score` is in deviations of the nearby clutter."""
+"""The filters as detectors.
+
+Every filter takes `polarity`, which is "bright" or "dark"; `min_score`, which is the least contrast that is
+reported, in deviations of the nearby clutter; and `threads`, which share the tiles of a large frame.
+"""
 
 from collections.abc import Sequence
 
@@ -17,6 +21,8 @@ from dimspot.pixels.missing import fill_missing
 
 
 class FilterDetector(MapDetector):
+    """A detector whose score map is a filter's output, and whose confidence is contrast over clutter."""
+
     def __init__(self, name: str, method: Filter, polarity: str, min_score: float, threads: int) -> None:
         self.name, self._method = name, method
         self._dark = choice("polarity", polarity, ("bright", "dark")) == "dark"
@@ -39,12 +45,22 @@ class FilterDetector(MapDetector):
 def top_hat(
     size: int = 5, polarity: str = "bright", min_score: float = 7, threads: int = 1
 ) -> FilterDetector:
+    """Each pixel less the frame's morphological opening.
+
+    Args:
+        size: The odd side of the opening's square, in pixels. It must be wider than a target.
+    """
     return FilterDetector("top-hat", top_hat_filter(window("size", size)), polarity, min_score, threads)
 
 
 def max_median(
     size: int = 5, polarity: str = "bright", min_score: float = 6, threads: int = 1
 ) -> FilterDetector:
+    """Each pixel less the largest of the medians along its row, its column and both diagonals.
+
+    Args:
+        size: The odd length of each median, in pixels.
+    """
     method = max_median_filter(window("size", size, 3, 31))
     return FilterDetector("max-median", method, polarity, min_score, threads)
 
@@ -52,6 +68,12 @@ def max_median(
 def butterworth(
     cutoff: float = 0.06, order: int = 2, polarity: str = "bright", min_score: float = 6, threads: int = 1
 ) -> FilterDetector:
+    """A Butterworth high-pass filter.
+
+    Args:
+        cutoff: The frequency at which the gain is one half, in cycles a pixel.
+        order: How steeply the gain falls below the cutoff.
+    """
     method = butterworth_filter(number("cutoff", cutoff, 0.01, 0.25), whole("order", order, 1, 6))
     return FilterDetector("butterworth", method, polarity, min_score, threads)
 
@@ -59,6 +81,11 @@ def butterworth(
 def local_mean(
     size: int = 15, polarity: str = "bright", min_score: float = 7, threads: int = 1
 ) -> FilterDetector:
+    """Each pixel less the mean of the square around it.
+
+    Args:
+        size: The odd side of the square, in pixels.
+    """
     return FilterDetector("local-mean", local_mean_filter(window("size", size)), polarity, min_score, threads)
 
 
@@ -68,6 +95,11 @@ def log(
     min_score: float = 5.5,
     threads: int = 1,
 ) -> FilterDetector:
+    """The scale-normalised Laplacian of Gaussian, at the scale that answers most.
+
+    Args:
+        sigmas: The deviations of the Gaussians, in pixels.
+    """
     method = log_filter(several("sigmas", sigmas, number, 0.3, 32))
     return FilterDetector("log", method, polarity, min_score, threads)
 
@@ -79,6 +111,12 @@ def aagd(
     min_score: float = 7,
     threads: int = 1,
 ) -> FilterDetector:
+    """The multiscale average absolute grey difference between a cell and the ring around it.
+
+    Args:
+        sizes: The odd sides of the cells, in pixels.
+        outer: The odd outer side of the ring, in pixels.
+    """
     sizes = several("sizes", sizes, window, 1, 253)
     method = aagd_filter(sizes, window("outer", outer, max(sizes) + 2))
     return FilterDetector("aagd", method, polarity, min_score, threads)
@@ -87,12 +125,22 @@ def aagd(
 def lcm(
     sizes: Sequence[int] = (3, 5, 7, 9), polarity: str = "bright", min_score: float = 7, threads: int = 1
 ) -> FilterDetector:
+    """The multiscale local contrast measure.
+
+    Args:
+        sizes: The odd sides of the cells, in pixels.
+    """
     return FilterDetector("lcm", lcm_filter(several("sizes", sizes, window, 1)), polarity, min_score, threads)
 
 
 def mpcm(
     sizes: Sequence[int] = (3, 5, 7), polarity: str = "bright", min_score: float = 5.5, threads: int = 1
 ) -> FilterDetector:
+    """The multiscale patch-based contrast measure.
+
+    Args:
+        sizes: The odd sides of the cells, in pixels.
+    """
     return FilterDetector(
         "mpcm", mpcm_filter(several("sizes", sizes, window, 1)), polarity, min_score, threads
     )

@@ -9,7 +9,8 @@ import numpy as np
 from dimspot.detections import Array
 from dimspot.detectors.filters.tiled import DIRECTIONS, Filter, shifts, square
 
-_SPREAD = 3
+_TAP_SPACING = 3
+"""Pixels between the taps of the max-median that measures contrast."""
 
 
 def top_hat_filter(size: int) -> Filter:
@@ -35,9 +36,9 @@ def max_median_filter(size: int) -> Filter:
     def maps(tile: Array) -> Iterator[Array]:
         yield residual(tile, 1)
         # A target that fills half the window is its own median, and scores 0. Spread taps see past it.
-        yield residual(tile, _SPREAD)
+        yield residual(tile, _TAP_SPACING)
 
-    return Filter(maps, half * _SPREAD, extent=half * _SPREAD)
+    return Filter(maps, half * _TAP_SPACING, extent=half * _TAP_SPACING)
 
 
 def _median(values: Sequence[Array]) -> Array:

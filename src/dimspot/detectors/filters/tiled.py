@@ -13,6 +13,7 @@ from dimspot.pixels.tiles import Tile, tiles
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 """Row, column and both diagonals, as steps (down, right)."""
 _CORE = (256, 352)
+"""The rows and columns of a tile, such that its few float32 planes stay in the processor's cache."""
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -48,7 +49,7 @@ class Filter:
         def work(tile: Tile) -> None:
             block = image[tile.padded]
             # Float32 keeps seven digits, and a sensor's offset would use up five of them.
-            values = _as_float(block, pivot if self.needs_level else _typical(block), dark)
+            values = _as_float(block, pivot if self.needs_level else _sample_median(block), dark)
             margins = [
                 self.reach - gap
                 for core, padded in zip(tile.core, tile.padded, strict=True)
@@ -66,6 +67,7 @@ class Filter:
 
 
 def on_threads(work: Callable[[Tile], None], parts: Sequence[Tile], threads: int) -> None:
+    """Call `work` on each tile. A few tiles are not worth the start of a thread."""
     if threads == 1 or len(parts) < 4:
         for tile in parts:
             work(tile)
@@ -82,7 +84,7 @@ def store(values: Array, output: Array) -> None:
         values.clip(-_LARGEST, _LARGEST, out=output)
 
 
-def _typical(block: Array) -> float:
+def _sample_median(block: Array) -> float:
     sample = np.sort(block[::16, ::16], axis=None)
     return float(sample[len(sample) // 2])
 
@@ -109,6 +111,7 @@ def box_mean(tile: Array, size: int) -> Array:
 
 
 def square(size: int) -> Array:
+    """The (size, size) structuring element."""
     return np.ones((size, size), np.uint8)
 
 

@@ -17,15 +17,23 @@ from dimspot.errors import DimspotError
 from dimspot.pixels import as_frame, grey
 from dimspot.pixels.ring import Ring
 
-_BIN = 0.5
-_BINS = 128
+_BIN, _BINS = 0.5, 128
+"""The width in SNR, and the number, of the histogram's bins. Narrower ones have dips by chance."""
 
 
 class Cfar(StatisticalDetector):
-    """The ring is a square of side `window` less one of side `guard`, which should cover the target.
+    """Compares each pixel with the mean and deviation of the ring of pixels around it.
 
-    `fusion` joins bands: "grey" first makes one of them, "and" wants each to pass, "sum" adds their SNRs.
-    `threshold` is "pfa", or "valley" for the first dip in each frame's histogram of SNRs.
+    Args:
+        window: The odd outer side of the ring, in pixels.
+        guard: The odd inner side, which should cover a target. By default it is just under half the window.
+        polarity: "bright", "dark" or "both".
+        fusion: How bands are joined. "grey" first makes one band of them, "and" wants each to pass, and
+            "sum" adds their SNRs.
+        threshold: "pfa", or "valley" for the first dip in each frame's histogram of SNRs.
+        pfa: The false alarms per pixel on Gaussian noise, 1e-6 by default.
+        min_score: -log10 of that rate, which takes its place.
+        threads: How many tiles are worked on at once.
     """
 
     name = "cfar"

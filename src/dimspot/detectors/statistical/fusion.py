@@ -13,8 +13,9 @@ from dimspot.detectors.statistical.tails import confidence
 from dimspot.errors import DimspotError
 
 MOST_BANDS_FOR_AND = 12
-_DRAWS = 2**15
-_BINS = 128
+"""With more bands, too few of the draws below come near the direction in which all of them rise."""
+_DRAWS, _BINS = 2**15, 128
+"""How many directions of noise are drawn for the law of AND, and into how many bins they are gathered."""
 
 
 def band_snr(around: Background, band: int) -> Array:

@@ -16,12 +16,20 @@ from dimspot.errors import DimspotError
 from dimspot.pixels.ring import Ring
 
 _TILE_SHAPES = 16
+"""Weights are kept for this many shapes of tile, so that frames of many sizes do not fill the memory."""
 
 
 class Glrt(StatisticalDetector):
     """r = (X S')' (X X')^-1 (X S') / (S S'), with pixels X and pattern S each less its mean over the window.
 
-    `pattern` is a 2-D array with odd sides, by default a Gaussian spot of `sigma` pixels.
+    Args:
+        window: The odd side of the window, in pixels.
+        sigma: The deviation of the Gaussian spot that is the default pattern, in pixels.
+        pattern: The target's own shape, as rows of numbers with odd sides.
+        polarity: "bright", "dark" or "both".
+        pfa: The false alarms per pixel on white Gaussian noise.
+        min_score: -log10 of that rate, which takes its place.
+        threads: How many tiles are worked on at once.
     """
 
     name = "glrt"

@@ -13,12 +13,20 @@ from dimspot.detectors.statistical.tails import confidence
 from dimspot.errors import DimspotError
 from dimspot.pixels.ring import Ring
 
-_TOO_SMALL = 9
+_LEAST_PIXELS = 9
 """A frame with fewer known pixels has no background to speak of, which is not its bands' fault."""
 
 
 class Rx(StatisticalDetector):
-    """The background is the whole frame or, given `window`, that square less `guard`."""
+    """Finds pixels whose spectrum is unlike their background's.
+
+    Args:
+        window: The odd side of the square that is a pixel's background. By default it is the whole frame.
+        guard: The odd side of the square in its middle that is left out, which should cover a target.
+        pfa: The false alarms per pixel on Gaussian noise.
+        min_score: -log10 of that rate, which takes its place.
+        threads: How many tiles are worked on at once.
+    """
 
     name = "rx"
 
@@ -55,7 +63,7 @@ def _whole_frame(cube: Array, missing: Array | None, count: int) -> list[Array]:
     pixels = known_pixels(cube, missing)
     distance, bands = Spectra.of(pixels).distances(pixels)
     freedom = len(pixels) - 1 - bands
-    if freedom < 1 and len(pixels) >= _TOO_SMALL:
+    if freedom < 1 and len(pixels) >= _LEAST_PIXELS:
         raise DimspotError(
             f"A frame of {len(pixels)} known pixels is too small for {cube.shape[2]} bands: their covariance "
             "is singular. Use a larger frame or fewer bands."

@@ -8,7 +8,7 @@ import numpy as np
 
 from dimspot.detections import Array
 
-_NOTHING_NEW = 1e-11
+_COLLINEAR = 1e-11
 """A band is left out if earlier ones explain all but this share of its variance."""
 _FEW_BANDS = 16
 """Past this, the products go to BLAS's routines for triangles, which only SciPy has."""
@@ -16,6 +16,8 @@ _FEW_BANDS = 16
 
 @dataclass(frozen=True, eq=False)
 class Spectra:
+    """The sample statistics of pixels that have J bands."""
+
     count: int
     mean: Array
     """(J,)"""
@@ -42,7 +44,7 @@ class Spectra:
 
     def factor(self) -> tuple[Array, Array]:
         """The bands that are neither flat nor a mix of earlier ones, and their scatter's Cholesky factor."""
-        least = _NOTHING_NEW * self.scatter.diagonal()
+        least = _COLLINEAR * self.scatter.diagonal()
         with suppress(np.linalg.LinAlgError):
             lower = np.linalg.cholesky(self.scatter)
             if (lower.diagonal() ** 2 > least).all():
