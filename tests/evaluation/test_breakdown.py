@@ -58,6 +58,11 @@ def test_a_class_blind_score_still_gives_the_recall_of_each_labelled_class():
     assert rows(table, "class", "recall", "precision") == [("bird", 2 / 3, None), ("drone", 1, None)]
 
 
+def test_a_lone_class_owns_every_false_alarm():
+    table = broken_down(FRAMES[:1], classes=None).tables()["by_class"]
+    assert rows(table, "class", "false_alarms", "precision") == [("bird", 1, 2 / 3)]
+
+
 def test_a_mast_and_a_moving_target_are_each_shown_once():
     frames = [
         ("a", number, boxes(at(10 + 70 * number % 200), "bird"), boxes(at(300, 380), "bird", [0.99, 0.6]))

@@ -60,6 +60,10 @@ class Breakdown:
         }
 
     def _class_rows(self) -> Iterator[tuple[object, ...]]:
+        labels = {label for _, label, _ in self._pairs if label}
+        if not self._by_class and len(labels) == 1:
+            yield *labels, *_counts(sum(self._by_clip.values(), Counter()))
+            return
         kinds: dict[str | None, Counter[str]] = defaultdict(Counter)
         claimed: Counter[str | None] = Counter()
         for (kind, label, detected), count in self._pairs.items():

@@ -53,4 +53,6 @@ def _with_ap50(by_class: Table, curves: Table) -> Table:
     for row in rows_of(curves):
         precisions.setdefault(row["class"], []).append(row["precision"])
     means = {name: statistics.fmean(own) for name, own in precisions.items()}
+    if len(means) == len(by_class["class"]) == 1:  # A lone class is scored under the default name.
+        return {**by_class, "ap50": list(means.values())}
     return {**by_class, "ap50": [means.get(name) for name in by_class["class"]]}

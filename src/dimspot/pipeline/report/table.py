@@ -19,7 +19,7 @@ from dimspot.io.files import write_text
 
 GROUPS = {
     "Scored on": ("frames", "targets"),
-    "Targets": ("target_f1", "target_precision", "target_recall", "false_alarms_per_frame", "ap_centre"),
+    "Targets": ("target_f1", "target_recall", "false_alarms_per_frame", "ap_centre"),
     "Boxes": ("ap", "ap50", "ap75"),
     "Pixels": ("iou", "pd", "fa", "f_max", "mae"),
     "Clutter": ("scrg", "bsf", "bsf_local"),
@@ -54,6 +54,8 @@ class ResultsTable:
     rows: dict[str, dict[str, Cell]]
     """Each model's cell for each of those metrics."""
     seeds: dict[str, int]
+    scored_on: dict[str, str]
+    """The numbers of frames and targets, where all models share them and so they need no columns."""
 
     @property
     def columns(self) -> list[str]:
@@ -77,7 +79,11 @@ def results_table(models: Mapping[str, Sequence[Mapping[str, float]]]) -> Result
             best = min(means) if key in LOWER_IS_BETTER else max(means)
             for row in rivals:
                 row[key] = row[key]._replace(best=row[key].mean == best)
-    return ResultsTable(groups, rows, {name: len(seeds) for name, seeds in models.items()})
+    shared = {}
+    if len(rivals) == len(rows):
+        shared = {key: rivals[0][key].value for key in groups.pop("Scored on")}
+        rows = {name: {key: row[key] for key in row if key not in shared} for name, row in rows.items()}
+    return ResultsTable(groups, rows, {name: len(seeds) for name, seeds in models.items()}, shared)
 
 
 def _cell(key: str, seeds: Sequence[Mapping[str, float]]) -> Cell:
