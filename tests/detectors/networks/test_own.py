@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from scipy.special import expit
 
 import dimspot
 from dimspot.datasets.subset import open_subsets
@@ -28,7 +29,7 @@ class Tiny(nn.Module):
     def __init__(self, hidden=8, inputs=1):
         super().__init__()
         self.layers = nn.Sequential(
-            nn.Conv2d(inputs, hidden, 5, padding=2), nn.BatchNorm2d(hidden), nn.ReLU(), nn.Conv2d(hidden, 1, 1)
+            Conv2d(inputs, hidden, 5, padding=2), nn.BatchNorm2d(hidden), nn.ReLU(), Conv2d(hidden, 1, 1)
         )
 
     def forward(self, x):
@@ -68,9 +69,9 @@ class Cells(nn.Module):
     def __init__(self, classes, size):
         super().__init__()
         self.net = nn.Sequential(nn.Conv2d(1, 16, 9, 2, 4), nn.ReLU(), nn.Conv2d(16, 1 + classes, 1))
-        places = torch.arange(0, size, 2.0) - 1
+        places = torch.arange(0, size, 2.0) - 3
         corners = torch.cartesian_prod(places, places).flip(1)
-        self.register_buffer("boxes", functional.pad(corners, (0, 2), value=4))
+        self.register_buffer("boxes", functional.pad(corners, (0, 2), value=8))
 
     def forward(self, x):
         return self.boxes.expand(x.shape[0], -1, -1), self.net(x).flatten(2).transpose(1, 2)
@@ -178,10 +179,10 @@ def test_an_untrained_detector_gets_a_threshold_and_its_file_imports_nothing_una
 
 
 MISFITS = {
-    "return functional.avg_pool2d(self.layers(x), 2)": r"gives \(2, 1, 32, 32\) for an input of \(2, 1, 64, 64\)",
+    "return functional.avg_pool2d(self.layers(x), 2)": r"gives \(2, 1, 32, 32\) for .* \(2, 1, 64, 64\)",
     "return self.layers(x).repeat(1, 2, 1, 1)": r"gives \(2, 2, 64, 64\).*must give \(2, 1, 64, 64\)",
     "return {'out': self.layers(x)}": r"gives \{'out': \(2, 1, 64, 64\)\}",
-    "return self.layers(x[:, [0, 1, 2]])": r"(?s)fails on an input of \(2, 1, 64, 64\).*mynet.py, line.*`channels`",
+    "return self.layers(x[:, [0, 1, 2]])": r"(?s)fails on .* \(2, 1, 64, 64\).*mynet.py, line.*`channels`",
     "return self.layers(x) + torch.zeros(64, 64)": r"(?s)fails on an input of \(2, 1, 64, 96\).*`tile`",
     "return self.layers(x).sigmoid()": "ends in a sigmoid",
     "return self.layers(torch.fft.fft2(x).real)": "cannot be exported to ONNX",
@@ -222,6 +223,7 @@ def test_a_plain_state_dict_is_a_starting_point(project, train_entry):
     train_entry("conv", detector="mynet:Conv2d", settings=keywords, start_from="mine.pth", **SHORT)
     weights = torch.load(layout.model("conv") / "weights.pt", weights_only=True)["state_dict"]
     assert weights["net.weight"].item() == pytest.approx(7, abs=0.1)
-    frame = np.array([[0.0, 0, 1]])
+    frame = np.random.default_rng(0).normal(100, 2, (9, 9))
     started = dimspot.load(layout.starting_model("conv")).score_map(frame)
-    assert started[0].tolist() == pytest.approx([0.5, 0.5, 1], abs=1e-4)
+    centred = frame - np.median(frame)
+    np.testing.assert_allclose(started, expit(7 * np.arcsinh(centred / np.abs(centred).mean())), atol=1e-4)

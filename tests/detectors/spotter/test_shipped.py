@@ -127,7 +127,7 @@ def test_real_flyers_are_found_in_validation_clips(shared, name, camera):
     for clip in clips[:: len(clips) // 5]:
         video = shared / "aerial" / camera / f"{Path(clip).stem}.mp4"
         labels = pd.read_csv(video.with_suffix(".csv"))
-        frames = islice(dimspot.read_video(video), 12)
+        frames = (pixels for _, pixels in islice(dimspot.read_video(video), 12))
         for number, found in enumerate(detector.detect_sequence(frames)):
             boxes = labels[labels["frame"] == number][["x", "y", "w", "h"]].to_numpy()[:, None]
             inside = (

@@ -121,8 +121,8 @@ class Inputs:
         level = float(frame.mean())
         if max(self.mean) <= 255 < level and level > max(self.mean) + _FAR_OUT * max(self.std):
             raise DimspotError(
-                f"This frame's levels lie around {level:.0f}, and the model's mean is {max(self.mean):g}. Give "
-                "it the `scale` that brings such frames to the levels that it was trained on."
+                f"This frame's levels lie around {level:.0f}, and the model's mean is {max(self.mean):g}. "
+                "Give it the `scale` that brings such frames to the levels that it was trained on."
             )
         return (np.atleast_3d(frame) - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)
 
