@@ -1,15 +1,25 @@
 import csv
+import os
+import shutil
 import subprocess
 import sys
+import tomllib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
+from astropy.io import fits
+from packaging.requirements import Requirement
 from typer.testing import CliRunner
 
 import dimspot
 from dimspot.cli import app
 from dimspot.io.images import write_image
+from dimspot.io.video import VideoWriter
+
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(autouse=True)
@@ -100,3 +110,61 @@ def test_mistakes_fail_before_any_work(arguments, message):
     with pytest.raises(dimspot.DimspotError, match=message):
         detect("--model", "cfar", *arguments.split())
     assert not Path("out").exists()
+
+
+def test_the_same_command_is_skipped_and_other_settings_are_not():
+    commands = [
+        "",
+        "--threads 1",
+        "--set polarity=dark",
+        "--set polarity=dark",
+        "--set polarity=dark --fresh",
+    ]
+    outputs = [detect("one.png", "--model", "mpcm", *words.split()).stdout for words in commands]
+    assert ["Skipped 1 source" in output for output in outputs] == [False, True, False, True, False]
+    assert [round(float(row["cx"])) for row in rows()] == [60]
+
+
+def test_a_model_that_needs_motion_says_so_in_one_line():
+    write_image(Path("other/two.png"), dimspot.read_image("one.png"))
+    command = [sys.executable, "-m", "dimspot", "detect", "one.png", "other", "--model", "spotter-aerial"]
+    done = subprocess.run([*command, "--out", "out"], capture_output=True, text=True, check=True)
+    (line,) = [line for line in done.stderr.splitlines() if "motion" in line.lower()]
+    assert line.startswith("Warning: ")
+    assert ".py" not in done.stderr
+
+
+def _requirements(lines):
+    return {each.name: each.specifier for each in map(Requirement, lines)}
+
+
+def test_the_list_for_detection_asks_for_no_less_than_the_package():
+    lines = (ROOT / "requirements-detect.txt").read_text().splitlines()
+    package = _requirements(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
+    for name, versions in _requirements(line for line in lines if not line.startswith("#")).items():
+        assert next(each.version for each in versions if each.operator == ">=") in package[name], name
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("uv"), reason="It installs with uv.")
+def test_detection_alone_installs_in_under_600_mb_and_runs():
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    run = partial(subprocess.run, check=True, env=environment)
+    run(["uv", "venv", "--python", sys.executable, "small"])
+    install = ["uv", "pip", "install", "--python", "small"]
+    run([*install, "-r", ROOT / "requirements-detect.txt"])
+    run([*install, "--no-deps", ROOT])
+    files = (path for path in Path("small").rglob("*") if path.is_file() and not path.is_symlink())
+    assert sum(path.stat().st_size for path in files) < 600e6
+
+    image = dimspot.read_image("one.png")
+    fits.writeto("two.fits", image)
+    tifffile.imwrite("three.tif", image, compression="zlib")
+    with VideoWriter(Path("four.mp4"), 25) as video:
+        for step in range(12):
+            video.write(np.roll(image, step, axis=1))
+    sources = ["one.png", "two.fits", "three.tif", "four.mp4"]
+    for model in ("cfar", "spotter-infrared"):
+        run(["small/bin/dimspot", "detect", *sources, "--model", model, "--out", "out", "--save", "clips"])
+        assert {row["source"] for row in rows()} == set(sources)
+        assert "four.mp4" in {row["source"] for row in rows("out/tracks.csv")}

@@ -281,32 +281,30 @@ def test_ctrl_c_ends_the_command_with_its_events_as_json(table, eventually):
 
 
 @pytest.mark.slow
-def test_memory_is_flat_over_100_000_frames(table):
-    """A lamp shines in one frame of 20 all night, and a target passes every 2,000 frames."""
-    frames = np.random.default_rng(0).normal(60, 1, (2000, 16, 16)).astype(np.uint8)
+def test_memory_is_flat_over_100_000_frames(running, bright, table, eventually, monkeypatch):
+    """A lamp blinks in one frame of 20 all night, and a target passes every 2,000 frames."""
+    monkeypatch.setattr("dimspot.io.live.MAX_LAG", 600.0)  # The camera waits, so that every frame counts.
+    monkeypatch.setattr("dimspot.io.live.SILENCE", 600.0)
+    frames = np.full((2000, 16, 16), 60, np.uint8)
     frames[::20, 3:5, 3:5] = frames[:30, 10:12, 9:11] = 200
-    memory, ended = [], threading.Event()
+    memory, seen, maps = [], [0], bright._maps
 
-    def saved():
-        with suppress(OSError, ValueError, IndexError):
-            return int(Path("out/detections.csv").read_bytes()[-300:].splitlines()[-1].split(b",")[1])
-        return 0
+    def counted(window, missing):
+        seen[0] += 1
+        return maps(window, missing)
 
     def camera(reader, connection):
         connection.sendall(b"YUV4MPEG2 W16 H16 F1000:1 Ip Cmono\n")
         for number in range(0, 100_000, 500):
-            while saved() < number - 1500 and process.poll() is None:  # So that few frames are dropped.
-                time.sleep(0.02)
             connection.sendall(b"".join(b"FRAME\n" + f.tobytes() for f in frames[number % 2000 :][:500]))
-            memory.append(psutil.Process(process.pid).memory_info().rss)
-        ended.set()
+            eventually(lambda number=number: seen[0] >= number)
+            memory.append(psutil.Process().memory_info().rss)
+        reader.read()
 
-    with serving(camera) as host:
-        process = _command(f"tcp://{host}")
-        try:
-            assert ended.wait(900)
-        finally:
-            process.terminate()
-            process.communicate()
-    assert len(table()) > 3000
+    bright._maps = counted
+    with serving(camera) as host, running(f"tcp://{host}") as summary:
+        eventually(lambda: len(memory) == 200 or summary.done(), 1200)
+    assert summary.result().frames >= 99_500
+    assert len(table("tracks.csv")) >= 50
+    print("GROWTH", memory[::20])
     assert max(memory[150:]) - max(memory[:50]) < 4_000_000

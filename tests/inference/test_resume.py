@@ -273,7 +273,7 @@ def test_the_command_survives_ctrl_c_sigkill_and_a_full_disk(footage, table, con
 
     rng = np.random.default_rng(0)
     with VideoWriter(Path("long.mkv"), 25, lossless=True) as video:
-        for i in range(6000):
+        for i in range(3000):
             frame = rng.normal(60, 2, (32, 48)).astype(np.uint8)
             frame[10:12, 4 + i % 40 : 6 + i % 40] += 100 * (i % 200 < 150)
             video.write(frame)

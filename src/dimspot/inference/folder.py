@@ -22,7 +22,6 @@ from dimspot.inference.outputs import Outputs
 from dimspot.inference.pictures import planned_pictures
 from dimspot.inference.planning import Task, plan
 from dimspot.inference.record import WORK, Entry, Record, mark, opened, recorded, unwritable
-from dimspot.inference.record import detected_sources as detected_sources
 from dimspot.inference.tables import (
     COCO,
     COLUMNS,

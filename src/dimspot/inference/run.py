@@ -16,7 +16,6 @@ from dimspot.errors import DimspotError, Failure
 from dimspot.inference.folder import ADES, PAGE, Folder, held
 from dimspot.inference.job import Job, chosen_outputs, start_time
 from dimspot.inference.pictures import MAPS
-from dimspot.inference.pictures import MASKS as MASKS
 from dimspot.inference.planning import Task
 from dimspot.inference.playback import Playback, playback
 from dimspot.inference.record import Entry
