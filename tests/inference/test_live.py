@@ -256,6 +256,15 @@ def test_no_error_shows_a_password(source, bright):
     assert "wr0ng" not in str(raised.value)
 
 
+def test_a_refused_login_is_not_tried_again(bright, monkeypatch):
+    monkeypatch.setattr("dimspot.io.live.PATIENCE", 1.0)
+    visits = []
+    with serving(lambda *connection: visits.append(1) or rtsp_camera(*connection)) as host:
+        (failure,) = detect_files(f"rtsp://admin:wr0ng@{host}", bright, "out").failures
+    assert "401" in failure
+    assert len(visits) == 1
+
+
 def test_a_camera_that_is_not_there_is_named(bright):
     (failure,) = detect_files("camera:63", bright, "out").failed
     assert failure.path == "camera:63"

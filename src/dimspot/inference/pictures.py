@@ -106,10 +106,11 @@ class Film:
             joined, frames = None, 0
             for number in range(reels):
                 with av.open(f"file:{self._reel_path(number).absolute()}") as reel:
-                    stream = reel.streams.video[0]
+                    stream: Any = reel.streams.video[0]
                     joined = joined or film.add_stream_from_template(stream)
                     offset = round(frames / Fraction(self._fps).limit_denominator(1001) / stream.time_base)
-                    for packet in (packet for packet in reel.demux(stream) if packet.size):
+                    packets: Iterator[Any] = reel.demux(stream)
+                    for packet in filter(lambda packet: packet.size, packets):
                         packet.pts, packet.dts, packet.stream = (
                             packet.pts + offset,
                             packet.dts + offset,

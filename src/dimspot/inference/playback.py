@@ -59,7 +59,7 @@ class Playback(ABC):
     def checkpoint(self, result: FrameResult, forced: bool = False) -> State | None:
         """The state just after `result`, where one is due. It is `forced` at the end of a stretch."""
         position = self._position(result, forced)
-        return position and result.step and position | {"tracker": result.step.state()}
+        return position | {"tracker": result.step.state()} if position and result.step else None
 
     def _result(self, frame: ClipFrame, seen: Prediction, source: Path | str) -> FrameResult:
         found, mask, shape = seen.detections, seen.mask, frame.pixels.shape[:2]

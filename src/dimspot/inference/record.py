@@ -132,6 +132,8 @@ class Record:
         """Forget an entry's results. Those of its files that are in their places become orphans."""
         where = "WHERE source = ? AND tail >= ?", (entry.id, tail_only)
         self._db.execute(f"DELETE FROM rows {where[0]}", where[1])
+        if not entry.progress.shown:  # A file of the same name and content in the folder is another's.
+            self._db.execute(f"DELETE FROM files {where[0]}", where[1])
         self._db.execute(f"UPDATE files SET source = NULL {where[0]}", where[1])
         if not tail_only:
             self._db.execute("DELETE FROM sources WHERE id = ?", [entry.id])
@@ -225,7 +227,7 @@ def detected_sources(folder: Path) -> dict[str, str]:
             masks = {source: f"{stem}.png" for source, stem in entry.image_names.items()}
             failed = {path for path, *_ in entry.progress.failures}
             # A reader names the file, and not its chip.
-            own = (masks or {entry.source: entry.clip_name}).items()
+            own = (masks or {entry.source: str(entry.clip_name)}).items()
             sources |= {
                 name: mask for name, mask in own if failed.isdisjoint((name, name.rpartition("[")[0]))
             }

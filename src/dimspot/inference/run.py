@@ -125,7 +125,9 @@ def detect_files(
     if watched and job.start:
         raise DimspotError("--start is the time of one video's first frame, so it cannot go with --watch.")
     watcher = Watcher(watched, sequence, out) if watched else None
-    found = find_sources(filter(is_address, given) if watcher else given, sequence, out)
+    found = find_sources(
+        [source for source in given if source not in watched] if watcher else given, sequence, out
+    )
     if not watcher:
         check_sources(found, job)
     _check_outputs(found.clips, job, ades or {})
@@ -165,7 +167,7 @@ class _Run:
         self._bar = bar(shown=progress)
         self._frames_bar = self._bar.add_task("Detecting", total=None)
         self._total: int | None = 0
-        self._due: dict[float, float] = {}
+        self._due: dict[str, float] = {}
         self._new_events = False
 
     def until_done(self, found: Found, watcher: Watcher | None, stop: Event) -> None:
@@ -257,20 +259,20 @@ class _Run:
         if idle and self._folder.waiting:
             self._folder.publish()
         if idle and watcher:
-            self._now_and_then(SEARCH_EVERY, lambda: self._start(watcher.arrivals()))
-        if self._new_events and self._now_and_then(PAGE_EVERY, self._folder.summarise):
+            self._now_and_then("search", SEARCH_EVERY, lambda: self._start(watcher.arrivals()))
+        if self._new_events and self._now_and_then("page", PAGE_EVERY, self._folder.summarise):
             self._new_events = False
 
-    def _now_and_then(self, period: float, chore: Callable[[], None]) -> bool:
-        """Do the chore of this period if it is due."""
-        if (began := time.monotonic()) < self._due.get(period, 0):
+    def _now_and_then(self, name: str, period: float, chore: Callable[[], None]) -> bool:
+        """Do the chore if it is due, and say whether it was."""
+        if (began := time.monotonic()) < self._due.get(name, 0):
             return False
         chore()
-        self._due[period] = began + max(period, min((time.monotonic() - began) / CHORE_SHARE, 10 * period))
+        self._due[name] = began + max(period, min((time.monotonic() - began) / CHORE_SHARE, 10 * period))
         return True
 
     def _finished(self) -> bool:
-        return all(entry.progress.done for entry in self._entries.values() if entry.files)
+        return all(e.progress.done or e.live or e.progress.failures for e in self._entries.values())
 
     def counts(self) -> Counter[str]:
         return sum((Counter(entry.progress.counts) for entry in self._entries.values()), Counter())

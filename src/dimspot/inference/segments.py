@@ -73,7 +73,7 @@ def predict_segments(
             TimedFrame(frame.pixels, frame.time, context=True) for frame in islice(later, detector.after)
         )
 
-    while waiting or next(drawn(), None):
+    while waiting or next(drawn(), None) is not None:
         length = None if endless else segment_length(detector, waiting[0])
         predictions = detector.predict_sequence(segment(length), threads=threads, camera=True)
         try:

@@ -61,7 +61,7 @@ class Watcher:
                 else not stems.isdisjoint((file, file.with_suffix("")))
             )
         )
-        found = find_sources(filter(is_footage, related), self._sequences)
+        found = find_sources([file for file in related if is_footage(file)], self._sequences)
         return Found(found.clips, found.failures, passed_over(new))
 
     def _is_paused(self, file: Path, now: float) -> bool:

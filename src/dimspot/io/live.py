@@ -1,5 +1,7 @@
 """Receiving frames from a network stream or a local camera, through drops and at the camera's own pace."""
 
+import logging
+import re
 import sys
 import time
 from collections import deque
@@ -146,6 +148,8 @@ class Receiver:
                 self._changed.notify_all()
             if arrival is None:
                 self._away = LOST
+                if not self.recording:
+                    logging.getLogger(__name__).warning("%s: %s. Connecting again.", self._clip.name, LOST)
                 break
             self._note_gaps(arrival)
             seconds = arrival.clock - (self._seen.first or arrival.clock)
@@ -181,7 +185,11 @@ class Receiver:
                 cause = self._connect()
                 if self.recording and not cause:
                     return
-                if self.recording or (self._number == start and time.monotonic() - began > PATIENCE):
+                # A camera locks an account after a few wrong passwords, so a refused login is not repeated.
+                refused = bool(cause and re.search(r"\b40[13]\b", cause))
+                if self.recording or (
+                    self._number == start and (refused or time.monotonic() - began > PATIENCE)
+                ):
                     advice = "Check the address and the login, and that it gives video and not a playlist."
                     raise FootageError(Failure(self._clip.name, f"cannot be read ({cause}). {advice}"))
                 self._closed.wait(RETRY)

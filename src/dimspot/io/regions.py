@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -53,9 +54,9 @@ def read_regions(regions: Region | Iterable[Region], folder: Path = Path()) -> R
         regions: Each is a mask file, whose white pixels are left out, or a rectangle X,Y,W,H in pixels.
         folder: Where relative paths start.
     """
-    listed = [regions] if isinstance(regions, str | os.PathLike) else list(regions)
+    listed: list[Any] = [regions] if isinstance(regions, str | os.PathLike) else list(regions)
     if any(isinstance(part, Real) for part in listed):
-        listed = [listed]  # type: ignore[list-item]
+        listed = [listed]
     rectangles, masks = [], {}
     for region in listed:
         if not isinstance(region, str | os.PathLike):
