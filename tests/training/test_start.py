@@ -86,6 +86,14 @@ def test_classes_keep_the_starting_models_order_in_any_letter_case(untrained):
     assert data.classes == ["drone", "bird"]
 
 
+def test_a_tuned_model_gives_the_names_that_rename_pairs_with_the_labels(untrained, train_entry):
+    entry = {"detector": "ssd", "dataset": "aerial", "width": 0.06, "size": 64, "crop": 0} | FROZEN
+    assert read_info(train_entry("one", rename={"UAV": "Drone"}, **entry)).classes == ["bird", "UAV"]
+    with pytest.raises(DimspotError, match="No prediction has the class 'kite'"):
+        train_entry("other", rename={"kite": "balloon"}, **entry)
+    assert not layout.training_state("other").exists()
+
+
 def test_each_seed_gives_the_model_that_it_would_alone(untrained, train_entry):
     entry = {"detector": "fcnn", "width": 0.125, "epochs": 1, "steps": 2}
     train_entry("three", seeds=3, **entry)

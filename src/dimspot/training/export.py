@@ -40,11 +40,11 @@ def export(task: Task, origin: dict[str, Any], min_score: float) -> tuple[bytes,
     """
     example, settings = _run_example(task), task.settings
     content, graph = _checked_graph(task, example)
-    info = replace(task.info, **example.cost, origin=origin, trained_on=task.data.trained_on)
+    info = replace(task.stored_info(), **example.cost, origin=origin, trained_on=task.data.trained_on)
     if settings.min_score or not task.tunes_threshold:
         min_score = settings.min_score or task.least_score
     elif task.data.val is not None:
-        detector = task.detector(graph, replace(info, min_score=min_score))
+        detector = task.detector(graph, replace(task.info, min_score=min_score))
         min_score = choose_threshold(detector, task.data.val, ignore_classes=settings.ignore_classes)
     info = replace(info, min_score=min_score)
     return info.stored_in(content), info

@@ -4,6 +4,7 @@ import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -16,7 +17,9 @@ from dimspot.datasets.subset import Sample, Subset
 from dimspot.detections import Array
 from dimspot.detector import Detector, Prediction
 from dimspot.errors import DimspotError, call_with
+from dimspot.evaluation.classes import pair_classes
 from dimspot.evaluation.score import require_neighbours
+from dimspot.io.labels import fold
 from dimspot.io.model_info import ModelInfo
 from dimspot.pixels import fit
 from dimspot.pixels.tiles import pad_to_stride, round_up
@@ -102,7 +105,16 @@ class Task(LightningModule, ABC):
 
     @property
     def info(self) -> ModelInfo:
+        """What `detector` needs during validation."""
         return ModelInfo(self.settings.detector, self.name, self.classes, self.least_score, self.describe())
+
+    def stored_info(self) -> ModelInfo:
+        """`info` with the class names that the entry's `rename` expects the model to give."""
+        rename = self.settings.rename
+        own_names = {fold(label): own for own, label in rename.items()}
+        classes = [own_names.get(fold(name), name) for name in self.classes]
+        pair_classes(classes, self.classes, rename)
+        return replace(self.info, classes=classes)
 
     @property
     def steps(self) -> int:

@@ -36,7 +36,9 @@ class StartingModel(NamedTuple):
     def as_onnx(self, task: Task) -> bytes:
         """This model as a file that can be scored, given a task that has just taken its weights."""
         trained_on = self.info.trained_on if self.info else None
-        return self.graph or replace(task.info, trained_on=trained_on).stored_in(checked_graph(task.eval()))
+        return self.graph or replace(task.stored_info(), trained_on=trained_on).stored_in(
+            checked_graph(task.eval())
+        )
 
 
 def save_weights(task: Task, info: ModelInfo, path: Path) -> None:

@@ -1,7 +1,6 @@
 import base64
 import csv
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -79,15 +78,6 @@ def project(tmp_path_factory):
         write_json(layout.validated("sky"), {"near_copies": copies, "splits": {"test": {"frames": 8}}})
         report.run(PARAMS)
         yield
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
 
 
 def opened(browser, path, width):

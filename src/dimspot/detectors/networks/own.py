@@ -32,8 +32,6 @@ _INPUT_KEYS = (
 def own_task(settings: "OwnSettings", data: TrainingData, seed: int) -> Task:
     """The task of the class that `settings` names, once it has shown that it can be trained and exported."""
     name, boxes = settings.detector, settings.task == "boxes"
-    if misplaced := [key for key in (("tile", "reach") if boxes else ("size",)) if getattr(settings, key)]:
-        raise DimspotError(f"{name} finds {settings.task}, and so takes no `{misplaced[0]}`. Remove it.")
     if settings.tile or (boxes and "crop" not in settings.model_fields_set):
         settings = settings.model_copy(update={"crop": 0})
     network = imported_from_project(name)

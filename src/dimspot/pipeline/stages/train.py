@@ -18,6 +18,7 @@ from dimspot.evaluation.tables import write_curve
 from dimspot.evaluation.threshold import choose_threshold
 from dimspot.io import layout
 from dimspot.io.files import atomic
+from dimspot.io.labels import fold
 from dimspot.io.model_info import UNTRAINED, ModelInfo
 from dimspot.pipeline.fingerprints import fingerprint
 from dimspot.pipeline.params import Params
@@ -93,7 +94,9 @@ def _train(name: str, settings: NetworkSettings, data: TrainingData, first: int,
     start = _starting_model(settings.start_from) if settings.start_from else None
     earlier = start.info if start else None
     if earlier:
-        settings, data = settings.starting_from(earlier), replace(data, known_classes=earlier.classes)
+        renamed = {fold(own): label for own, label in settings.rename.items()}
+        known = [renamed.get(fold(own), own) for own in earlier.classes]
+        settings, data = settings.starting_from(earlier), replace(data, known_classes=known)
     data = data.held_out(earlier.trained_on if earlier else None)
     min_score = earlier.min_score if earlier else USUAL_THRESHOLD
     with ExitStack() as outputs:
@@ -106,7 +109,9 @@ def _train(name: str, settings: NetworkSettings, data: TrainingData, first: int,
                     take_weights(task, start.weights)
                 # Promotion compares the model with its start, and an alias such as @champion may move.
                 started = start.as_onnx(task) if start and tracked and seed == first else None
-                state = _state_file(name, settings, [origin, task.info.to_json(), start and start.digest])
+                state = _state_file(
+                    name, settings, [origin, task.stored_info().to_json(), start and start.digest]
+                )
                 history = fit(trainer, task, title, state, tracked.log_epoch if tracked else lambda row: None)
                 if not tracked:
                     continue
