@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from dimspot.detections import Array
-from dimspot.pixels.views import View
 from dimspot.pixels.sentry import Sentry
+from dimspot.pixels.views import View
 
 CELLS = 8
 """A key frame gives the best corner in each of CELLS by CELLS cells, so that one target gets few votes."""
@@ -27,8 +27,10 @@ AGREEMENT = 0.7
 """How far from the common motion a corner may end, in pixels of the view, and still vote for it."""
 KEY_SHIFT, KEY_WARP = 0.12, 0.02
 """A key frame is replaced once the view has shifted by this share of its side, or turned or zoomed so far."""
-BLIND_FRAMES = 4
-"""In a featureless view, corners are looked for once in so many frames."""
+MAJORITY = 0.5
+"""If this share of the corners agrees on a motion, the scene is the same, whatever else has changed."""
+BLIND_FRAMES = 8
+"""In a view with nothing to follow, new corners are looked for only once in so many frames."""
 LEAST_MOTION = 0.04
 """In pixels of the view. Less is taken for none, which spares a still camera's frames from being resampled."""
 
@@ -52,38 +54,30 @@ class Camera:
 
         Returns:
             The (3, 3) matrix that takes x, y, 1 in the frame before to the same place in `frame`. It is the
-            identity for a still camera and for a featureless view, and None for a first frame or after a cut.
+            identity for a still camera and a featureless view, and None for a first frame or after a cut.
         """
         if self._sentry and self._sentry.sees_no_motion(frame):
             return np.eye(3)
-        last = self._last
+        last, key, self._sentry = self._last, self._key, None
         view = self._last = View(frame, missing, last)
-        motion = self._motion(last, view)
-        still = motion is not None and np.array_equal(motion, np.eye(3))
-        corners = self._key.corners[:, :2] if still and self._key and self._key.view is not view else ()
-        self._sentry = None
-        if len(corners) >= LEAST_CORNERS:
-            self._sentry = Sentry(frame, (corners @ self._pose[:2, :2].T + self._pose[:2, 2]) * view.scale)
-        return motion
-
-    def _motion(self, last: View | None, view: View) -> Array | None:
-        if last is None or self._key is None or last.picture.shape != view.picture.shape:
+        if last is None or key is None or last.shape != view.shape:
             self._set_key(view)
             return None
-        if len(self._key.corners) < LEAST_CORNERS:
-            self._blind_frames += 1
-            same = view.resembles(last, np.eye(3))
-            if not same or self._blind_frames % BLIND_FRAMES == 0:
-                self._set_key(view)
-            return np.eye(3) if same else None
-        match = self._key.match(view, self._pose)
-        if match is None or match.share < 0.5:
-            match = self._recover(last, view)
-        if match is None or match.share < 0.5:
-            self._set_key(view)
-            motions = [*([match.pose] if match else []), np.eye(3)]
-            return next((view.to_frame(each) for each in motions if view.resembles(last, each)), None)
-        motion = match.pose @ np.linalg.inv(self._pose)
+        match = key.match(view, self._pose)
+        if match is None or match.share < MAJORITY:
+            return self._recover(last, view)
+        motion = self._accept(match, view)
+        if self._key is key and np.array_equal(motion, np.eye(3)):
+            corners = key.corners[:, :2] @ self._pose[:2, :2].T + self._pose[:2, 2]
+            self._sentry = Sentry(frame, corners * view.scale)
+        return motion
+
+    def _set_key(self, view: View) -> "_Key":
+        self._key, self._pose = _Key(view), np.eye(3)
+        return self._key
+
+    def _accept(self, match: "_Match", view: View) -> Array:
+        motion, self._blind_frames = match.pose @ np.linalg.inv(self._pose), 0
         if np.abs((motion - np.eye(3)) @ view.outline).max() < LEAST_MOTION:
             return np.eye(3)
         self._pose = match.pose
@@ -92,17 +86,22 @@ class Camera:
             self._set_key(view)
         return view.to_frame(motion)
 
-    def _set_key(self, view: View) -> None:
-        self._key, self._pose = _Key(view), np.eye(3)
-
-    def _recover(self, last: View, view: View) -> "_Match | None":
-        """Start again from the frame before. The camera may have jumped too far for a corner to be followed."""
-        key = self._key = _Key(last)
-        self._pose = np.eye(3)
-        jump = np.eye(3)
-        jump[:2, 2] = view.jump_from(last)
+    def _recover(self, last: View, view: View) -> Array | None:
+        """The key frame is lost: to a jump, to a cut, or to a view that has nothing to follow."""
+        unchanged = view.resembles(last, np.eye(3))
+        if unchanged and self._blind_frames:
+            self._blind_frames -= 1
+            return np.eye(3)
+        key, jump = self._set_key(last), np.eye(3)
+        if len(key.corners) >= LEAST_CORNERS:
+            jump[:2, 2] = view.jump_from(last)
         matches = key.match(view, np.eye(3), levels=2), key.match(view, jump)
-        return max(filter(None, matches), key=lambda match: match.share, default=None)
+        match = max(filter(None, matches), key=lambda match: match.share, default=None)
+        if match and (match.share >= MAJORITY or view.resembles(last, match.pose)):
+            return self._accept(match, view)
+        self._set_key(view)
+        self._blind_frames = BLIND_FRAMES if unchanged else 0
+        return np.eye(3) if unchanged else None
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,11 @@ class View:
     def resembles(self, last: "View", motion: Array) -> bool:
         """Whether this may show the scene of `last`, moved by the (3, 3) `motion`, at another gain."""
         size = self._smooth.shape[::-1]
-        moved = cv2.warpAffine(last._smooth, motion[:2], size, self._smooth.copy(), 1, cv2.BORDER_TRANSPARENT)
+        moved = last._smooth
+        if not np.array_equal(motion, np.eye(3)):
+            moved = cv2.warpAffine(
+                moved, motion[:2], size, self._smooth.copy(), borderMode=cv2.BORDER_TRANSPARENT
+            )
         sides = [min(THUMBNAIL, side) for side in size]
         old, new = (cv2.resize(each, sides, interpolation=cv2.INTER_AREA) for each in (moved, self._smooth))
         cell = max(np.sqrt(np.prod(self.shape) / np.prod(sides)), 1)

@@ -1,0 +1,107 @@
+"""The detector `mover`."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import chain, tee
+
+from dimspot.arguments import number, whole
+from dimspot.detector import Detector, Prediction
+from dimspot.detectors.mover.background import EARLIER_GROUPS, GROUP, LATER_GROUPS, residues
+from dimspot.detectors.mover.evidence import LEAST_FRAMES
+from dimspot.detectors.mover.frames import planes_of, seen_through_pattern, shrunk
+from dimspot.detectors.mover.planes import Plane
+from dimspot.detectors.mover.search import hop, tracked
+from dimspot.detectors.mover.sightings import Sighting, as_detections, joined
+from dimspot.detectors.mover.streaks import Streak, find_streaks, with_streaks
+from dimspot.errors import DimspotError
+from dimspot.pixels.stream import SceneFrame, scenes
+from dimspot.theory.paths import PathLaw
+
+FALSE_ALARMS = 0.01
+COARSE = 3
+"""A second search, on frames shrunk by this factor, finds targets of 5 to 15 pixels."""
+LEAST_SIDE = 16
+"""Of a frame that can be searched."""
+LONGEST_PATH = 400
+"""Pixels that the fastest path may cover between two searches. The time grows with the square of it."""
+
+
+class Mover(Detector):
+    """Finds what moves against the scene, by adding it up over many frames. It needs no training.
+
+    A score is -log10 of how many false detections a frame would have that score in white noise.
+
+    Args:
+        frames: The most frames that are added up. Four times as many find a target half as bright.
+        max_speed: Of the fastest target, in pixels a frame against the scene.
+        false_alarms: The false detections that each frame may have, on average, in white noise.
+        min_score: The least score that is reported, in place of `false_alarms`.
+        threads: Not used: give `predict_sequence` the threads.
+    """
+
+    name = "mover"
+    rate_setting = "false_alarms"
+
+    def __init__(
+        self,
+        *,
+        frames: int = 32,
+        max_speed: float = 4.0,
+        false_alarms: float = FALSE_ALARMS,
+        min_score: float | None = None,
+        threads: int = 1,
+    ) -> None:
+        self.frames = whole("frames", frames, LEAST_FRAMES, 256)
+        self.max_speed = number("max_speed", max_speed, 0.1, 100)
+        if self.max_speed * hop(self.frames) > LONGEST_PATH:
+            raise DimspotError(
+                f"With frames={self.frames}, max_speed may be at most {LONGEST_PATH / hop(self.frames):.3g}. "
+                "Lower one of them: a fast target leaves the view before so many frames can be added."
+            )
+        rate = number("false_alarms, the rate for each frame,", false_alarms, 1e-30, 10)
+        self.min_score = -math.log10(rate) if min_score is None else number("min_score", min_score, -1, 90)
+        self.before = max(EARLIER_GROUPS * GROUP, self.frames)
+        self.after = (LATER_GROUPS + 1) * GROUP + self.frames
+
+    def _stream(self, frames: Iterator[SceneFrame], threads: int) -> Iterator[Prediction]:
+        for scene in scenes(frames):
+            waiting: deque[tuple[SceneFrame, int]] = deque()
+            found, at = self._sightings(planes_of(scene, waiting), threads), -1
+            # A repeated frame may join the queue after the result of its original has come.
+            for at, sightings in enumerate(found):
+                own = as_detections(sightings, self.classes[0])
+                while waiting and waiting[0][1] == at:
+                    frame, _ = waiting.popleft()
+                    if not frame.context:
+                        yield Prediction(own.clipped(frame.pixels.shape))
+            if at + 1 < LEAST_FRAMES:
+                self._warn_of_no_motion()
+
+    def _sightings(self, planes: Iterator[Plane], threads: int) -> Iterator[list[Sighting]]:
+        """The targets of each plane of one scene."""
+        first = [plane for _, plane in zip(range(LEAST_FRAMES), planes, strict=False)]
+        side = min(first[0].values.shape)
+        if len(first) < LEAST_FRAMES or side < LEAST_SIDE:
+            yield from ([] for _ in chain(first, planes))
+            return
+        factors = [factor for factor in (1, COARSE) if side >= factor * LEAST_SIDE]
+        copies = tee(seen_through_pattern(chain(first, planes)), len(factors))
+        searches = [self._search(copy, factor, threads) for copy, factor in zip(copies, factors, strict=True)]
+        for results in zip(*searches, strict=True):
+            sightings = joined(each for sightings, _ in results for each in sightings)
+            yield [each for each in with_streaks(sightings, results[0][1]) if each.score >= self.min_score]
+
+    def _search(self, planes: Iterable[Plane], factor: int, threads: int) -> Iterator[tuple[list[Sighting], list[Streak]]]:
+        """Each plane's targets at one scale, and at the finest its streaks too."""
+        others: deque[tuple[list[Sighting], list[Streak]]] = deque()
+
+        def noted() -> Iterator[Plane]:
+            for residue, drifters in residues((shrunk(plane, factor) for plane in planes), factor == 1):
+                law = PathLaw(residue.values.size, self.max_speed)
+                others.append((drifters, find_streaks(residue.values, law) if factor == 1 else []))
+                yield residue
+
+        for sightings in tracked(noted(), self.frames, self.max_speed / factor, self.min_score, threads if factor == 1 else 1):
+            drifters, streaks = others.popleft()
+            yield [each.enlarged(factor) for each in sightings] + drifters, streaks

@@ -1,0 +1,99 @@
+"""Straight paths: from a seed in a few frames to the best line through all of a window."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from dimspot.detections import Array
+from dimspot.detectors.mover.seeds import CAP, best_sums, peaks, velocities
+from dimspot.detectors.mover.window import Window, square
+
+LEAST_SEED = 4.0
+"""Deviations. A target that all of a window can show reaches this in one of its quarters."""
+PIXELS_PER_SEED, LEAST_SEEDS = 1000, 40
+"""For each sign. They bound the time that clutter can cost."""
+_FAR, _NEAR, _FINE = square(3, 1), square(0.7, 0.7), square(0.35, 0.35)
+
+
+@dataclass(frozen=True)
+class Lines:
+    """K straight paths."""
+
+    places: Array
+    """(K, 2) at the time of the window's newest frame."""
+    velocities: Array
+    signs: Array
+    """(K,) 1 for a bright target and -1 for a dark one."""
+
+    def __getitem__(self, rows: Array) -> "Lines":
+        return Lines(self.places[rows], self.velocities[rows], self.signs[rows])
+
+    def __add__(self, other: "Lines") -> "Lines":
+        return Lines(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    def paths(self, times: Array) -> Array:
+        return self.places[:, None] + self.velocities[:, None] * times[:, None]
+
+
+def capped(values: Array) -> Array:
+    """Nearly as the seeds' search caps them, with a slope left by which a bright target's middle is found."""
+    return np.minimum(values, CAP + 0.02 * values)
+
+
+def seed_lines(window: Window, count: int, max_speed: float) -> Lines:
+    """The best straight paths through the last `count` frames."""
+    start, times = len(window) - count, window.times[-count:]
+    newest = window.planes[-1]
+    aligned = [
+        plane.values
+        if np.array_equal(plane.pose, newest.pose)
+        else cv2.warpAffine(plane.values, (newest.pose @ np.linalg.inv(plane.pose))[:2], plane.values.shape[::-1])
+        for plane in window.planes[start:]
+    ]
+    greatest, least = best_sums(aligned, times, max_speed)
+    most = max(greatest.size // PIXELS_PER_SEED, LEAST_SEEDS)
+    bright, dark = (peaks(sums, LEAST_SEED, most) for sums in (greatest, -least))
+    places, signs = np.vstack([bright, dark]), np.repeat(np.float32([1, -1]), [len(bright), len(dark)])
+    tried, since = velocities(times, max_speed), times - times[: count // 2].mean()
+    sums = _sums_at_pixels(aligned, places, np.rint(since[:, None, None] * tried).astype(int))
+    best = tried[(sums * signs[:, None]).argmax(axis=1)]
+    return Lines(places + best * since[-1], best, signs)
+
+
+def _sums_at_pixels(planes: list[Array], places: Array, shifts: Array) -> Array:
+    """(K, V) the capped sums from (K, 2) whole `places` along (T, V, 2) whole `shifts`."""
+    margin, total = int(np.abs(shifts).max()), np.zeros((len(places), shifts.shape[1]), np.float32)
+    for plane, own in zip(planes, shifts, strict=True):
+        padded = cv2.copyMakeBorder(np.clip(plane, -CAP, CAP), *[margin] * 4, cv2.BORDER_CONSTANT)
+        steps = (1, padded.shape[1])
+        total += padded.take(((places.astype(int) + margin) @ steps)[:, None] + own @ steps)
+    return total
+
+
+def turned(window: Window, lines: Lines, start: int, end: int, offsets: Array) -> tuple[Lines, Array]:
+    """Each line, turned about one of its ends to the best of `offsets` at the other, and its significance.
+
+    The lines run from frame `start` of the window to its newest. `end` is 0 to move the first, and -1 the last.
+    """
+    times = window.times[start:]
+    pivot = times[-1 - end]
+    shares = (times - pivot) / (times[end] - pivot)
+    values = window.along(lines.paths(times), start, offsets, shares)
+    sums = capped(values * lines.signs[:, None]).sum(axis=0)
+    change = offsets[sums.argmax(axis=1)] / (times[end] - pivot)
+    result = Lines(lines.places - change * pivot, lines.velocities + change, lines.signs)
+    return result, sums.max(axis=1) / np.sqrt(len(times))
+
+
+def lengthened(window: Window, lines: Lines, start: int, end: int) -> tuple[Lines, Array]:
+    """The best lines from frame `start` on, near `lines`, which are new to the frames at `end`."""
+    lines, _ = turned(window, lines, start, end, _FAR)
+    lines, _ = turned(window, lines, start, -1 - end, _NEAR)
+    return turned(window, lines, start, end, _NEAR)
+
+
+def polished(window: Window, lines: Lines, start: int) -> tuple[Lines, Array]:
+    lines, _ = turned(window, lines, start, -1, _FINE)
+    return turned(window, lines, start, 0, _FINE)

@@ -1,0 +1,56 @@
+"""What stays fixed on the sensor while the scene moves: stuck pixels, stripes, and uneven pixels."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from dimspot.detections import Array
+from dimspot.detectors.mover.planes import WHITE_GAIN, Plane, deviation, spot_filter
+
+LIMIT = 3.0
+"""In deviations of the pattern. A stronger spot that is no stuck pixel may be a target that the camera follows."""
+SCENE_OVER_GRAIN = 1.0
+"""Until the camera has moved, detail that is so many times the pattern's deviation is taken for scene."""
+
+
+class Pattern:
+    """An estimate of the pattern, filtered for spots. It starts from the shape of things and learns from motion."""
+
+    def __init__(self, planes: Sequence[Plane]) -> None:
+        """`planes` are the first frames of a scene, unfiltered."""
+        mean = sum(plane.values for plane in planes) / np.float32(len(planes))
+        # The optics spread the scene over several pixels, so what differs from all around is the sensor's.
+        sharp = mean - cv2.medianBlur(mean, 3)
+        self._grain = WHITE_GAIN * deviation(sharp)
+        stuck, everything = spot_filter(sharp), spot_filter(mean)
+        self._stuck = 1.5 * cv2.dilate(np.abs(stuck), np.ones((3, 3), np.uint8))
+        energy = cv2.GaussianBlur((everything - stuck) ** 2, None, 2)
+        share = np.minimum((SCENE_OVER_GRAIN * self._grain) ** 2 / (energy + 1e-30), 1)
+        self.values = stuck + share * (everything - stuck)
+        """(H, W) float32."""
+
+    def correct(self, step: Array) -> None:
+        """Add (H, W) `step`, which is what residues have shown to be fixed on the sensor."""
+        values = self.values + step
+        limit = LIMIT * max(self._grain, deviation(values)) + self._stuck
+        self.values = np.clip(values, -limit, limit)
+
+
+EPS = 0.15
+
+
+def sharpened(step: Array, poses: Sequence[Array]) -> Array:
+    """What the pattern is wrong by, if (H, W) `step` of that is left in the residues of frames with `poses`.
+
+    The scene takes up the part of a wrong pattern that the camera's motion does not move, which is most of its
+    coarse detail. That part is restored by its spectrum, or hundreds of passes would be needed.
+    """
+    height, width = step.shape
+    rows, columns = np.fft.fftfreq(height), np.fft.rfftfreq(width)
+    shown = np.zeros((len(rows), len(columns)))
+    for place in ((0, 0, 1), (width, 0, 1), (0, height, 1), (width, height, 1)):
+        x, y, _ = (np.array(poses) @ np.linalg.solve(poses[len(poses) // 2], place)).T
+        kept = np.exp(2j * np.pi * np.outer(rows, y)) @ np.exp(2j * np.pi * np.outer(x, columns)) / len(poses)
+        shown = np.maximum(shown, 1 - np.abs(kept) ** 2)
+    return np.fft.irfft2(np.fft.rfft2(step) / np.maximum(shown, EPS), step.shape).astype(np.float32)

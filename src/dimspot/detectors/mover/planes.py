@@ -1,0 +1,82 @@
+"""Frames as `mover` works on them: filtered for spots of one size, and moved into each other's place."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from dimspot.detections import Array
+from dimspot.theory.paths import SPREAD
+
+SURROUND = 15
+"""The side of the square whose mean is taken from each pixel. A smaller one would take part of the target."""
+WHITE_GAIN = 0.27
+"""What the filter leaves of white noise's deviation."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """One frame's values on the sensor's pixels."""
+
+    values: Array
+    """(H, W) float32."""
+    number: int
+    """Counts the distinct frames of a scene, from 0."""
+    time: float
+    """In usual frame intervals."""
+    pose: Array
+    """(3, 3) takes x, y, 1 in the scene's first frame to this one."""
+    missing: Array | None = None
+    least_noise: float = 0
+    """The deviation below which differences come from rounding and compression."""
+
+
+def spot_filter(levels: Array) -> Array:
+    """(H, W) float32: the filter matched to a spot, less the mean of its surroundings."""
+    smooth = cv2.GaussianBlur(levels, (7, 7), SPREAD)
+    return smooth - cv2.blur(smooth, (SURROUND, SURROUND))
+
+
+def moved(values: Array, old: Array, new: Array, method: int = cv2.INTER_CUBIC, unseen: float = np.nan) -> Array:
+    """(H, W) values seen from the pose `old`, as seen from `new`. What `old` did not see is NaN."""
+    if np.array_equal(old, new):
+        return values
+    motion = (new @ np.linalg.inv(old))[:2]
+    return cv2.warpAffine(values, motion, values.shape[::-1], flags=method, borderValue=unseen)
+
+
+def travel(old: Array, new: Array, shape: Sequence[int]) -> float:
+    """The farthest that a corner of a frame of `shape` moves between two poses, in pixels."""
+    corners = np.array([[0, shape[1], 0, shape[1]], [0, 0, shape[0], shape[0]], [1, 1, 1, 1]])
+    return float(np.abs(new @ np.linalg.solve(old, corners) - corners).max())
+
+
+def middle(planes: Sequence[Array], low: float = -np.inf) -> Array:
+    """Each pixel's median over a few planes, leaving NaN out. `low` is below every value.
+
+    Gaps count in turn as very low and very high, and whole planes are sorted against each other: that is
+    thirty times as quick as `np.nanmedian`.
+    """
+    ranks = [plane.copy() for plane in planes]
+    for at, plane in enumerate(ranks):
+        cv2.patchNaNs(plane, float(np.clip(low, -1e30, 0)) if at % 2 else 1e30)
+    for sweep in range(len(ranks)):
+        for at in range(sweep % 2, len(ranks) - 1, 2):
+            first, second = ranks[at : at + 2]
+            ranks[at], ranks[at + 1] = np.minimum(first, second), np.maximum(first, second, out=second)
+    median = (ranks[len(ranks) // 2] + ranks[(len(ranks) - 1) // 2]) / 2
+    return median
+
+
+def sample(values: Array) -> Array:
+    """A few thousand of a plane's pixels, on a grid: enough for a median or a fit."""
+    step = int(np.sqrt(values.size / 8000)) | 1
+    return values[::step, ::step]
+
+
+def deviation(values: Array) -> float:
+    """The deviation of a plane about 0, by its median. Gaps, which are 0 or NaN, are left out."""
+    sizes = np.abs(sample(values))
+    sizes = sizes[sizes > 0]
+    return 1.4826 * float(np.median(sizes)) if sizes.size else 0.0

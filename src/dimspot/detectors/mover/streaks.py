@@ -1,0 +1,73 @@
+"""Targets so fast that they draw a line during one exposure, such as satellites and meteors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from dimspot.detections import Array
+from dimspot.detectors.mover.sightings import Sighting
+from dimspot.theory.paths import SPREAD, PathLaw
+
+LEVEL = 2.5
+"""The deviations that a streak's pixels reach."""
+SHORTEST, ALONE = 10, 40
+"""Lengths in pixels. Cosmic rays leave short lines too, so those count only where a track has found them."""
+LEAST_SLENDERNESS = 2.5
+WIDEST = 12
+LEAST_SIGNIFICANCE = 15
+"""Far above what noise reaches, since edges that flicker are lines too."""
+
+
+@dataclass(frozen=True, eq=False)
+class Streak:
+    sighting: Sighting
+    ends: Array
+    """(2, 2)."""
+    counts_alone: bool
+
+    def covers(self, other: Sighting) -> bool:
+        start, along = self.ends[0], self.ends[1] - self.ends[0]
+        nearest = start + along * np.clip((other.centre - start) @ along / (along @ along), 0, 1)
+        return bool(np.hypot(*(other.centre - nearest)) < WIDEST / 2)
+
+
+def find_streaks(residue: Array, law: PathLaw) -> list[Streak]:
+    """The bright lines in an (H, W) residue."""
+    outlines, _ = cv2.findContours((residue > LEVEL).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    streaks = []
+    for outline in outlines:
+        if len(outline) < 2 * SHORTEST:
+            continue
+        corners = cv2.boxPoints(cv2.minAreaRect(outline)).astype(np.float64)
+        if np.hypot(*(corners[0] - corners[1])) > np.hypot(*(corners[1] - corners[2])):
+            corners = np.roll(corners, 1, axis=0)
+        ends, width = (corners[::2] + corners[1::2]) / 2, np.hypot(*(corners[0] - corners[1])) + 1
+        length = np.hypot(*(ends[1] - ends[0])) + 1
+        if length < max(SHORTEST, LEAST_SLENDERNESS * width) or width > WIDEST:
+            continue
+        line = np.linspace(*ends, round(length), dtype=np.float32)[None]
+        level = float(np.median(cv2.remap(residue, line, None, cv2.INTER_LINEAR)))
+        snr = level * np.sqrt(length / (2 * np.sqrt(np.pi) * SPREAD))
+        left, top, *size = cv2.boundingRect(outline)
+        # A line that keeps to one row or column is the sensor's.
+        alone = length >= ALONE and snr >= LEAST_SIGNIFICANCE and np.abs(ends[1] - ends[0]).min() > 2
+        centre = np.add((left, top), np.subtract(size, 1) / 2)
+        # Which way it went, one exposure does not tell.
+        sighting = Sighting(centre, np.array(size, float), ends[1] - ends[0], snr, float(law.score(snr, 1)))
+        streaks.append(Streak(sighting, ends, alone))
+    return streaks
+
+
+def with_streaks(sightings: Sequence[Sighting], streaks: Sequence[Streak]) -> list[Sighting]:
+    """A frame's targets, with each streak in the place of those that lie along it."""
+    result = list(sightings)
+    for streak in streaks:
+        if parts := [each for each in result if each.snr > 0 and streak.covers(each)]:
+            best = max(parts, key=lambda each: each.score)
+            result = [each for each in result if each not in parts]
+            result.append(replace(best, centre=streak.sighting.centre, size=streak.sighting.size))
+        elif streak.counts_alone:
+            result.append(streak.sighting)
+    return result

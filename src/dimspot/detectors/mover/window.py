@@ -1,0 +1,55 @@
+"""The latest residues of a scene, and their values along paths."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from dimspot.detections import Array
+from dimspot.detectors.mover.planes import Plane
+
+HERE = np.zeros((1, 2), np.float32)
+_MOST_ROWS = 30_000
+"""Of one call of OpenCV's `remap`."""
+
+
+def square(reach: float, step: float) -> Array:
+    """(G, 2) offsets x, y on a grid, with 0, 0 in the middle."""
+    steps = np.arange(-round(reach / step), round(reach / step) + 1) * step
+    return np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2).astype(np.float32)
+
+
+class Window:
+    """Paths are (K, T, 2) places x, y in T consecutive frames, as the newest frame would show those places."""
+
+    def __init__(self, planes: Sequence[Plane]) -> None:
+        self.planes, self.first = planes, planes[0].number
+        self.times = np.array([plane.time for plane in planes]) - planes[-1].time
+        views = np.array([plane.pose for plane in planes]) @ np.linalg.inv(planes[-1].pose)
+        self._warps, self._shifts = views[:, :2, :2].swapaxes(1, 2), views[:, None, :2, 2]
+
+    def __len__(self) -> int:
+        return len(self.planes)
+
+    def on_sensor(self, paths: Array, start: int) -> Array:
+        """The pixels of each frame, from `start` on, that show the places of `paths`."""
+        frames = slice(start, start + paths.shape[1])
+        return (paths.swapaxes(0, 1) @ self._warps[frames] + self._shifts[frames]).swapaxes(0, 1)
+
+    def in_scene(self, pixels: Array, start: int) -> Array:
+        """The inverse of `on_sensor`."""
+        frames = slice(start, start + pixels.shape[1])
+        return ((pixels.swapaxes(0, 1) - self._shifts[frames]) @ np.linalg.inv(self._warps[frames])).swapaxes(0, 1)
+
+    def along(self, paths: Array, start: int, offsets: Array = HERE, shares: Array | None = None) -> Array:
+        """(T, K, G) the values along `paths`, each moved by each of (G, 2) `offsets`, times (T,) `shares`."""
+        pixels = self.on_sensor(paths, start).astype(np.float32)
+        count = paths.shape[1]
+        moves = offsets @ self._warps[start : start + count]
+        moves = (moves if shares is None else moves * shares[:, None, None]).astype(np.float32)
+        values = np.empty((count, len(paths), len(offsets)), np.float32)
+        for at, plane in enumerate(self.planes[start : start + count] if len(paths) else ()):
+            # As complex numbers, since NumPy is slow at adding along a last axis of two.
+            places = np.ascontiguousarray(pixels[:, at]).view(np.complex64) + moves[at].view(np.complex64).T
+            values[at] = cv2.remap(plane.values, places[..., None].view(np.float32), None, cv2.INTER_CUBIC)
+        return values
