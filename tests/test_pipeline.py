@@ -28,6 +28,20 @@ def watch(event, arguments):
 
 sys.addaudithook(watch)
 """
+OWN_NETWORK = """
+import torch
+
+class Tiny(torch.nn.Sequential):
+    def __init__(self):
+        super().__init__(torch.nn.Conv2d(1, 4, 5, padding=2), torch.nn.ReLU(), torch.nn.Conv2d(4, 1, 1))
+"""
+MORE_MODELS = """
+  mine: {detector: "mynet:Tiny", dataset: spots, crop: 24, seeds: 2,
+    epochs: 1, steps: 60, learning_rate: 0.02}
+  spoilt: {detector: fcnn, dataset: spots, start_from: "models:/fcnn@champion",
+    epochs: 1, steps: 2, learning_rate: 0.5}
+promote:
+"""
 
 
 def stages(output):
@@ -126,6 +140,28 @@ class TestProject:
         assert any(
             "image/png" in out.get("data", {}) for cell in notebook.cells for out in cell.get("outputs", ())
         )
+
+    def test_a_users_class_with_two_seeds_and_a_model_that_tuning_spoilt(self, project, sh):
+        params = project / "params.yaml"
+        params.write_text(params.read_text().replace("\npromote:\n", MORE_MODELS))
+        (project / "mynet.py").write_text(OWN_NETWORK)
+        sh("dvc", "repro", cwd=project)
+        results = json.loads((project / "reports/evaluation/mine/results.json").read_text())
+        assert list(results["seeds"]) == ["0", "1"]
+        assert champion(project, "mine") == 1
+        spoilt = json.loads((project / "reports/promotion.json").read_text())["spoilt"]
+        assert not spoilt["champion"]
+        assert "loses to its starting model's" in spoilt["reason"]
+
+    def test_editing_that_class_retrains_its_model_alone(self, project, sh):
+        (project / "mynet.py").write_text(OWN_NETWORK.replace("5, padding=2", "3, padding=1"))
+        assert stages(sh("dvc", "repro", cwd=project)) == ["train@mine", "evaluate@mine", "promote", "report"]
+
+    def test_another_version_of_dimspot_is_noticed(self, project, sh, tmp_path):
+        newer = shutil.copytree(ROOT / "src/dimspot", tmp_path / "dimspot")
+        with (newer / "pipeline/report/page.html").open("a") as page:
+            page.write("<!-- Newer. -->")
+        assert stages(sh("dvc", "repro", cwd=project, env={"PYTHONPATH": str(tmp_path)})) == ["report"]
 
     def test_it_still_works_after_a_move(self, project, sh):
         moved = Path(shutil.move(project, project.with_name("elsewhere")))

@@ -30,7 +30,7 @@ def test_the_best_model_is_named_with_its_lead(project):
     best = read_best()["spots"]
     assert (best.model, best.value, best.runner_up, best.runner_up_value) == ("good", 0.8, "fair", 0.5)
     assert best.reason == (
-        "good is the best model of spots on validation: its target_recall of 0.8 beats fair's 0.5 by 0.3."
+        "good is the best model of spots on validation: its Recall of 0.8 beats fair's 0.5 by 0.3."
     )
 
 
@@ -114,8 +114,11 @@ def test_the_best_seed_on_validation_is_the_one_registered(project):
     with open_store() as store:
         (version,) = registry.versions(store, "hat").values()
         run = store.client.get_run(version.run_id).data
+        files = [file.path for file in store.client.list_artifacts(version.run_id, "evaluation")]
     assert version.tags[HASH_TAG] == file_hash(folders[1] / "model.json")
     assert (run.metrics["validation_target_f1"], run.metrics["test_target_recall"]) == (1, 0.6)
+    assert run.metrics["latency_ms"] > 0
+    assert "evaluation/roc.png" in files
 
 
 @pytest.mark.parametrize(("finds", "promoted"), [(2, False), (10, True)])

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from dimspot.datasets.subset import Subset
+from dimspot.evaluation.names import METRICS
 from dimspot.pipeline.candidates import Candidate, unseen
 from dimspot.runs.decisions import Best
 from dimspot.runs.rules import contrast, lead, rank, unfit
@@ -37,20 +38,26 @@ def best_model(
 
     best, *others = (name for name in ranked if metric in standings[name].metrics)
     runner_up, measure, theirs = next(iter(others), None), metric, None
+    own = f"{_title(metric)} is {first.metrics[metric]:.3g}"
     if runner_up is None:
-        reason = f"{best} is the only model scored on {dataset}. On validation its {metric} is "
-        reason += f"{first.metrics[metric]:g}."
+        reason = f"{best} is the only model scored on {dataset}. On validation its {own}."
     else:
         measure, gain = lead(metric, first, second := standings[runner_up])
         theirs = second.metrics[measure]
         if gain > 0:
-            reason = f"{best} is the best model of {dataset} on validation: "
-            reason += f"{contrast(metric, first, second, runner_up)} by {gain:.2g}."
+            clause = contrast(metric, first, second, runner_up, title=_title)
+            reason = f"{best} is the best model of {dataset} on validation: {clause} by {gain:.2g}."
         else:
-            reason = f"{best} and {runner_up} are the best models of {dataset} on validation: "
-            reason += f"each one's {metric} is {first.metrics[metric]:g}."
+            reason = (
+                f"{best} and {runner_up} are the best models of {dataset} on validation: each one's {own}."
+            )
     if len(common) < len(val):
         reason += f" That is on the {len(common)} of {len(val)} frames that none of them trained on."
     if barred := [name for name in models if name not in names]:
         reason += f" Left out for having trained on these frames: {', '.join(barred)}."
     return Best(dataset, best, measure, first.metrics[measure], runner_up, theirs, len(common), reason)
+
+
+def _title(metric: str) -> str:
+    """As the report's table heads it."""
+    return METRICS[metric][0]

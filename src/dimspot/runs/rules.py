@@ -1,6 +1,6 @@
 """Which of two models is better, and the reason in words."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -63,12 +63,32 @@ def lead(metric: str, one: Standing, other: Standing, margin: float = 0) -> tupl
     return next(decisive, (metric, gains[metric]))
 
 
-def contrast(metric: str, one: Standing, other: Standing, rival: str, margin: float = 0) -> str:
-    """A clause such as "its iou of 0.7 beats version 1's 0.5", where `rival` names `other`."""
+def contrast(
+    metric: str,
+    one: Standing,
+    other: Standing,
+    rival: str,
+    margin: float = 0,
+    title: Callable[[str], str] = str,
+) -> str:
+    """A clause such as "its iou of 0.7 beats version 1's 0.5".
+
+    Args:
+        metric: What they are compared by, unless it ties.
+        one: The standing of "it".
+        other: The standing of its rival.
+        rival: What to call that.
+        margin: See `lead`.
+        title: What to call a metric, given its key.
+    """
     measure, gain = lead(metric, one, other, margin)
     verb = "beats" if gain > 0 else "loses to" if gain else "does not beat"
-    clause = f"its {measure} of {one.metrics[measure]:g} {verb} {rival}'s {other.metrics[measure]:g}"
-    return clause if measure == metric else f"its {metric} of {one.metrics[metric]:g} ties, and {clause}"
+    ours, theirs = one.metrics[measure], other.metrics[measure]
+    # Three figures, unless they would hide the difference.
+    style = "g" if gain and f"{ours:.3g}" == f"{theirs:.3g}" else ".3g"
+    clause = f"its {title(measure)} of {ours:{style}} {verb} {rival}'s {theirs:{style}}"
+    tie = f"its {title(metric)} of {one.metrics[metric]:.3g} ties, and "
+    return tie * (measure != metric) + clause
 
 
 def judge_start(metric: str, tuned: Standing, start: Standing) -> str:

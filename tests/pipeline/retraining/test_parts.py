@@ -64,6 +64,7 @@ def test_splits_of_an_unmerged_run_are_adopted_and_move_nothing(tmp_path, capsys
     assert "ours.csv scores c, which" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_store_that_was_made_anew_does_not_replace_the_remotes(project, tmp_path, sh):
     sh("dvc", "remote", "add", "--default", "shelf", tmp_path / "remote")
     with open_store() as store:

@@ -58,7 +58,7 @@ def _dvc(*arguments: str) -> None:
 
 def _results() -> dict[Path, bytes]:
     """What is worth a pull request. dvc.lock changes at every run, since it holds the store's hash."""
-    patterns = (layout.PARAMS, layout.splits("*"), layout.metrics("*"))
+    patterns = (layout.PARAMS, layout.splits("*").with_name("*"), layout.metrics("*"))
     return {file: file.read_bytes() for pattern in patterns for file in Path().glob(pattern.as_posix())}
 
 
