@@ -18,7 +18,7 @@ from dimspot.io.arrays import matlab_images
 from dimspot.io.envi import envi_data, envi_header, is_envi_image
 from dimspot.io.images import FITS_SUFFIXES, IMAGE_SUFFIXES, PAGED_SUFFIXES, has_suffix, only_page, open_pages
 from dimspot.io.limits import reading, unusable
-from dimspot.io.pages import Page
+from dimspot.io.pages import Bookmark, Page
 
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".ogv", ".mxf"),
@@ -48,6 +48,8 @@ class ClipFrame:
     """The moment in UTC, at mid-exposure, where the source knows."""
     header: Mapping[str, Any] | None = None
     """A FITS image's header, as astropy reads it."""
+    bookmark: Bookmark | None = None
+    """Where a video can be read again from this frame on."""
 
 
 @dataclass(frozen=True)
@@ -60,13 +62,16 @@ class Clip:
     chip: str | None = None
     """Which image of each file, where the files are FITS and hold several."""
 
-    def frames(self, wanted: Callable[[int], bool] | None = None, threads: int = 1) -> Iterator[ClipFrame]:
+    def frames(
+        self, wanted: Callable[[int], bool] | None = None, threads: int = 1, start: Bookmark | None = None
+    ) -> Iterator[ClipFrame]:
         """Read the clip, one frame at a time.
 
         Args:
             wanted: Is given each frame's number, in order, and says whether to yield that frame. A frame's
                 number and time do not depend on which others are wanted.
             threads: How many threads decode a video.
+            start: The `bookmark` of the frame to begin at.
 
         Raises:
             FootageError: After the frames that could be read, with a record for each that could not.
@@ -76,25 +81,29 @@ class Clip:
             if self.files[1:]:
                 yield from self._from_files(wanted, failures)
             else:
-                yield from self._from_pages(wanted, threads, failures)
+                yield from self._from_pages(wanted, threads, start, failures)
         except FootageError as error:
             failures.extend(error.failures)
         if failures:
             raise FootageError(*failures)
 
     def _from_pages(
-        self, wanted: Callable[[int], bool] | None, threads: int, failures: list[Failure]
+        self,
+        wanted: Callable[[int], bool] | None,
+        threads: int,
+        start: Bookmark | None,
+        failures: list[Failure],
     ) -> Iterator[ClipFrame]:
         file = self.files[0]
         opened: AbstractContextManager[Iterable[Page]]
         if self.kind == "video":
             from dimspot.io.video import open_video
 
-            opened = open_video(file, threads)
+            opened = open_video(file, threads, start)
         else:
             opened = self._pages(file)
         with opened as pages:
-            for number, page in enumerate(pages):
+            for number, page in enumerate(pages, start[0] if start else 0):
                 if wanted and not wanted(number):
                     continue
                 try:
@@ -105,7 +114,7 @@ class Clip:
                         Failure(file, error.failures[0].cause, None if self.kind == "still" else number)
                     )
                 else:
-                    yield ClipFrame(number, file, pixels, page.time, page.clock, page.header)
+                    yield ClipFrame(number, file, pixels, page.time, page.clock, page.header, page.bookmark)
 
     def _from_files(
         self, wanted: Callable[[int], bool] | None, failures: list[Failure]

@@ -10,6 +10,9 @@ import numpy as np
 from dimspot.detections import Array
 from dimspot.pixels import as_frame
 
+Bookmark = tuple[int, int, str]
+"""A video frame's number, timestamp and exact time, from which it can be read again. JSON can hold it."""
+
 
 @dataclass(frozen=True, eq=False)
 class Page:
@@ -23,6 +26,7 @@ class Page:
     header: Mapping[str, Any] | None = None
     chip: str | None = None
     """Which image this is, in a FITS file that holds several."""
+    bookmark: Bookmark | None = None
 
     def __call__(self) -> Array:
         return np.ascontiguousarray(as_frame(self.decode()))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from functools import partial
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,7 +21,7 @@ from dimspot.detections import Array
 from dimspot.errors import DimspotError
 from dimspot.io.files import atomic
 from dimspot.io.limits import MAX_PIXELS, check_size, reading, unusable
-from dimspot.io.pages import Page
+from dimspot.io.pages import Bookmark, Page
 from dimspot.io.ser import is_ser, open_ser
 from dimspot.pixels import fit
 
@@ -32,6 +33,8 @@ OPTIONS = {
     ),
     "max_pixels": str(MAX_PIXELS),
 }
+_MOST_HELD_PACKETS = 2000
+"""A video whose key frames lie further apart is decoded all the way to a bookmark, to bound the memory."""
 
 
 @contextmanager
@@ -77,22 +80,25 @@ def read_video(
 
 
 @contextmanager
-def open_video(path: Path, threads: int = 1) -> Iterator[Iterable[Page]]:
-    """The frames of a video file, with their times."""
+def open_video(path: Path, threads: int = 1, start: Bookmark | None = None) -> Iterator[Iterable[Page]]:
+    """The frames of a video file, with their times. For `start`, see `video_pages`."""
     if is_ser(path):
         with open_ser(path) as pages:
             yield pages
     else:
         with _open(path) as (container, stream):
             stream.thread_type, stream.thread_count = "AUTO", threads
-            yield _file_pages(path, container, stream)
+            yield _file_pages(path, container, stream, start)
 
 
-def _file_pages(path: Path, container: InputContainer, stream: av.VideoStream) -> Iterator[Page]:
-    start, count = _recording_start(container), 0
+def _file_pages(
+    path: Path, container: InputContainer, stream: av.VideoStream, start: Bookmark | None
+) -> Iterator[Page]:
+    began, first = _recording_start(container), start[0] if start else 0
+    count = first
     try:
-        for page in video_pages(container, stream, _whole_packets(container, stream)):
-            yield replace(page, clock=start + timedelta(seconds=page.time or 0)) if start else page
+        for page in video_pages(container, stream, _whole_packets(container, stream), start):
+            yield replace(page, clock=began + timedelta(seconds=page.time or 0)) if began else page
             count += 1
     except (av.FFmpegError, EOFError) as error:
         promised = f" of {stream.frames}" if stream.frames > count else ""
@@ -101,7 +107,7 @@ def _file_pages(path: Path, container: InputContainer, stream: av.VideoStream) -
             f"is truncated or damaged after {count}{promised} frames. Copy it again, "
             "or keep what can be read with `ffmpeg -i OLD NEW`.",
         ) from error
-    if not count:
+    if count == first:
         raise ValueError("it has no frames")
 
 
@@ -119,6 +125,7 @@ def video_pages(
     container: InputContainer,
     stream: av.VideoStream,
     packets: Iterable[av.Packet] | None = None,
+    start: Bookmark | None = None,
 ) -> Iterator[Page]:
     """Decode, deinterlace and turn the frames of an open file or live stream.
 
@@ -126,24 +133,43 @@ def video_pages(
         container: The open container. What FFmpeg raises comes through, after the frames before it.
         stream: Its video stream.
         packets: The stream's packets, for a caller that demuxes them itself.
+        start: The bookmark of the first page to give. Few frames before it are decoded.
 
     Yields:
         A page for each frame, whose pixels are converted only when it is called. Times start at 0 and rise.
     """
-    frames = _decoded(stream, container.demux(stream) if packets is None else packets)
+    packets = iter(container.demux(stream) if packets is None else packets)
+    first, first_stamp, first_time = start or (0, None, "0")
+    frames = _deinterlaced(_decoded(stream, _from_key_frame(packets, first)))
+    if start:
+        frames = dropwhile(lambda each: each[0].pts != first_stamp, frames)
     usual_step = 1 / Fraction(stream.guessed_rate or stream.average_rate or 25)
     reformatter, matrix = VideoReformatter(), None
-    time, last = Fraction(0), None
-    for number, (frame, picture) in enumerate(_deinterlaced(frames)):
+    time, last, avi = Fraction(first_time), None, container.format.name == "avi"
+    for number, (frame, picture) in enumerate(frames, first):
         # AVI stores no presentation times, and those that FFmpeg makes up are out of order with B-frames.
-        stamp = frame.dts if container.format.name == "avi" else frame.pts
-        if number:
-            step = 0 if stamp is None or last is None else (stamp - last) * (stream.time_base or 0)
+        stamp = frame.dts if avi else frame.pts
+        step = 0 if stamp is None or last is None else (stamp - last) * (stream.time_base or 0)
+        if number > first:
             time += step if step > 0 else usual_step  # Timestamps start again where recordings were joined.
         elif stored := frame.side_data.get("DISPLAYMATRIX"):
             matrix = np.frombuffer(bytes(stored), np.int32)
         last = stamp
-        yield Page(partial(_shown, picture, reformatter, matrix), float(time))
+        bookmark = (number, stamp, str(time)) if stamp is not None and step > 0 and not avi else None
+        yield Page(partial(_shown, picture, reformatter, matrix), float(time), bookmark=bookmark)
+
+
+def _from_key_frame(packets: Iterator[av.Packet], number: int) -> Iterator[av.Packet]:
+    """The packets from the last key frame but one before frame `number`, which may refer past the last."""
+    earlier: list[av.Packet] = []
+    latest: list[av.Packet] = []
+    for packet in islice(packets, number):
+        if packet.is_keyframe:
+            earlier, latest = latest, []
+        latest.append(packet)
+        if len(latest) > _MOST_HELD_PACKETS:
+            break
+    yield from chain(earlier, latest, packets)
 
 
 def _decoded(stream: av.VideoStream, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
