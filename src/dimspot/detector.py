@@ -156,6 +156,11 @@ class MapDetector(Detector, ABC):
 
     def _predict(self, window: Sequence[Array], missing: Array | None) -> Prediction:
         scores, confidence = self._maps(window, missing)
+        if not np.shape(scores) == np.shape(confidence) == window[self.before].shape[:2]:
+            raise DimspotError(
+                f"{self.name} gives maps of {np.shape(scores)} and {np.shape(confidence)} for a frame of "
+                f"{window[self.before].shape}. Both must be (H, W)."
+            )
         if missing is not None:
             scores[missing] = confidence[missing] = 0
         mask = confidence >= self.min_score
