@@ -2,13 +2,13 @@ import csv
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from dimspot import detect_files, read_video
+from dimspot import detect_files
 from dimspot.detector import MapDetector
 from dimspot.errors import DimspotError
 from dimspot.io.images import write_image
@@ -47,13 +47,7 @@ def contents():
 
     def read(folder="out"):
         files = {p.relative_to(folder).as_posix(): p for p in Path(folder).rglob("*") if p.is_file()}
-        return {name: content(path) for name, path in files.items() if not name.startswith(".")}
-
-    def content(path):
-        with suppress(DimspotError):
-            if path.suffix == ".mp4":  # The encoder does not always give the same bytes twice.
-                return [(number, frame.shape) for number, frame in read_video(path)]
-        return path.read_bytes()
+        return {name: path.read_bytes() for name, path in files.items() if not name.startswith(".")}
 
     return read
 

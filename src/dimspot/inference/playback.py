@@ -96,7 +96,7 @@ class FilePlayback(Playback):
         self._detector: Detector = Photometry(job.detector) if fits else job.detector
         self._unread: list[int] = list(self.state.get("unread", ()))
         self._rejected: list[tuple[int, str]] = list(map(tuple, self.state.get("rejected", ())))
-        self._segment_ends: dict[int, list[int]] = {}
+        self._segment_ends: dict[int, State] = {}
         self._frames: Iterator[ClipFrame] = self._read()
 
     def preload(self) -> int:
@@ -120,8 +120,11 @@ class FilePlayback(Playback):
         first, context = self.state.get("next", 0), self.state.get("context", ())
         # The files that could not be read are tried again, so that the reader names them again.
         again, following = {*context, *self._unread}, first
+        frames = self.clip.frames(
+            lambda n: n >= first or n in again, self.job.threads, self.state.get("bookmark")
+        )
         try:
-            for frame in self.clip.frames(lambda n: n >= first or n in again, self.job.threads):
+            for frame in frames:
                 if self.job.stop.is_set():
                     raise Stopped
                 if frame.number >= following:
@@ -145,7 +148,10 @@ class FilePlayback(Playback):
         del context
         for each in segments:
             if each.context is not None:
-                self._segment_ends[each.frame.number] = each.context
+                self._segment_ends[each.frame.number] = {
+                    "context": [frame.number for frame in each.context],
+                    "bookmark": None if self._unread else each.context[0].bookmark,
+                }
             try:
                 yield self._timed(each.frame, each.prediction)
             except DimspotError as error:  # The same would be said of every later frame.
@@ -175,13 +181,12 @@ class FilePlayback(Playback):
             self.failures.append(Failure(chip_name(file, self.clip.chip), cause + also, frame))
 
     def _position(self, result: FrameResult, forced: bool) -> State | None:
-        if (context := self._segment_ends.pop(result.frame, None)) is None:
+        if (end := self._segment_ends.pop(result.frame, None)) is None:
             return None
         if self.clip.files[1:] and result.frame + self._detector.after >= len(self.clip.files):
             return None  # Files that are added to the folder would change this frame's result.
-        return {
+        return end | {
             "next": result.frame + 1,
-            "context": context,
             "unread": [number for number in self._unread if number < result.frame],
             "rejected": [each for each in self._rejected if each[0] < result.frame],
         }

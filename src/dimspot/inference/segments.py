@@ -25,8 +25,8 @@ CONTEXT_MULTIPLE = 4
 class Predicted:
     frame: ClipFrame
     prediction: Prediction
-    context: list[int] | None = None
-    """In a segment's last frame: the numbers of the frames that the next segment needs before its own."""
+    context: list[ClipFrame] | None = None
+    """In a segment's last frame: the frames that the next segment needs before its own."""
 
 
 def segment_length(detector: Detector, first: ClipFrame) -> int:
@@ -52,7 +52,7 @@ def predict_segments(
         frames: Those that want a prediction. They must not raise DimspotError.
         reject: Is told of each frame that the detector refuses. A new segment begins after it.
         threads: How many frames are worked on at once.
-        context: The frames that `Predicted.context` named, when carrying on from there.
+        context: The frames that `Predicted.context` held, when carrying on from there.
         endless: Whether to make one segment of all frames, for a source that cannot be read again.
     """
     # Even a detector that needs no earlier frame gets one, from which the camera's motion is measured.
@@ -79,7 +79,6 @@ def predict_segments(
         try:
             for count, prediction in enumerate(predictions, 1):
                 answered.append(waiting.popleft())
-                numbers = [frame.number for frame in answered] if count == length else None
-                yield Predicted(answered[-1], prediction, numbers)
+                yield Predicted(answered[-1], prediction, list(answered) if count == length else None)
         except DimspotError as error:
             reject(waiting.popleft(), error)
