@@ -314,6 +314,7 @@ def test_memory_is_flat_over_100_000_frames(running, bright, table, eventually, 
     with serving(camera) as host, running(f"tcp://{host}") as summary:
         eventually(lambda: len(memory) == 200 or summary.done(), 1200)
     assert summary.result().frames >= 99_500
-    assert len(table("tracks.csv")) >= 50
+    assert len(table()) > 6000
+    assert table("tracks.csv")
     print("GROWTH", memory[::20])
     assert max(memory[150:]) - max(memory[:50]) < 4_000_000

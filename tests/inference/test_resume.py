@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -15,7 +16,7 @@ import pytest
 
 from dimspot import Detections, DimspotError, detect_files, read_video
 from dimspot.detector import Detector, Prediction
-from dimspot.inference.record import DATABASE, MARKER, detected_sources
+from dimspot.inference.record import DATABASE, MARKER, Record, detected_sources
 from dimspot.io.files import file_hash
 from dimspot.io.video import VideoWriter
 
@@ -259,6 +260,47 @@ def test_a_folder_from_a_newer_dimspot_is_left_alone(footage, bright):
     with pytest.raises(DimspotError, match="Upgrade dimspot"):
         detect_files("a.png", bright, "out")
     assert os.listdir("out") == [MARKER]  # noqa: PTH208
+
+
+def _killed_at(moment, run):
+    """Whether `run`, in a copy of this process, came to its nth step on disk and died there with no cleanup."""
+    if child := os.fork():
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        assert status in (0, 9)
+        return status == 9
+    steps = count()
+
+    def deadly(step):
+        return lambda *given, **named: os._exit(9) if next(steps) == moment else step(*given, **named)
+
+    try:
+        Path.replace, Path.unlink, Record.step = map(deadly, (Path.replace, Path.unlink, Record.step))
+        run()
+        os._exit(0)
+    finally:
+        os._exit(1)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="It forks.")
+@pytest.mark.parametrize("earlier", [None, {"save": "coco"}, {}])
+def test_a_kill_at_any_step_loses_nothing(earlier, footage, bright, contents):
+    footage("d/a.png", [(30, 30)])
+    footage("d/v.mkv", *passing(SEGMENT + 4))
+    run = partial(detect_files, "d", bright, progress=False, threads=1)
+    Path("before").mkdir()
+    if earlier is not None:
+        run("before", **earlier)
+    footage("d/a.png")
+    run("whole")
+    for moment in count():
+        shutil.rmtree("out", ignore_errors=True)
+        shutil.copytree("before", "out")
+        if not _killed_at(moment, lambda: run("out")):
+            break
+        run("out")
+        assert contents() == contents("whole"), moment
+    assert moment > 15
 
 
 def _command(out, **options):

@@ -34,6 +34,8 @@ MAX_LAG = 0.75
 MAX_WAITING_PIXELS = 100_000_000
 MAX_DRIFT = 2.0
 """Seconds by which a stream's own timestamps may stray from this machine's clock before they are reset."""
+DRIFT_GAIN = 0.02
+"""The share of a smaller drift that each frame takes back. It is low, to smooth the network's jitter."""
 DROP_REPORTS = 10.0
 """Frames that are dropped within this many seconds make one gap."""
 
@@ -233,8 +235,10 @@ class Receiver:
                         return
                     now = time.time()
                     own = page.time if timed and page.time is not None else now
-                    if offset is None or (abs(own + offset - now) > MAX_DRIFT and not self.recording):
-                        offset = now - own
+                    offset = now - own if offset is None else offset
+                    if not self.recording:
+                        drift = now - own - offset
+                        offset += drift if abs(drift) > MAX_DRIFT else DRIFT_GAIN * drift
                     self._number, self._clock = self._number + 1, max(own + offset, self._clock + 1e-3)
                     room = MAX_WAITING_PIXELS // max(stream.width * stream.height, 1)
                     self._add(_Arrival(self._number, page, self._clock, time.monotonic()), room)
