@@ -74,6 +74,16 @@ def test_two_processes_train_and_validate_as_one_does_on_their_weights(tiny, mon
     assert metrics[task.metric] > 0
 
 
+@pytest.mark.slow
+def test_two_processes_train_several_seeds(untrained, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    text = layout.PARAMS.read_text().replace("epochs: 3, steps: 40", "epochs: 1, steps: 2, seeds: 2")
+    layout.PARAMS.write_text(text)
+    (process,) = own_processes("fcnn")
+    assert process.wait(300) == 0
+    assert len({file.read_bytes() for file in layout.model_files("fcnn")}) == 2
+
+
 def test_ranks_share_out_the_patches_that_one_process_would_see():
     samplers = [EpochNumbers(6, 0, 1), EpochNumbers(3, 0, 2), EpochNumbers(3, 1, 2)]
     for sampler in samplers:

@@ -35,6 +35,7 @@ BUILT_IN = {
     "cfar": "dimspot.detectors.statistical.cfar:Cfar",
     "glrt": "dimspot.detectors.statistical.glrt:Glrt",
     "rx": "dimspot.detectors.statistical.rx:Rx",
+    "mover": "dimspot.detectors.mover.detector:Mover",
     "spotter-infrared": "dimspot.detectors.spotter.shipped:infrared",
     "spotter-aerial": "dimspot.detectors.spotter.shipped:aerial",
     "spotter-thermal-video": "dimspot.detectors.spotter.shipped:thermal_video",

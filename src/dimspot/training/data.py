@@ -16,6 +16,8 @@ from dimspot.io import layout
 from dimspot.io.labels import fold
 from dimspot.io.progress import console
 from dimspot.io.regions import covered
+from dimspot.pixels import as_frame
+from dimspot.pixels.missing import fill_missing
 
 
 class Normaliser(Protocol):
@@ -110,9 +112,13 @@ def training_frame(sample: Sample, inputs: Normaliser) -> TrainingFrame:
     planes = inputs.of_frames(sample.window).astype(np.float16, order="C")
     if (blank := unlabelled(sample)).any():
         planes[cv2.resize(blank.view(np.uint8), planes.shape[1::-1], interpolation=cv2.INTER_NEAREST) > 0] = 0
-    scale = np.tile(np.divide(planes.shape[1::-1], blank.shape[::-1]), 2)
-    truth = Detections.from_boxes(sample.truth.boxes * scale, sample.truth.classes)
-    return TrainingFrame(planes, truth, None if inputs.size else sample.mask)
+    truth, mask = sample.truth, sample.mask
+    # A label on missing pixels would teach the network to see targets in the smooth fill.
+    if (missing := fill_missing(as_frame(sample.window[inputs.before]))[1]) is not None:
+        truth, mask = truth[~covered(truth, missing)], mask & ~missing
+    scale = np.tile(np.divide(planes.shape[1::-1], mask.shape[::-1]), 2)
+    truth = Detections.from_boxes(truth.boxes * scale, truth.classes)
+    return TrainingFrame(planes, truth, None if inputs.size else mask)
 
 
 def unlabelled(sample: Sample) -> Array:

@@ -55,6 +55,16 @@ def test_crowds_and_ignored_regions_teach_nothing():
     assert planes[40:90].std() > 0.5
 
 
+def test_a_wide_gap_changes_neither_the_unit_nor_teaches_a_target():
+    (frame,) = panning(0, 1)
+    gap = frame.copy()
+    gap[:64] = np.nan
+    with_gap = training_frame(sample([gap]), Inputs())
+    np.testing.assert_allclose(with_gap.planes[64:], Inputs().of_frames([frame[64:]]), atol=0.01)
+    assert not len(with_gap.truth)
+    assert not with_gap.mask.any()
+
+
 def test_each_band_is_normalised_by_itself():
     (frame,), inputs = panning(0, 1), Inputs(bands=4)
     planes = inputs.of_frames([np.dstack([frame * gain + gain for gain in (1, 10, 100, 1000)])])

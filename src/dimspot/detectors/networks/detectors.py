@@ -13,6 +13,7 @@ from dimspot.detectors.networks.runtime import read_info as read_info
 from dimspot.detectors.networks.specs import BoxSpec, MaskSpec, foreground
 from dimspot.errors import DimspotError
 from dimspot.io.model_info import ModelInfo, checked
+from dimspot.io.regions import covered
 from dimspot.pixels import fit
 from dimspot.pixels.stream import SceneFrame
 from dimspot.pixels.tiles import Tile, equal_tiles, pad_to_stride, round_up, tiles
@@ -90,21 +91,23 @@ class BoxNetwork(_Network):
     def _predict(self, window: Sequence[Array], missing: Array | None) -> Prediction:
         shape, size = window[self.before].shape, self._spec.frame_size
         if shape[0] <= 2 * size[0] and shape[1] <= 2 * size[1]:
-            return Prediction(self._find(window))
+            return Prediction(self._find(window, missing))
         halo, parts = min(size) // _HALO_SHARE, []
         for tile in equal_tiles(shape, size, halo):
-            found = self._find([frame[tile.padded] for frame in window])
+            gaps = None if missing is None else missing[tile.padded]
+            found = self._find([frame[tile.padded] for frame in window], gaps)
             found = found.shifted(tile.padded[1].start, tile.padded[0].start)
             parts.append(found[tile.keeps(found.centres, halo)])
         return Prediction(_suppress(Detections.join(parts)))
 
-    def _find(self, window: Sequence[Array]) -> Detections:
-        planes = self._inputs.planes([self._inputs.prepare(SceneFrame(frame, None)) for frame in window])
+    def _find(self, window: Sequence[Array], missing: Array | None) -> Detections:
+        planes = self._inputs.planes([self._inputs.prepare(SceneFrame(frame, missing)) for frame in window])
         outputs = self._graph(_batch(self._inputs.finish(planes)))
         if [each.shape[2:] for each in outputs] != [(4,), (len(self.classes),)]:
             raise self._misfit(outputs)
         boxes, scores = (each[0] for each in outputs)
-        return _decode(boxes, scores, self.classes, window[self.before].shape, self.min_score)
+        found = _decode(boxes, scores, self.classes, window[self.before].shape, self.min_score)
+        return found if missing is None else found[~covered(found, missing)]
 
 
 def _decode(

@@ -79,12 +79,13 @@ class Inputs:
         if self.normaliser == "local":
             return detail.prepare(frame)
         pixels = self._resized(self._bands_of(frame.pixels))
+        scene = None if frame.missing is None else self._resized(frame.missing.view(np.uint8)) == 0
         if self.normaliser == "fixed":
             pixels = self._fixed(pixels)
         elif self.bands:
-            pixels = np.dstack([_standardised(band) for band in np.moveaxis(pixels, 2, 0)])
+            pixels = np.dstack([_standardised(band, scene) for band in np.moveaxis(pixels, 2, 0)])
         else:
-            pixels = _standardised(pixels)
+            pixels = _standardised(pixels, scene)
         return replace(
             frame,
             pixels=pixels.clip(-detail.LARGEST_INPUT, detail.LARGEST_INPUT).astype(np.float32, copy=False),
@@ -142,10 +143,11 @@ class Inputs:
         return cv2.resize(frame, (self.size, self.size), interpolation=method)
 
 
-def _standardised(frame: Array) -> Array:
-    """The frame less its median, in units of its pixels' mean distance from that."""
+def _standardised(frame: Array, scene: Array | None) -> Array:
+    """The frame less its median, in units of the mean distance from that. Only the (H, W) `scene` counts."""
+    known = frame if scene is None or not scene.any() else frame[scene][None]
     step = max(1, int(np.sqrt(frame.size / _MEDIAN_PIXELS)))
-    median = float(np.median(frame[::step, ::step]))
-    centred = np.subtract(frame, median, dtype=np.result_type(frame.dtype, np.float32))
+    median, floats = float(np.median(known[::step, ::step])), np.result_type(frame.dtype, np.float32)
     # Over every pixel, so that the only target on a flat frame counts.
-    return centred / (float(np.abs(centred).mean(dtype=np.float64)) or 1.0)
+    spread = np.abs(np.subtract(known, median, dtype=floats)).mean(dtype=np.float64)
+    return np.subtract(frame, median, dtype=floats) / (float(spread) or 1.0)
