@@ -70,7 +70,7 @@ class Photometric:
                 albumentations.GaussianBlur((3, 3), _BLUR, p=0.5),
                 albumentations.Sharpen(_SHARPNESS, method="gaussian", kernel_size=3, sigma=0.8, p=0.5),
             ]
-            steps.append(albumentations.OneOf(choices, p=texture))  # type: ignore[arg-type]
+            steps.append(albumentations.OneOf(choices, p=texture))
         self._others = albumentations.Compose(steps) if steps else None
 
     def __call__(self, planes: Array, rng: Generator) -> Array:

@@ -121,8 +121,8 @@ def model_file(model: str | os.PathLike[str]) -> Iterator[Path]:
 def factory_of(detector: str) -> Callable[..., Any]:
     """What makes a built-in detector, or a `module:Class` that the user named."""
     if detector.lower() in BUILT_IN:
-        return imported(BUILT_IN[detector.lower()])  # type: ignore[no-any-return]
-    return imported_from_project(detector)  # type: ignore[no-any-return]
+        return imported(BUILT_IN[detector.lower()])
+    return imported_from_project(detector)
 
 
 def threshold_keywords(detector: str) -> set[str]:
@@ -146,7 +146,7 @@ def model_settings(given: Any) -> "ModelSettings":
             f"there is no detector '{detector}'. {suggest(detector, NETWORKS | BUILT_IN)} "
             "Write a class of your own as module:Class, and a model as the path of its .onnx file"
         )
-    return imported(kind).model_validate(given)  # type: ignore[no-any-return]
+    return imported(kind).model_validate(given)
 
 
 def code_of(settings: "ModelSettings") -> list[str]:

@@ -28,6 +28,8 @@ def imported(path: str) -> Any:
 def imported_from_project(path: str) -> Any:
     """The same, looking first in the working directory. Call it only with a path that the user gave."""
     module_name, _, name = path.partition(":")
+    if module_name.endswith(".py"):
+        raise DimspotError(f"{path} names a file. Name its module, as in {module_name[:-3]}:{name}.")
     with users_code(path, "could not be imported"):
         try:
             module = importlib.import_module(module_name)

@@ -55,7 +55,7 @@ class ModelInfo:
 
         model = onnx.load_from_string(graph)
         onnx.helper.set_model_props(model, {METADATA_KEY: self.to_json()})
-        return model.SerializeToString()  # type: ignore[no-any-return]
+        return model.SerializeToString()
 
     @classmethod
     def from_json(cls, text: str | bytes, path: Path) -> "ModelInfo":

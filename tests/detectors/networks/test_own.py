@@ -203,6 +203,7 @@ def test_a_misfit_is_explained_before_any_training(project, train_entry, body, m
     ("entry", "message"),
     [
         ({"detector": "mynet:Tinny"}, "has no class 'Tinny'.*Tiny"),
+        ({"detector": "mynet.py:Tiny"}, "as in mynet:Tiny"),
         ({"detector": "nonet:Tiny"}, "neither installed nor in"),
         ({"detector": "mynet:Tiny", "settings": {"hiden": 3}}, "Did you mean 'hidden'"),
         ({"detector": "mynet:Tiny", "width": 2}, "go under `settings`"),

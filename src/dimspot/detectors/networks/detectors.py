@@ -9,7 +9,6 @@ from dimspot.detections import Array, Detections
 from dimspot.detector import Detector, MapDetector, Prediction
 from dimspot.detectors.networks.inputs import CONTRAST_REACH, Inputs
 from dimspot.detectors.networks.runtime import Graph
-from dimspot.detectors.networks.runtime import read_info as read_info
 from dimspot.detectors.networks.specs import BoxSpec, MaskSpec, foreground
 from dimspot.errors import DimspotError
 from dimspot.io.model_info import ModelInfo, checked

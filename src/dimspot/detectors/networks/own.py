@@ -32,8 +32,6 @@ _INPUT_KEYS = (
 def own_task(settings: "OwnSettings", data: TrainingData, seed: int) -> Task:
     """The task of the class that `settings` names, once it has shown that it can be trained and exported."""
     name, boxes = settings.detector, settings.task == "boxes"
-    if settings.tile or (boxes and "crop" not in settings.model_fields_set):
-        settings = settings.model_copy(update={"crop": 0})
     network = imported_from_project(name)
     with users_code(name, "could not be made", "Its keywords go under `settings` in params.yaml."):
         task = (BoxTask if boxes else MaskTask)(settings, data, seed, _inputs(settings), network)

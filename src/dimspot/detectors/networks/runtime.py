@@ -52,7 +52,7 @@ def open_graph(
 
     def graph(*inputs: Array) -> list[Array]:
         try:
-            return session.run(None, dict(zip(names, inputs, strict=True)))  # type: ignore[no-any-return]
+            return session.run(None, dict(zip(names, inputs, strict=True)))
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise DimspotError(
                 f"{path} fails on an input of {inputs[0].shape}. Check its settings, such as `stride`, or "

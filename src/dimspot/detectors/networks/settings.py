@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 DECLARED = ("task", "channels", "neighbours", "normaliser", "stride", "reach", "tile", "size")
 """The keys that a class may also state as class attributes. The entry's own come first."""
-_NOT_FOR = {"masks": ("size",), "boxes": ("tile", "reach")}
+_NOT_FOR = {"masks": ("size",), "boxes": ("tile", "reach", "stride")}
 
 
 class OwnSettings(NetworkSettings):
@@ -48,11 +48,15 @@ class OwnSettings(NetworkSettings):
             return ModelSettings.model_validate(given)
         stated = {key: getattr(factory, key, None) for key in DECLARED}
         stated = {key: value for key, value in stated.items() if isinstance(value, int | str)}
-        task = (stated | given).get("task", self.task)
+        task = str((stated | given).get("task", self.task))
         for key in _NOT_FOR.get(task, ()):
             if key in given:
                 raise DimspotError(f"{self.detector} finds {task}, and so takes no `{key}`. Remove it.")
             stated.pop(key, None)
+        if (stated | given).get("tile"):
+            given["crop"] = 0
+        elif task == "boxes":
+            stated["crop"] = 0
         try:
             return self.model_validate(stated | given)
         except ValidationError as error:

@@ -1,3 +1,0 @@
-"""Until the last imports have moved to the catalogue."""
-
-from dimspot.detectors.catalog import NETWORKS as NETWORKS
