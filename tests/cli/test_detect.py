@@ -168,3 +168,20 @@ def test_detection_alone_installs_in_under_600_mb_and_runs():
         run(["small/bin/dimspot", "detect", *sources, "--model", model, "--out", "out", "--save", "clips"])
         assert {row["source"] for row in rows()} == set(sources)
         assert "four.mp4" in {row["source"] for row in rows("out/tracks.csv")}
+
+
+@pytest.mark.parametrize("source", ["night", "v.mkv"])
+def test_mover_gives_a_faint_targets_velocity_and_snr(source):
+    rng, (y, x) = np.random.default_rng(0), np.mgrid[:48, :64]
+    Path("night").mkdir()
+    with VideoWriter(Path("v.mkv"), 25, lossless=True) as video:
+        for i in range(40):
+            spot = 14 * np.exp(-((x - 10 - i) ** 2 + (y - 34 + i / 2) ** 2) / 2)
+            video.write(frame := (rng.normal(100, 5, spot.shape) + spot).round().astype(np.uint8))
+            fits.writeto(f"night/{i}.fits", frame, fits.Header({"DATE-OBS": f"2025-03-14T21:{i:02d}:00"}))
+    assert detect(source, "--model", "mover", "--set", "frames=16").exit_code == 0
+    middle = next(row for row in rows() if row["frame"] == "20")
+    assert [float(middle[name]) for name in ("cx", "cy")] == pytest.approx([30, 24], abs=1.5)
+    assert [float(middle[name]) for name in ("vx", "vy")] == pytest.approx([1, -0.5], abs=0.2)
+    assert 2 < float(middle["snr"]) < 8
+    assert len(rows("out/tracks.csv")) == 1

@@ -212,12 +212,26 @@ def test_a_slow_detector_drops_frames_and_counts_them(running, bright, table, ev
     assert sum(int(gap["frames"]) for gap in table("gaps.csv")) == skipped
 
 
-def test_a_recording_at_an_address_is_read_once_and_whole(footage, bright, table):
-    footage("v.mkv", *[[(10, 10)]] * 30)
-    with serving(http_answer(Path("v.mkv").read_bytes())) as host:
+def test_a_camera_that_falls_silent_is_connected_to_again(running, table, eventually, monkeypatch):
+    monkeypatch.setattr("dimspot.io.live.SILENCE", 1.0)
+
+    def camera(reader, connection):
+        send_mpegts(connection.sendall, pictures(25))
+        reader.read()
+
+    with serving(camera) as host, running(f"tcp://{host}"):
+        eventually(lambda: table("gaps.csv"))
+    assert "connection lost" in {gap["cause"] for gap in table("gaps.csv")}
+    assert int(table()[-1]["frame"]) >= 22
+
+
+def test_a_recording_at_an_address_is_read_once_and_whole(bright, table):
+    recording = bytearray()
+    send_mpegts(recording.extend, pictures(30))
+    with serving(http_answer(recording)) as host:
         for _ in range(2):
-            assert detect_files(f"http://{host}/v.mkv", bright, "out").failures == []
-    assert [row["time"] for row in table()] == [f"{i / 25:.3f}" for i in range(30)]
+            assert detect_files(f"http://{host}/v.ts", bright, "out").failures == []
+    assert [row["time"] for row in table()] == [f"{i / FPS:.3f}" for i in range(30)]
 
 
 def test_detect_stream_takes_a_live_source(bright, eventually):

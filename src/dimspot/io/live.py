@@ -189,9 +189,8 @@ class Receiver:
                     return
                 # A camera locks an account after a few wrong passwords, so a refused login is not repeated.
                 refused = bool(cause and re.search(r"\b40[13]\b", cause))
-                if self.recording or (
-                    self._number == start and (refused or time.monotonic() - began > PATIENCE)
-                ):
+                hopeless = self._number == start and (refused or time.monotonic() - began > PATIENCE)
+                if self.recording or hopeless:
                     advice = "Check the address and the login, and that it gives video and not a playlist."
                     raise FootageError(Failure(self._clip.name, f"cannot be read ({cause}). {advice}"))
                 self._closed.wait(RETRY)
@@ -210,8 +209,10 @@ class Receiver:
                 stream = container.streams.best("video")
                 if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
                     return "it has no video in a known codec"
-                self.recording = self._clip.name.startswith("http") and bool(container.duration)
+                self.recording = self._clip.name.startswith("http") and (container.size or 0) > 0
                 self._decode(container, stream)
+        except av.ExitError:
+            return f"it was silent for {SILENCE:g} seconds"
         except (av.FFmpegError, OSError) as error:
             return error.strerror or "no answer"  # The error's full text holds the address, password and all.
         finally:
@@ -223,7 +224,7 @@ class Receiver:
 
     def _decode(self, container: InputContainer, stream: av.VideoStream) -> None:
         stream.thread_type = "SLICE"  # Threads that each take a frame would hold several frames back.
-        timed = container.format.name not in _UNTIMED
+        timed = self.recording or container.format.name not in _UNTIMED
         while not self._closed.is_set():
             # A stream is joined at any moment, and only a key frame can be decoded by itself.
             packets = dropwhile(lambda packet: not packet.is_keyframe, container.demux(stream))
