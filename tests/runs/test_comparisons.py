@@ -2,16 +2,22 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
+from dimspot.detectors.catalog import SHIPPED
+from dimspot.detectors.networks.runtime import read_info
 from dimspot.errors import DimspotError
 from dimspot.io import layout
 from dimspot.io.files import file_hash, write_text
+from dimspot.io.model_info import ModelInfo
+from dimspot.pipeline.candidates import Candidate
 from dimspot.runs import registry
 from dimspot.runs.decisions import read_best
 from dimspot.runs.store import open_store
 from dimspot.runs.tracking import HASH_TAG
+from dimspot.training.settings import ModelSettings
 
 
 def test_a_model_that_finds_nothing_is_neither_champion_nor_best(project):
@@ -132,3 +138,12 @@ def test_a_tuned_model_is_compared_with_its_start(project, monkeypatch, finds, p
     assert promoted or decision["reason"] == (
         "Training made it worse: its target_recall of 0.2 loses to its starting model's 1."
     )
+
+
+def test_a_file_with_no_record_has_that_of_the_shipped_model_that_it_started_from():
+    info = ModelInfo(
+        "spotter", "spots", ["target"], 0.5, origin={"params": {"start_from": "spotter-infrared"}}
+    )
+    tuned = Candidate("", Path(), info, ModelSettings(detector="spotter", dataset="any"))
+    assert tuned.trained_on
+    assert tuned.trained_on == read_info(SHIPPED["spotter-infrared"]).trained_on

@@ -102,4 +102,4 @@ def test_a_model_that_finds_nothing_does_not_win_by_having_no_false_alarms():
 
 @pytest.mark.parametrize(("tuned", "refused"), [(0.4, True), (0.5, False), (0.6, False)])
 def test_a_tuned_model_need_only_not_lose_to_its_start(tuned, refused):
-    assert bool(judge_start("iou", Standing({"iou": tuned}), Standing({"iou": 0.5}))) is refused
+    assert judge_start("iou", Standing({"iou": tuned}), Standing({"iou": 0.5}))[0] is not refused

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from dimspot.datasets.content import Record
 from dimspot.datasets.subset import Subset
 from dimspot.detector import Detector
-from dimspot.detectors.catalog import RUNNERS, code_of, files_of, load
+from dimspot.detectors.catalog import RUNNERS, SHIPPED, code_of, files_of, load
 from dimspot.detectors.networks.runtime import read_info
 from dimspot.evaluation.score import Evaluation, evaluate
 from dimspot.evaluation.tables import rounded
@@ -43,6 +44,13 @@ class Candidate:
     @property
     def seed(self) -> int:
         return int(self.info.origin.get("seed", 0))
+
+    @property
+    def trained_on(self) -> Record | None:
+        """A file of format 1 has no record, but the shipped model that it is or started from has one."""
+        origins = (self.info.detector, self.info.origin.get("params", {}).get("start_from"))
+        shipped = (read_info(file).trained_on for name, file in SHIPPED.items() if name in origins)
+        return self.info.trained_on or next(shipped, None)
 
     @property
     def classes(self) -> frozenset[str]:
@@ -106,7 +114,7 @@ def candidates(name: str, settings: ModelSettings, stage: str) -> dict[int, Cand
 
 def unseen(subset: Subset, *models: Candidate) -> Subset:
     """The part of `subset` that none of `models` trained on. It is empty if no target is left."""
-    kept, dropped = subset.without(model.info.trained_on for model in models)
+    kept, dropped = subset.without(model.trained_on for model in models)
     return kept if not dropped or any(frame.boxes for frame in kept.frames) else replace(kept, frames=[])
 
 

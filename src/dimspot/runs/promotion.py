@@ -31,8 +31,8 @@ class Challenger:
     standing: Standing
     against: Callable[[Path], tuple[Standing, Standing]]
     """Given a champion's file, the standings of both on the frames that neither trained on."""
-    refusal: str = ""
-    """A reason not to promote it, whoever is champion."""
+    against_start: tuple[bool, str]
+    """What `judge_start` says of it, or (True, "") if it started from no model."""
 
 
 def promote(store: Store, challenger: Challenger) -> Decision:
@@ -84,8 +84,8 @@ def _decide(
         reason = tags.get(REASON_TAG, "Rolled back.")
     else:
         wins, reason = judge(challenger.rule, metric, challenger.standing, rival)
-        if challenger.refusal:
-            wins, reason = False, challenger.refusal
+        no_worse, effect = challenger.against_start
+        wins, reason = (wins, f"{reason} {effect}".strip()) if no_worse else (False, effect)
         if version is None or dvc_experiment():
             reason += " An experiment does not move the champion; `dvc repro` would." * wins
         else:

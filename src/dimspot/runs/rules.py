@@ -91,11 +91,13 @@ def contrast(
     return tie * (measure != metric) + clause
 
 
-def judge_start(metric: str, tuned: Standing, start: Standing) -> str:
-    """Why a tuned model is refused for the sake of the one that it started from, or nothing if it is not."""
-    if unfit(metric, tuned) or metric not in start.metrics or lead(metric, tuned, start)[1] >= 0:
-        return ""
-    return f"Training made it worse: {contrast(metric, tuned, start, 'its starting model')}."
+def judge_start(metric: str, tuned: Standing, start: Standing) -> tuple[bool, str]:
+    """Whether a tuned model is at least as good as the one that it started from, and a sentence on that."""
+    if metric not in tuned.metrics or metric not in start.metrics:
+        return True, ""
+    _, gain = lead(metric, tuned, start)
+    effect = "made it better" if gain > 0 else "made it worse" if gain else "changed nothing"
+    return gain >= 0, f"Training {effect}: {contrast(metric, tuned, start, 'its starting model')}."
 
 
 def judge(

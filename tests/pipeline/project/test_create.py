@@ -16,8 +16,8 @@ def test_each_preset_is_valid_and_promotes_its_networks(path):
 
 
 @pytest.mark.parametrize(("scene", "classes"), [("infrared", "target"), ("aerial", "bird, drone")])
-def test_init_says_what_it_found_and_writes_params_for_it(tiny_original, tmp_path, capsys, scene, classes):
-    data = shutil.copytree(tiny_original / "data/simulated" / scene, tmp_path / "data/raw/Night 3")
+def test_init_says_what_it_found_and_writes_params_for_it(tiny_data, tmp_path, capsys, scene, classes):
+    data = shutil.copytree(tiny_data / "data/simulated" / scene, tmp_path / "data/raw/Night 3")
     create(tmp_path, "default", data)
     params = load_params(tmp_path / "params.yaml")
     assert (
@@ -29,12 +29,12 @@ def test_init_says_what_it_found_and_writes_params_for_it(tiny_original, tmp_pat
     assert not params.inject
 
 
-def test_unlabelled_footage_gets_planted_targets(tiny_original, tmp_path):
+def test_unlabelled_footage_gets_planted_targets(tiny_data, tmp_path):
     unwanted = shutil.ignore_patterns("*.csv", "masks")
     create(
         tmp_path / "new",
         "default",
-        shutil.copytree(tiny_original / "data/simulated/space", tmp_path / "sky", ignore=unwanted),
+        shutil.copytree(tiny_data / "data/simulated/space", tmp_path / "sky", ignore=unwanted),
     )
     assert load_params(tmp_path / "new/params.yaml").inject["sky"].kind == "points"
 
@@ -47,9 +47,9 @@ def test_init_overwrites_nothing(tmp_path):
     assert (tmp_path / "params.yaml").read_text() == "seed: 7"
 
 
-def test_git_ignores_the_store_and_the_footage_beside_a_users_own_rules(tiny_original, tmp_path, sh):
+def test_git_ignores_the_store_and_the_footage_beside_a_users_own_rules(tiny_data, tmp_path, sh):
     (tmp_path / ".gitignore").write_bytes(b"notes\r\n*.log")
-    data = shutil.copytree(tiny_original / "data/simulated/aerial", tmp_path / "night [2]")
+    data = shutil.copytree(tiny_data / "data/simulated/aerial", tmp_path / "night [2]")
     create(tmp_path, "default", data)
     ignored = ["a.log", "mlflow.db", "mlruns", "data/raw/clip.mp4", "night [2]/clip0000.mp4"]
     assert sh("git", "check-ignore", "params.yaml", *ignored, cwd=tmp_path).splitlines() == ignored

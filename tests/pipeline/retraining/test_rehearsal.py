@@ -9,15 +9,17 @@ import pytest
 
 from dimspot.runs.decisions import Decision, write_decisions
 
+pytestmark = pytest.mark.slow
+
 FILTER_ONLY = [("  fcnn: {detector", "  # {"), ("  fcnn: {metric: iou, floor: 0.02}", "  mpcm: {}")]
 OWN_FOOTAGE = ("source: data/simulated/spots", "source: data/raw/spots")
 
 
 @pytest.fixture
-def origin(tmp_path, sh, small, tiny_original):
+def origin(tmp_path, sh, small, tiny_data):
     """A repository whose footage only the DVC remote holds."""
     folder = small(tmp_path / "origin", *FILTER_ONLY, OWN_FOOTAGE)
-    shutil.copytree(tiny_original / "data/simulated/infrared", folder / "data/raw/spots")
+    shutil.copytree(tiny_data / "data/simulated/infrared", folder / "data/raw/spots")
     sh("dvc", "remote", "add", "--default", "shelf", tmp_path / "remote", cwd=folder)
     for command in (
         "dvc add data/raw/spots",
@@ -30,7 +32,7 @@ def origin(tmp_path, sh, small, tiny_original):
 
 
 @pytest.mark.parametrize("with_server", [True, False])
-def test_a_fresh_runner_does_not_crown_a_worse_model(origin, tmp_path, sh, serve, monkeypatch, with_server):
+def test_a_fresh_runner_does_not_promote_a_worse_model(origin, tmp_path, sh, serve, monkeypatch, with_server):
     monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
     server = [
         sys.executable,

@@ -16,7 +16,7 @@ from dimspot.runs.rules import rank
 from dimspot.runs.tracking import model_run
 
 _SPLITS = {"val": "validation", "test": "test"}
-_NO_FRAMES = {"frames": 0, "targets": 0}
+_NO_FRAMES: dict[str, float] = {"frames": 0, "targets": 0}
 
 
 def run(params: Params, name: str) -> None:

@@ -73,7 +73,7 @@ def _outside(settings: DatasetSettings) -> str:
 
 def _by_detector(params: Params) -> dict[str, str]:
     """The hashes that the dvc.yaml of dimspot 0.1 watches: one for each detector, in a file of its name."""
-    files = defaultdict(list)
+    files: dict[str, list[Path]] = defaultdict(list)
     for name, model in params.models.items():
         if not model.detector.replace("-", "").isalnum():
             raise DimspotError(

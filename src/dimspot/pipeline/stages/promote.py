@@ -73,15 +73,14 @@ def _challenger(store: Store, name: str, model: Candidate, val: Subset, rule: Pr
     standing = model.standing(val)
     found = find_run(store, name, file_hash(model.file))
     run_id = found.info.run_id if found else _restore_run(name, model, standing)
-    refusal = _against_start(name, model, val, metric)
+    against_start = _against_start(name, model, val, metric)
     against = partial(_against_champion, name, model, val)
-    return Challenger(name, model.file, run_id, rule, metric, standing, against, refusal)
+    return Challenger(name, model.file, run_id, rule, metric, standing, against, against_start)
 
 
-def _against_start(name: str, model: Candidate, val: Subset, metric: str) -> str:
-    """Why the model is refused for being worse than the one that it started from, or nothing."""
+def _against_start(name: str, model: Candidate, val: Subset, metric: str) -> tuple[bool, str]:
     if not layout.starting_model(name).is_file():
-        return ""
+        return True, ""
     # Training chose the tuned model's threshold on these frames, so its rival's is chosen on them too.
     start = replace(model.rival(f"promote {name}'s start", layout.starting_model(name)), retune=True)
     if start.classes != model.classes:
