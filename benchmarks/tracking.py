@@ -26,7 +26,6 @@ from dimspot.inference.events import UNSURE, Event, EventLog
 from dimspot.inference.persistence import tracked
 from dimspot.inference.results import FrameResult
 from dimspot.inference.tracks import CONFIRMED
-from dimspot.io.clips import find_clips
 
 MODELS = {"visible": "spotter-aerial", "infrared": "spotter-thermal-video"}
 Truth = dict[int, np.ndarray]
@@ -46,12 +45,14 @@ def single_aircraft(folder: Path, kind: str, split: str) -> Iterator[tuple[Path,
 def detected(video: Path, detector: dimspot.Detector, cache: Path) -> list[FrameResult]:
     """Each frame's result, without its pictures."""
     if not (stored := cache / f"{video.stem}.json").exists():
-        (clip,) = find_clips(video)
-        times, frames = [], []
-        pixels = (times.append(frame.time) or frame.pixels for frame in clip.frames(grey=True))
-        for number, seen in enumerate(detector.predict_sequence(pixels)):
-            both = vars(Detections.join([seen.detections, seen.weak]))
-            frames.append({"found": both, "motion": seen.motion, "time": times[number]})
+        frames = [
+            {
+                "found": vars(Detections.join([each.detections, each.weak])),
+                "motion": each.motion,
+                "time": each.time,
+            }
+            for each in dimspot.detect_stream(video, detector, threads=1)
+        ]
         cache.mkdir(parents=True, exist_ok=True)
         stored.write_text(json.dumps(frames, default=np.ndarray.tolist))
     results = []

@@ -197,3 +197,22 @@ def test_a_brief_track_must_be_steady(seen, fps, count, tmp_path):
 def test_frames_that_a_live_stream_drops_do_not_count_against_a_target(every, tmp_path):
     results = [result(frame, spots([2 * frame, 60]), time=frame / 50) for frame in range(0, 90, every)]
     assert [(event.sightings, event.speed) for event in events_of(results, tmp_path)] == [(len(results), 100)]
+
+
+def test_the_state_of_a_lamp_that_never_goes_out_does_not_grow(tmp_path):
+    log, sizes = EventLog(tmp_path, "a", "a.mp4", (), clips=True), []
+    for each in tracked(
+        (result(frame, spots([50, 50]), time=frame / 25) for frame in range(1200)), Tracker()
+    ):
+        log.add(each)
+        if each.frame in (299, 1195):  # The close-ups are at their most just before they are thinned.
+            sizes.append(len(json.dumps([each.step.state(), log.state()])))
+    assert sizes[1] < 1.02 * sizes[0]
+
+
+def test_false_alarms_at_random_places_make_no_event(tmp_path):
+    rng = np.random.default_rng(0)
+    results = [
+        result(at, spots(rng.uniform(0, 256, (rng.poisson(0.5), 2))), time=at / 25) for at in range(1000)
+    ]
+    assert events_of(results, tmp_path) == []

@@ -31,17 +31,15 @@ class _Field(NamedTuple):
 
 _NAME = r"[^|\x00-\x1f]{1,100}"
 FIELDS = {
-    "station": _Field(
-        "the observatory's MPC code", "[A-Z0-9]{3,4}", ("MPCCODE", "MPC_CODE", "MPC-CODE", "OBSCODE")
-    ),
+    "station": _Field("the observatory's MPC code", "[A-Z0-9]{3,4}", ("MPCCODE", "MPC_CODE", "MPC-CODE")),
     "observer": _Field("a name, such as 'A. B. Name'", _NAME, ("OBSERVER",)),
     "design": _Field("the telescope's design, such as reflector", r"[^|\x00-\x1f]{1,25}"),
     "aperture": _Field("the telescope's aperture in metres", r"(?=.{1,6}$)(?=.*[1-9])(0|[1-9]\d?)(\.\d+)?"),
-    "mode": _Field("CCD, CMO (for CMOS) or VID", "CCD|CMO|VID", default="CCD"),
+    "mode": _Field("CCD, CMO (for CMOS) or VID", "[A-Z]{3}", default="UNK"),
     "catalogue": _Field("the MPC's name for the WCS's star catalogue", r"[.\w]{1,8}", default="UNK"),
     "band": _Field("the zero point's band, such as V or G", "[A-Za-z0-9]{1,3}", default="UNK"),
 }
-"""What `--ades KEY=VALUE` may set. The MPC itself writes UNK for what is not known."""
+"""What `--ades KEY=VALUE` may set. The standard's own tools write UNK for what is not known."""
 _LEAST_TRAVEL = 2
 """Pixels. What moves less than this across the sky is taken for a star."""
 _MAGNITUDES = -5, 35

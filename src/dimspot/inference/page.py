@@ -82,16 +82,16 @@ def _event(row: Row, share: list[float]) -> dict[str, Any]:
 
 
 def _spots(rows: Sequence[Row], shares: Array) -> list[dict[str, Any]]:
-    """Frames of different sizes come from different cameras, whose places have nothing in common."""
+    """Frames of different widths come from different cameras, whose places have nothing in common."""
     cameras: dict[str, list[int]] = {}
     for at, row in enumerate(rows):
-        cameras.setdefault(f"{row['frame_width']} x {row['frame_height']}", []).append(at)
+        cameras.setdefault(row["frame_width"], []).append(at)
     spots = []
-    for camera, own in cameras.items():
+    for width, own in cameras.items():
         paths = [np.array(json.loads(rows[at]["path"])) for at in own]
         sizes, sightings = (
             np.array([rows[at][column] for at in own], float) for column in ("size", "sightings")
         )
         for spot in hot_spots(paths, sizes, sightings, shares[own]):
-            spots.append({"box": spot.box, "frame": camera, "events": [own[at] for at in spot.events]})
+            spots.append({"box": spot.box, "width": width, "events": [own[at] for at in spot.events]})
     return spots

@@ -122,7 +122,8 @@ class Tracker:
         if len(tracks):
             # The surest links come first, so that a doubtful one cannot take their detections.
             self._continue(tracks, tracks["missed"] > 0, found, ids, elapsed)
-            self._find_lost(tracks, found, ids)
+            self._find_lost(tracks, found, ids, halted=False)
+            self._find_lost(tracks, found, ids, halted=True)
             hit = tracks["missed"] == 0
             tracks["hits"][hit] += 1
             tracks["weak"][hit] = 0
@@ -199,17 +200,19 @@ class Tracker:
         tracks["missed"][rows] = 0
         ids[new] = tracks["id"][rows]
 
-    def _find_lost(self, tracks: Array, found: Detections, ids: Array) -> None:
-        """Give what is left over to confirmed tracks nearby, which a jolt or a long gap threw off course."""
+    def _find_lost(self, tracks: Array, found: Detections, ids: Array, halted: bool) -> None:
+        """Give what is left over to confirmed tracks nearby, which a jolt or a long gap threw off course.
+
+        A target is sought ahead on its course or, if it has `halted`, where it was last seen.
+        """
         rows = np.flatnonzero((tracks["missed"] > 0) & (tracks["hits"] >= CONFIRMED))
         spare = np.flatnonzero(ids == 0)
         if not (len(rows) and len(spare)):
             return
         lost = tracks[rows]
         reach = _LOST_SIZES * lost["size"] + _LOST_SPEED_SHARE * self._max_speed * lost["missed"]
-        old, new = link(
-            lost["state"][:, _POSITION], reach**2 / GATE, np.zeros(len(rows)), found.centres[spare]
-        )
+        places = lost["state"][:, _POSITION] - halted * lost["missed"][:, None] * lost["state"][:, _VELOCITY]
+        old, new = link(places, reach**2 / GATE, np.zeros(len(rows)), found.centres[spare])
         fresh = self._filters(found[spare[new]])
         for name in ("size", "state", "covariance", "missed"):
             tracks[name][rows[old]] = fresh[name]
