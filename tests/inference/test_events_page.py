@@ -1,6 +1,5 @@
 import csv
 import json
-import shutil
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -31,15 +30,6 @@ def row(number, **changes):
 
 def lamp(number, x=100, **changes):
     return row(number, path=json.dumps([[x, 200], [x + 1, 200.5]]), **changes)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    sync_api = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium")
-    with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

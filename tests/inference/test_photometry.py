@@ -193,3 +193,12 @@ def test_without_a_whole_wcs_there_is_no_place(cards):
 def test_a_zero_point_gives_a_magnitude(cards, magnitude):
     assert columns_of(cards)["mag"] == pytest.approx(magnitude)
     assert np.isnan(columns_of(cards, flux=-5.0)["mag"])
+
+
+def test_a_faint_target_does_not_take_the_place_or_the_flux_of_a_bright_neighbour():
+    frame = planted(np.array([[50, 50], [57, 50]]), np.array([3, 3000])) + np.random.default_rng(0).normal(
+        0, 1, (320, 320)
+    )
+    found = measure(roughly(np.array([[50.0, 50]])), SceneFrame(frame, None))
+    assert found.centres[0] == pytest.approx([50, 50], abs=0.5)
+    assert found.flux[0] < 0.01 * 3000 * 2 * np.pi * 1.2**2

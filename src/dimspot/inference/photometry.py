@@ -14,8 +14,10 @@ from dimspot.pixels.stream import SceneFrame, scenes, windows
 
 NEIGHBOURS = 4
 """The background of a frame comes from this many on each side of it."""
-_LEAST_REACH, _MOST_REACH = 12, 100
-"""Pixels on each side of a target that its measurement looks at."""
+_LEAST_REACH = 12
+"""A measurement looks at least this many pixels to each side of a target."""
+_LARGEST = 48
+"""Pixels. A longer target, such as a satellite's trail, is nothing like a Gaussian, and is not measured."""
 _FIRST_WIDTH, _LEAST_WIDTH = 1.3, 0.7
 """Standard deviations of the Gaussian window, in pixels. A narrower one would snap to whole pixels."""
 _APERTURE = 3
@@ -25,6 +27,7 @@ _LEAST_SNR = 5
 _MOST_LEFT_BEHIND = 0.2
 """A background that holds more than this share of a target would bias it: the target is too slow."""
 _ITERATIONS, _SETTLED = 25, 0.003
+"""The window stops adapting after so many steps, or once a step is under so many pixels."""
 _MAD_TO_SIGMA = 1.4826
 
 
@@ -57,21 +60,27 @@ class Photometry(Detector):
 def measure(found: Detections, frame: SceneFrame, neighbours: Sequence[SceneFrame] = ()) -> Detections:
     """`found` with refined centres, `flux` and `snr`. An `snr` that the detector gave is kept.
 
+    What cannot be measured is NaN: both for a very long target, and `snr` in a frame without noise.
+
     Args:
         found: The targets in `frame`.
         frame: Its pixels should be linear in the light received, as those of a FITS image are.
         neighbours: Other frames of the scene. Stars and the sensor's pattern are taken from them.
     """
-    centres, flux, snr = found.centres.astype(np.float64), np.zeros(len(found)), np.zeros(len(found))
-    for at, size in enumerate(found.boxes[:, 2:].max(axis=1)):
-        reach = int(np.clip(1.5 * size, _LEAST_REACH, _MOST_REACH))
-        middle = np.rint(centres[at]).astype(int)
-        start, width = centres[at] - middle, max(size / 6, _FIRST_WIDTH)
-        signal = _signal(frame, neighbours, middle, reach, _window(reach, start, width**2 * np.eye(2)))
-        offset, flux[at], snr[at] = _fit(signal, start, width)
-        # A frame with no noise has an SNR of NaN. A window that wandered far has found a neighbour.
-        if not snr[at] < _LEAST_SNR and np.hypot(*(offset - start)) <= max(size / 2, 2):
-            centres[at] = middle + offset
+    centres, (flux, snr) = found.centres.astype(np.float64), np.full((2, len(found)), np.nan)
+    sizes = found.boxes[:, 2:].max(axis=1)
+    for at in np.flatnonzero(sizes <= _LARGEST):
+        middle, reach = np.rint(centres[at]).astype(int), max(int(1.5 * sizes[at]), _LEAST_REACH)
+        offset, covariance = centres[at] - middle, max(sizes[at] / 6, _FIRST_WIDTH) ** 2 * np.eye(2)
+        signal = _signal(frame, neighbours, middle, reach, _window(reach, offset, covariance))
+        if found.snr is None or found.snr[at] >= _LEAST_SNR:
+            fitted = _fit(signal, offset, covariance)
+            # A window that has wandered far has settled on a neighbour.
+            if np.hypot(*(fitted[0] - offset)) <= max(sizes[at] / 2, 2):
+                offset, covariance = fitted
+        window = _window(reach, offset, covariance)
+        centres[at], flux[at] = middle + offset, signal[window >= np.exp(-(_APERTURE**2) / 2)].sum()
+        snr[at] = abs(np.vdot(signal, window)) / np.linalg.norm(window) / (_noise(signal) or np.nan)
     return replace(found, centres=centres, flux=flux, snr=snr if found.snr is None else found.snr)
 
 
@@ -116,21 +125,20 @@ def _levelled(square: Array) -> Array:
     return flat - np.median(flat[_surroundings(reach)])
 
 
-def _fit(signal: Array, offset: Array, width: float) -> tuple[Array, float, float]:
-    """The target's offset from the square's middle, its flux, and its SNR through a matched filter.
+def _fit(signal: Array, offset: Array, covariance: Array) -> tuple[Array, Array]:
+    """The target's (2,) offset from the square's middle and its (2, 2) covariance, from first guesses.
 
     These are adaptive moments (Bernstein and Jarvis 2002): a Gaussian window takes the target's own place,
     size and elongation, and so serves for points, comets and short streaks alike.
     """
     reach = len(signal) // 2
     offsets, noise = _offsets(reach), _noise(signal)
-    covariance = width**2 * np.eye(2)
     window = _window(reach, offset, covariance)
     polarity = np.sign(np.vdot(signal, window))
     for _ in range(_ITERATIONS):
         weights = (polarity * signal * window).ravel()
         # The window must not go hunting in noise, which would raise the flux of every faint target.
-        if weights.sum() <= (_LEAST_SNR - 1) * noise * np.linalg.norm(window):
+        if weights.sum() <= _LEAST_SNR * noise * np.linalg.norm(window):
             break
         weights, arms = weights / weights.sum(), (offsets - offset).reshape(-1, 2)
         shift = weights @ arms
@@ -141,9 +149,7 @@ def _fit(signal: Array, offset: Array, width: float) -> tuple[Array, float, floa
         window = _window(reach, offset, covariance)
         if max(np.abs(shift).max(), np.abs(covariance - earlier).max() / 10) < _SETTLED:
             break
-    flux = signal[window >= np.exp(-(_APERTURE**2) / 2)].sum()
-    matched = abs(np.vdot(signal, window)) / np.linalg.norm(window)
-    return offset, flux, matched / noise if noise else np.nan
+    return offset, covariance
 
 
 def _offsets(reach: int) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -86,7 +86,7 @@ class SpotterDetector(Detector):
                 for each, own in zip(proposals, owners, strict=True)
             ]
 
-        batches = self._batches(self._windows(map(prepare, frames)))
+        batches = self._batches(cast(Iterator[list[DetailFrame]], self._windows(map(prepare, frames))))
         workers = threads if threads > 1 else 0
         for predictions in overlapped(
             predict, batches, workers, lambda batch: len(batch) * batch[0][0].pixels.size
