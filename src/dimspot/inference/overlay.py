@@ -101,8 +101,6 @@ def cutout(frame: Array, centre: Array, reach: int) -> Array:
     x, y = (min(max(round(at), 0), side - 1) for at, side in zip(centre, frame.shape[1::-1], strict=True))
     top, left = max(y - reach, 0), max(x - reach, 0)
     crop = _showable(frame[top : y + reach + 1, left : x + reach + 1])
-    if crop.ndim == 3:  # A blue sky's own colour would take up the whole range.
-        crop = crop - crop.mean(axis=(0, 1))
     square = np.zeros((2 * reach + 1, 2 * reach + 1, 3), np.uint8)
     inside = square[top - y + reach :, left - x + reach :][: crop.shape[0], : crop.shape[1]]
     inside[:] = _rgb(_stretch(crop, (float(crop.min()), float(crop.max()))))
