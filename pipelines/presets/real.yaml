@@ -12,9 +12,10 @@ datasets:
   neossat: {source: data/raw/space/neossat, sequences: true, neighbours: 1, tile: 256}
 
 inject:
-  neossat: {kind: movers, copies: 8}
+  # debris-fcn sees the sensor's fixed pattern, which is about twelve times the noise. These peaks stand above it.
+  neossat: {kind: movers, copies: 8, peak: [50, 150]}
 
-split: {train: 8, val: 1, test: 1}
+split: {train: 8, val: 1, test: 1, least: 1}
 
 priors:
   birds-drones: {clusters: 3}

@@ -125,3 +125,16 @@ def test_targets_keep_clear_of_missing_and_ignored_pixels_and_take_no_scale_from
         np.testing.assert_array_equal(pixels[:, :40], np.full((120, 40), gap, kind))
         assert dataset.ignored(frame).sum() == 160 * 40
         assert not frame.boxes or 5150 < pixels[:, 40:].max() < 5600
+
+
+def test_peaks_are_in_the_noise_from_frame_to_frame_even_where_frames_repeat():
+    folder, rng = layout.extracted("set"), np.random.default_rng(0)
+    folder.mkdir(parents=True)
+    backgrounds = (rng.normal(5000, 300, SHAPE) + rng.normal(0, 30, (3, *SHAPE))).astype(np.uint16)
+    backgrounds = backgrounds[[0, 1, 1, 1, 2]]
+    with Shard(folder, "all") as shard:
+        frames = [Frame("a", "a", at, "a", shard.put(pixels)) for at, pixels in enumerate(backgrounds)]
+    write_index(folder, frames, [])
+    dataset, planted = inject(kind="movers", targets=1, peak=4, sigma=2.5)
+    peaks = [(dataset.pixels(frame) - backgrounds[frame.index]).max() for frame in planted]
+    assert peaks == pytest.approx([4 * 30] * 5, rel=0.06)

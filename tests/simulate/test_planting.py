@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from dimspot.detections import Detections
 from dimspot.evaluation.metrics.clutter import contrast
 from dimspot.pixels import grey
-from dimspot.simulate.planting import Levels, plan, plant, seeded
+from dimspot.simulate.planting import measure_noise, plan, plant, seeded
 from dimspot.simulate.settings import KINDS, InjectSettings
 from dimspot.simulate.targets import class_names, make_targets
 
@@ -62,11 +62,23 @@ def test_movers_have_the_requested_peak_width_and_speed():
         light = cv2.moments(pixels - background)
         assert light["m00"] == pytest.approx(4 * 5 * 2 * np.pi * 2**2, rel=0.03)
         assert light["mu20"] / light["m00"] == pytest.approx(2**2, rel=0.01)
-        assert np.array_equal(mask, pixels - background >= 0.2 * 4 * Levels(background).scatter)
+        assert np.array_equal(mask, pixels - background >= 0.2 * 4 * measure_noise(background))
         centres.append([light["m10"] / light["m00"], light["m01"] / light["m00"]])
         assert np.abs(truth.centres[0] - centres[-1]).max() <= 0.75
     assert np.hypot(*np.diff(centres, axis=0).T) == pytest.approx(6.3, abs=0.01)
     assert np.abs(np.diff(centres, 2, axis=0)).max() < 0.01
+
+
+@pytest.mark.parametrize(("dtype", "deviation"), [(np.float32, 0.01), (np.uint8, 2), (np.uint16, 3.5)])
+def test_noise_is_measured_apart_from_pattern_glare_and_cosmic_rays(dtype, deviation):
+    rng = seeded(0)
+    scene = 120 + rng.normal(0, 10 * deviation, (200, 200))
+    frames = scene + rng.normal(0, deviation, (2, 200, 200))
+    frames[1] += np.linspace(0, 10 * deviation, 200)
+    frames[1, ::17, ::13] += 20 * deviation
+    first, second = frames.astype(dtype)
+    assert measure_noise(first, second) == pytest.approx(deviation, rel=0.04)
+    assert measure_noise(first) == measure_noise(first, first) == pytest.approx(10 * deviation, rel=0.04)
 
 
 def test_debris_grows_from_16_to_50_pixels_in_one_piece():

@@ -1,7 +1,7 @@
 """A data set of another's frames, by reference, and of copies of them with planted targets."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +16,8 @@ from dimspot.io.files import atomic
 from dimspot.io.machine import cores
 from dimspot.io.progress import console, track
 from dimspot.pixels.missing import fill_missing
-from dimspot.simulate.planting import Flight, plan, plant, seeded
+from dimspot.pixels.stream import windows
+from dimspot.simulate.planting import Flight, Shot, measure_noise, plan, plant, seeded
 from dimspot.simulate.settings import InjectSettings
 from dimspot.simulate.targets import class_names, make_targets
 
@@ -86,10 +87,10 @@ class _Planter:
         shape = np.min([frame.shape[:2] for frame in clip], axis=0)
         flights = plan(rng, make_targets(rng, self.settings, self.names, times[-1]), shape, times, truths)
         plain_background = not any(frame.labelled for frame in clip)
-        for frame, time, truth in zip(clip, times, truths, strict=True):
-            background = self.source.pixels(frame)
+        pairs = _with_neighbour(map(self.source.pixels, clip))
+        for frame, time, truth, (background, other) in zip(clip, times, truths, pairs, strict=True):
             pixels, added, mask = _plant_in_scene(
-                background, self.source.ignored(frame), flights, time, truth
+                background, other, self.source.ignored(frame), flights, time, truth
             )
             if (known := self.source.mask(frame)) is not None:
                 mask |= known
@@ -111,15 +112,34 @@ class _Planter:
             )
 
 
+def _with_neighbour(frames: Iterable[Array]) -> Iterator[tuple[Array, Array | None]]:
+    """Each frame of a clip with one near it that does not repeat it, to measure the noise against."""
+    other = None
+    for previous, frame, following in windows(frames, 1, 1):
+        differing = (
+            each for each in (following, previous) if not np.array_equal(each, frame, equal_nan=True)
+        )
+        other = next(differing, other)
+        yield frame, other
+
+
 def _plant_in_scene(
-    background: Array, ignored: Array | None, flights: Sequence[Flight], time: int, taken: Detections
-) -> tuple[Array, Detections, Array]:
+    background: Array,
+    other: Array | None,
+    ignored: Array | None,
+    flights: Sequence[Flight],
+    time: int,
+    taken: Detections,
+) -> Shot:
     """As `plant`, but clear of missing and ignored pixels. Missing ones stay so, and set no brightness."""
     filled, missing = fill_missing(background)
     if blocked := [mask for mask in (missing, ignored) if mask is not None]:
         union = np.any(blocked, axis=0)
         flights = [flight for flight in flights if not union[_reach(flight, time)].any()]
-    pixels, added, mask = plant(filled.astype(background.dtype, copy=False), flights, time, taken)
+    noise = measure_noise(background, other, missing)
+    pixels, added, mask = plant(
+        filled.astype(background.dtype, copy=False), flights, time, taken, noise=noise
+    )
     if missing is not None:
         pixels[missing] = background[missing]
     return pixels, added, mask

@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from dimspot.detections import Array
 from dimspot.simulate import sensor, textures
+from dimspot.simulate.camera import Camera, Drift, canvas
 from dimspot.simulate.textures import Shape, fractal, grid, over, smoothstep
 
 HORIZON = (0.82, 0.96)
@@ -29,19 +30,19 @@ FOLIAGE = np.array([[44, 62, 36], [84, 70, 58], [34, 46, 38]], np.float32)
 FIELDS = np.array([[74, 98, 48], [122, 112, 76], [84, 88, 62]], np.float32)
 
 
-def backgrounds(rng: Generator, shape: Shape) -> Iterator[Array]:
-    """Endless (H, W, 3) uint8 frames of one scene, before sensor noise."""
-    canvas = sensor.with_margin(shape)
-    level = sensor.MARGIN + rng.uniform(*HORIZON) * shape[0]
+def backgrounds(rng: Generator, shape: Shape, camera: Camera | None) -> Iterator[Array]:
+    """The (H, W, 3) uint8 frames of one scene, before sensor noise."""
+    size, margin = canvas(shape, camera)
+    level = margin + rng.uniform(*HORIZON) * shape[0]
     zenith, horizon, sunlit = _mix(rng, SKIES) * rng.uniform(0.82, 1.04)
-    scene = _sky(rng, canvas, level, zenith, horizon, sunlit)
+    scene = _sky(rng, size, level, zenith, horizon, sunlit)
     if rng.random() < 0.85:
         scene = _land(rng, scene, level, horizon)
-    scene *= (1 - rng.uniform(0, 0.15) * sensor.off_axis(canvas))[..., None]
+    scene *= (1 - rng.uniform(0, 0.15) * sensor.off_axis(size))[..., None]
     scene = cv2.GaussianBlur(np.clip(scene, 0, 255).astype(np.float32), (0, 0), rng.uniform(0.35, 0.65))
-    pointing = sensor.drift(rng, speed=2.5, jitter=0.4)
+    pointing = camera or Drift(rng, speed=2.5, jitter=0.4)
     for time in count():
-        yield cv2.convertScaleAbs(sensor.view(scene, pointing(time)))
+        yield cv2.convertScaleAbs(pointing.view(scene, time))
 
 
 def _mix(rng: Generator, palette: Array) -> Array:

@@ -40,7 +40,7 @@ def debris(rng: Generator, settings: TargetSettings, name: str, duration: int) -
         light = cv2.GaussianBlur(np.clip(depth + 0.5, 0, 1) * shade, (0, 0), BLUR)
         mask = np.zeros(depth.shape, bool)
         mask.flat[np.argsort(-depth, axis=None, kind="stable")[:area]] = True
-        return spot.lit(peak * spot.levels.scatter / light.max() * light), mask
+        return spot.lit(peak * spot.levels.noise / light.max() * light), mask
 
     radius = math.sqrt((first_area + growth) / 0.56 / unit_area) + 1
     return Target(name, uniform(rng, settings.speed), radius, math.ceil(radius) + 3, draw)

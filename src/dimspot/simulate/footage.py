@@ -21,7 +21,7 @@ def write_clip(
     """Write clip `number` of the entry that `folder` is named after."""
     clip = f"clip{number:04d}"
     # Lossy coding would smear or erase a dim target; birds and drones are filmed through it.
-    dim = settings.scene != "aerial"
+    dim = settings.kind != "flyers"
     masks = folder / "masks" / clip
     (masks if dim else folder).mkdir(parents=True, exist_ok=True)
     shots = simulate_clip(seeded(seed, settings.like or folder.name, number), settings, catalogue)

@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from dimspot.detections import Array
 from dimspot.simulate import sensor, textures
+from dimspot.simulate.camera import Camera, Drift, canvas
 from dimspot.simulate.planting import as_type
 from dimspot.simulate.textures import Shape, fractal, grid, over, smoothstep, white
 
@@ -19,16 +20,19 @@ Radiance = Callable[[int], Array]
 OFFSET, GAIN = 6000, 12000
 
 
-def backgrounds(rng: Generator, shape: Shape) -> Iterator[Array]:
-    """Endless uint16 frames of one scene."""
-    scene = (_cloud, _sea, _ground)[rng.choice(3, p=[0.5, 0.3, 0.2])](rng, sensor.with_margin(shape))
+def backgrounds(rng: Generator, shape: Shape, camera: Camera | None) -> tuple[Iterator[Array], float]:
+    """The (H, W) uint16 frames of one scene, and their noise from frame to frame in grey levels."""
+    scene = (_cloud, _sea, _ground)[rng.choice(3, p=[0.5, 0.3, 0.2])](rng, canvas(shape, camera)[0])
     blur, noise = rng.uniform(0.6, 1.1), rng.uniform(0.004, 0.014)
     pattern = noise * sensor.fixed_pattern(rng, shape) + rng.uniform(-0.12, 0.12) * sensor.off_axis(shape)
-    pointing = sensor.drift(rng, speed=2, jitter=0.3)
-    for time in count():
-        frame = cv2.GaussianBlur(sensor.view(scene(time), pointing(time)), (0, 0), blur)
+    pointing = camera or Drift(rng, speed=2, jitter=0.3)
+
+    def background(time: int) -> Array:
+        frame = cv2.GaussianBlur(pointing.view(scene(time), time), (0, 0), blur)
         frame += pattern + noise * white(rng, shape)
-        yield as_type(OFFSET + GAIN * frame, np.dtype(np.uint16))
+        return as_type(OFFSET + GAIN * frame, np.dtype(np.uint16))
+
+    return map(background, count()), GAIN * noise
 
 
 def _sky(rng: Generator, shape: Shape, cover: float) -> Array:

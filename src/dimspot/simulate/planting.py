@@ -12,10 +12,16 @@ from numpy.random import Generator
 
 from dimspot.detections import Array, Detections
 from dimspot.pixels import grey
+from dimspot.simulate.camera import Camera
 
 ROUTE_TRIES = 20
 PLANNED_FRAMES = 500
 """Routes are compared at no more frames than this; `plant` keeps targets apart in the rest."""
+OUTLIER = 4
+"""A step between pixels of more than this many deviations is scene, and not noise."""
+
+Shot = tuple[Array, Detections, Array]
+"""A frame, its targets and their (H, W) mask."""
 
 
 def seeded(*key: object) -> Generator:
@@ -36,35 +42,61 @@ def as_type(values: Array, dtype: np.dtype) -> Array:
     return values.astype(dtype)
 
 
+def measure_noise(frame: Array, other: Array | None = None, missing: Array | None = None) -> float:
+    """The deviation of a pixel from frame to frame, in grey levels.
+
+    Args:
+        frame: (H, W) or (H, W, bands).
+        other: A frame next to it in time. Their difference is free of the sensor's fixed pattern. Without
+            one, or if it only repeats `frame`, the noise cannot be told from that pattern, and includes it.
+        missing: (H, W) booleans that mark the pixels to leave out.
+    """
+    values = _sample(frame)
+    if missing is not None:
+        values[_sample(missing.view(np.uint8)) > 0] = np.nan
+    noise = _scatter(values)
+    if other is not None and other.shape == frame.shape:
+        noise = _scatter(values - _sample(other)) / math.sqrt(2) or noise
+    return noise if frame.dtype.kind == "f" else max(noise, 1.0)
+
+
+def _scatter(values: Array) -> float:
+    """A robust deviation of (H, W) values. Taken from the steps between them, it ignores gradients."""
+    steps = np.diff(values, axis=1)
+    steps = np.abs(steps[np.isfinite(steps)])
+    if not steps.size:
+        return 0.0
+    # The median alone would be too coarse for whole grey levels.
+    steps = steps[steps <= OUTLIER * 1.4826 * np.median(steps)]
+    return math.sqrt(np.mean(steps**2) / 2)
+
+
+def _sample(frame: Array) -> Array:
+    """(rows, W) the grey levels of 128 rows or so."""
+    return grey(frame[:: max(1, len(frame) // 128)]).astype(np.float64)
+
+
 @dataclass(frozen=True)
 class Levels:
     """The grey levels of a frame, by which targets set their brightness. Measured on first use."""
 
     frame: Array
-    known_scatter: float | None = None
+    known_noise: float | None = None
 
     @cached_property
-    def scatter(self) -> float:
-        """A robust deviation of pixels. Taken from adjacent pixels' differences, it ignores gradients."""
-        if self.known_scatter:
-            return self.known_scatter
-        steps = np.diff(self._sample, axis=1)
-        steps = np.abs(steps[np.isfinite(steps)])
-        scatter = 1.4826 / np.sqrt(2) * float(np.median(steps)) if steps.size else 0.0
-        return scatter if self.frame.dtype.kind == "f" else max(scatter, 1.0)
+    def noise(self) -> float:
+        """The deviation of a pixel from frame to frame."""
+        return self.known_noise or measure_noise(self.frame)
 
     @cached_property
     def span(self) -> tuple[float, float]:
         """Black and white. Only 8-bit frames are known to use their type's whole range."""
-        values = self._sample[np.isfinite(self._sample)]
+        values = _sample(self.frame)
+        values = values[np.isfinite(values)]
         if self.frame.dtype == np.uint8 or not values.size:
             return 0.0, 255.0
         black, white = np.percentile(values, [0.1, 99.9])
         return float(black), float(white)
-
-    @cached_property
-    def _sample(self) -> Array:
-        return grey(self.frame[:: max(1, len(self.frame) // 128)]).astype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -179,26 +211,42 @@ def plant(
     flights: Sequence[Flight],
     time: int,
     taken: Detections | None = None,
-    scatter: float | None = None,
-) -> tuple[Array, Detections, Array]:
-    """Returns the frame with its targets, their tight boxes, and their (H, W) mask.
+    *,
+    noise: float | None = None,
+    camera: Camera | None = None,
+    hidden: Array | None = None,
+) -> Shot:
+    """Draw targets on a frame. One that would leave it, or touch another or a missing pixel, is left out.
 
-    A target that would touch another, a box of `taken` or a missing pixel is left out of this frame.
+    Args:
+        background: (H, W) or (H, W, bands). It is not changed.
+        flights: From `plan`.
+        time: Frames since the clip's first.
+        taken: The targets that the frame already has, which the new ones must not touch either.
+        noise: The unit of `peak`, in grey levels. By default it is measured on this frame alone.
+        camera: Carries the targets along with the scene. Without one, their routes lie in the frame.
+        hidden: (H, W) booleans that mark where the centre of a target cannot be seen.
+
+    Returns:
+        The frame with its new targets, their tight boxes, and their (H, W) mask.
     """
     pixels, mask = background.copy(), np.zeros(background.shape[:2], bool)
-    levels = Levels(background, scatter)
+    levels = Levels(background, noise)
     taken = taken or Detections.empty()
     centres, halves = taken.centres, taken.boxes[:, 2:] / 2
     boxes, names = [], []
     for target, route in flights:
-        centre = route.at(time)
+        places = route.at(time + np.array([-0.5, 0, 0.5]))
+        before, centre, after = camera.project(places, time) if camera else places
         middle = np.rint(centre).astype(int)
+        in_view = min(*centre, *(np.array(mask.shape[::-1]) - 1 - centre)) >= target.radius
+        if not in_view or (hidden is not None and hidden[middle[1], middle[0]]):
+            continue
         corner, end = np.maximum(middle - target.reach, 0), middle + target.reach + 1
         window = np.s_[corner[1] : end[1], corner[0] : end[0]]
         if _near(centre, target.reach, centres, halves).any() or not np.isfinite(pixels[window]).all():
             continue
-        velocity = route.at(time + 0.5) - route.at(time - 0.5)
-        drawing = target.draw(Spot(pixels[window], centre - corner, velocity, time, levels))
+        drawing = target.draw(Spot(pixels[window], centre - corner, after - before, time, levels))
         if drawing is None or not (drawing[0] != pixels[window])[drawing[1]].any():
             continue
         pixels[window], mask[window] = drawing

@@ -1,4 +1,4 @@
-"""Gaussian targets: points at a requested SCR, and movers at a multiple of the pixel scatter."""
+"""Gaussian targets: points at a requested SCR, and movers at a multiple of the noise."""
 
 import math
 
@@ -38,11 +38,14 @@ def point(rng: Generator, settings: TargetSettings, name: str, duration: int) ->
 
 
 def mover(rng: Generator, settings: TargetSettings, name: str, duration: int) -> Target:
-    sigma, peak = uniform(rng, settings.sigma), uniform(rng, settings.peak)
+    """A round Gaussian, whose peak is a multiple of the noise from frame to frame."""
+    assert settings.peak
+    # Even in the logarithm, so that a range from dim to bright holds enough dim ones.
+    sigma, peak = uniform(rng, settings.sigma), math.exp(rng.uniform(*np.log(settings.peak)))
 
     def draw(spot: Spot) -> Drawing:
         profile = gaussian(spot, np.full(2, sigma), 0)
-        return spot.lit(peak * spot.levels.scatter * profile), profile >= MASK_LEVEL
+        return spot.lit(peak * spot.levels.noise * profile), profile >= MASK_LEVEL
 
     return Target(name, uniform(rng, settings.speed), MASK_SIGMAS * sigma, math.ceil(4.5 * sigma), draw)
 

@@ -1,34 +1,53 @@
-"""What a camera adds to a scene: drift, shading, fixed pattern and glare."""
+"""What a sensor adds to a scene: shading, a fixed pattern, bad pixels and glare."""
 
 from collections.abc import Callable
 
-import cv2
 import numpy as np
 from numpy.random import Generator
 
 from dimspot.detections import Array
+from dimspot.simulate.planting import as_type
+from dimspot.simulate.settings import SceneSettings
 from dimspot.simulate.textures import Shape, fractal, grid, white
 
-MARGIN = 16
-"""A scene is this many pixels larger than its frames on each side, for the camera to drift in."""
+BAD_PIXEL_LEVEL = (5, 50)
+"""How far a stuck or blinking pixel lies above the scene, in multiples of the noise."""
+BLINK_RATE = (0.05, 0.5)
+"""The chance that a blinking pixel changes state from one frame to the next."""
+PEDESTAL = 3
+"""An offset keeps the scene this many deviations of the pattern above black, where it would clip."""
 
 
-def with_margin(shape: Shape) -> Shape:
-    return shape[0] + 2 * MARGIN, shape[1] + 2 * MARGIN
+def defects(rng: Generator, settings: SceneSettings, noise: float) -> Callable[[Array], Array]:
+    """A function that gives a clip's frames, in order, the pattern and the bad pixels of `settings`.
 
+    Args:
+        rng: Decides the sensor.
+        settings: Its `pattern`, `stuck` and `blinking` are read.
+        noise: The deviation of a pixel from frame to frame, in grey levels.
+    """
+    shape, deviation = (settings.height, settings.width), noise * rng.uniform(*settings.pattern)
+    stuck, blinking = (rng.integers(*limits, endpoint=True) for limits in (settings.stuck, settings.blinking))
+    if not (deviation or stuck or blinking):
+        return lambda frame: frame
+    pattern = fixed_pattern(rng, shape)
+    pattern *= deviation / pattern.std()
+    bad = rng.choice(pattern.size, stuck + blinking, replace=False)
+    levels, rates = noise * rng.uniform(*BAD_PIXEL_LEVEL, (len(bad), 1)), rng.uniform(*BLINK_RATE, blinking)
+    lit, stuck_at, offset = rng.random(blinking) < 0.5, None, 0.0
 
-def drift(rng: Generator, speed: float, jitter: float) -> Callable[[int], Array]:
-    """The pointing error x, y at a frame: jitter on a sway of up to `speed` pixels a frame, within MARGIN."""
-    sway = MARGIN - 3
-    phases, rates = rng.uniform(0, 2 * np.pi, 2), rng.uniform(-speed, speed, 2) / sway
-    return lambda time: sway * np.sin(phases + rates * time) + np.clip(rng.normal(0, jitter, 2), -2, 2)
+    def spoil(frame: Array) -> Array:
+        nonlocal lit, stuck_at, offset
+        values = frame.reshape(pattern.size, -1) + pattern.reshape(-1, 1)
+        if stuck_at is None:
+            stuck_at = values[bad[:stuck]] + levels[:stuck]
+            offset = max(PEDESTAL * deviation - float(np.median(frame)), 0)
+        lit = lit ^ (rng.random(blinking) < rates)
+        values[bad[:stuck]] = stuck_at
+        values[bad[stuck:][lit]] += levels[stuck:][lit]
+        return as_type(values + offset, frame.dtype).reshape(frame.shape)
 
-
-def view(scene: Array, offset: Array) -> Array:
-    """The frame that a camera pointing `offset` pixels from the middle of `scene` sees."""
-    height, width = scene.shape[:2]
-    centre = np.array([width - 1, height - 1]) / 2 + offset
-    return cv2.getRectSubPix(scene, (width - 2 * MARGIN, height - 2 * MARGIN), centre.tolist())
+    return spoil
 
 
 def off_axis(shape: Shape) -> Array:

@@ -9,7 +9,7 @@ from dimspot.simulate import flyers
 from dimspot.simulate.debris import debris
 from dimspot.simulate.planting import Target
 from dimspot.simulate.points import mover, point
-from dimspot.simulate.settings import InjectSettings, SceneSettings
+from dimspot.simulate.settings import TargetSettings
 
 CLASSES = {
     "points": [DEFAULT_CLASS],
@@ -19,7 +19,7 @@ CLASSES = {
 }
 
 
-def class_names(settings: SceneSettings | InjectSettings, known: Sequence[str] = ()) -> list[str]:
+def class_names(settings: TargetSettings, known: Sequence[str] = ()) -> list[str]:
     """The given names; else the data set's only class; else the defaults, spelt as the data set does."""
     if settings.classes:
         return settings.classes
@@ -30,7 +30,7 @@ def class_names(settings: SceneSettings | InjectSettings, known: Sequence[str] =
 
 
 def make_targets(
-    rng: Generator, settings: SceneSettings | InjectSettings, names: Sequence[str], duration: int
+    rng: Generator, settings: TargetSettings, names: Sequence[str], duration: int
 ) -> list[Target]:
     """The targets of one clip, whose last frame comes `duration` frames after its first."""
     count = rng.integers(*settings.targets, endpoint=True)
