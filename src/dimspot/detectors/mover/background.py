@@ -26,7 +26,7 @@ GROUPS = EARLIER_GROUPS + 1 + LATER_GROUPS
 GROUP_TRAVEL = 0.04
 """A group ends early once the view has moved by this share of its side, so that groups still overlap."""
 LEARNING_RATE = 0.12
-BORDER, MOVING_BORDER = 2, 6
+BORDER, MOVING_BORDER = 2, 8
 FIRST_PASSES = 2
 """How often a scene's first frames are gone through to learn the pattern, before any is searched."""
 
@@ -50,7 +50,7 @@ def residues(planes: Iterable[Plane], with_drifters: bool) -> Iterator[tuple[Pla
     if _camera_moves([plane for _, plane in first]):
         for _ in range(FIRST_PASSES):
             groups = [_group(members, pattern) for members in _batches((plane for _, plane in first), size)]
-            means = [np.mean(_rests(own, _scene(_aligned(own, near)), pattern), axis=0) for own, near in _windows(groups)]
+            means = [_clipped_mean(_rests(own, _scene(_aligned(own, near)), pattern)) for own, near in _windows(groups)]
             pattern.correct(sharpened(middle(means), [plane.pose for _, plane in first]))
     filtered = (plane for _, plane in chain(_drained(first), planes))
     for own, near in _windows(_group(members, pattern) for members in _batches(filtered, size)):
@@ -62,7 +62,7 @@ def residues(planes: Iterable[Plane], with_drifters: bool) -> Iterator[tuple[Pla
         times = np.array([group.time for group in near]) - own.time
         drifters = list(find_drifters(means, times, scene, spread)) if with_drifters else []
         if _camera_moves(near):
-            pattern.correct(np.mean(rests, axis=0) * LEARNING_RATE)
+            pattern.correct(_clipped_mean(rests) * LEARNING_RATE)
         for plane in whitened(own.planes, rests, own.pose, scene, spread):
             motion = plane.pose @ np.linalg.inv(own.pose)
             places = [(motion @ (*(each.centre + each.velocity * (plane.time - own.time)), 1))[:2] for each in drifters]
@@ -138,6 +138,11 @@ def _windows(groups: Iterable[Group]) -> Iterator[tuple[Group, list[Group]]]:
         while len(held) == GROUPS and len(waiting) > LATER_GROUPS:
             yield waiting.popleft(), list(held)
     yield from ((group, list(held)) for group in waiting)
+
+
+def _clipped_mean(rests: Sequence[Array]) -> Array:
+    limit = 3 * deviation(rests[0])
+    return sum(np.clip(rest, -limit, limit) for rest in rests) / np.float32(len(rests))
 
 
 def _camera_moves(groups: Sequence[Group | Plane]) -> bool:

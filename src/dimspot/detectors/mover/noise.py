@@ -44,10 +44,9 @@ def _remove_stripes(rest: Array, level: float) -> None:
     """Whole rows and columns of a sensor flicker together."""
     known = rest != 0
     for lines, axis in ((rest[:: len(rest) // 15 + 1], 0), (rest[:, :: rest.shape[1] // 15 + 1], 1)):
-        strong = np.median(lines, axis=axis, keepdims=True)
-        strong *= np.abs(strong) > 2 * level
-        faint = cv2.reduce(np.clip(rest - strong, -3 * level, 3 * level), axis, cv2.REDUCE_AVG)
-        rest -= (strong + faint) * known
+        known &= np.abs(np.median(lines, axis=axis, keepdims=True)) < 2.5 * level
+        rest -= cv2.reduce(np.clip(rest, -3 * level, 3 * level), axis, cv2.REDUCE_AVG)
+        rest *= known
 
 
 def _usual(sizes: Array, counts: Array) -> Array:

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from dimspot.detections import Array
-from dimspot.detectors.mover.planes import WHITE_GAIN, Plane, deviation, spot_filter
+from dimspot.detectors.mover.planes import WHITE_GAIN, Plane, deviation, middle, spot_filter
 
+PARTS = 9
 LIMIT = 3.0
 """In deviations of the pattern. A stronger spot that is no stuck pixel may be a target that the camera follows."""
 SCENE_OVER_GRAIN = 1.0
@@ -19,11 +20,15 @@ class Pattern:
 
     def __init__(self, planes: Sequence[Plane]) -> None:
         """`planes` are the first frames of a scene, unfiltered."""
-        mean = sum(plane.values for plane in planes) / np.float32(len(planes))
-        # The optics spread the scene over several pixels, so what differs from all around is the sensor's.
-        sharp = mean - cv2.medianBlur(mean, 3)
-        self._grain = WHITE_GAIN * deviation(sharp)
-        stuck, everything = spot_filter(sharp), spot_filter(mean)
+        size = -(-len(planes) // PARTS)
+        means = [np.mean([each.values for each in planes[at : at + size]], axis=0) for at in range(0, len(planes), size)]
+        mean = middle(means)
+        # The optics spread the scene over several pixels, so what differs from all around is the sensor's. So
+        # may a target that the camera follows, but it does not keep to one pixel throughout.
+        sharp = [each - cv2.medianBlur(each, 3) for each in means]
+        steady = np.clip(np.float32(0), np.min(sharp, axis=0), np.max(sharp, axis=0))
+        self._grain = WHITE_GAIN * deviation(mean - cv2.medianBlur(mean, 3))
+        stuck, everything = spot_filter(steady), spot_filter(mean)
         self._stuck = 1.5 * cv2.dilate(np.abs(stuck), np.ones((3, 3), np.uint8))
         energy = cv2.GaussianBlur((everything - stuck) ** 2, None, 2)
         share = np.minimum((SCENE_OVER_GRAIN * self._grain) ** 2 / (energy + 1e-30), 1)

@@ -20,6 +20,7 @@ MOST_WEIGHED = 200
 """Lines in one hop. It bounds the time that clutter can cost."""
 NEARLY = 0.5
 """Deviations by which a line may fall short and still be polished and weighed."""
+COARSE_TRIALS = 100
 TRIALS = 12.0
 """False detections in each frame for each false path that the law expects in a window."""
 
@@ -47,7 +48,8 @@ def tracked(residues: Iterable[Plane], frames: int, max_speed: float, min_score:
 class _Search:
     def __init__(self, law: PathLaw, frames: int, min_score: float) -> None:
         self._law, self._hop, self._min_score = law, hop(frames), min_score
-        needed = [law.threshold(10.0 ** -np.clip(min_score, -2, 99) / TRIALS, count) for count in range(1, frames + 1)]
+        self._trials = TRIALS * (COARSE_TRIALS if law.max_speed < 1.9 else 1)
+        needed = [law.threshold(10.0 ** -np.clip(min_score, -2, 99) / self._trials, count) for count in range(1, frames + 1)]
         self._thresholds = np.array([np.inf] * LEAST_FRAMES + needed[LEAST_FRAMES - 1 :])
         self._alive: list[Track] = []
         self._tracks: list[Track] = []
@@ -69,8 +71,8 @@ class _Search:
         candidates = sorted(self._candidates(window), key=lambda candidate: -candidate[0])
         for _, path, start, sign in candidates[:MOST_WEIGHED]:
             if evidence := weigh(window, path, start, sign, self._thresholds):
-                score = self._law.score(evidence.significance, evidence.stop - evidence.start) - np.log10(TRIALS)
-                track = Track(sign, evidence.snr, max(float(score), self._min_score))
+                score = self._law.score(evidence.significance, evidence.stop - evidence.start) - np.log10(self._trials)
+                track = Track(sign, evidence.snr, max(float(score), self._min_score), evidence.clutter)
                 track.add(window, path[evidence.start - start : evidence.stop - start], evidence.start)
                 track.follow(window, -1)
                 self._tracks.append(track)

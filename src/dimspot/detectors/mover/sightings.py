@@ -30,17 +30,14 @@ class Sighting:
 
 def joined(sightings: Iterable[Sighting]) -> list[Sighting]:
     """One for each target: that of the filter which fits it best, and so has the highest SNR."""
-    kept: list[Sighting] = []
-    for each in sorted(sightings, key=lambda each: -abs(each.snr)):
-        if not any(_same_target(each, other) for other in kept):
-            kept.append(each)
-    return kept
-
-
-def _same_target(weak: Sighting, strong: Sighting) -> bool:
-    reach = max(weak.size.min(), strong.size.min())
-    reach += GHOST_REACH if weak.snr * strong.snr < 0 else 0
-    return bool(np.hypot(*(weak.centre - strong.centre)) <= reach)
+    rows = sorted(sightings, key=lambda each: -abs(each.snr))
+    if len(rows) < 2:
+        return rows
+    centres, sizes = np.array([each.centre for each in rows]), np.array([each.size.min() for each in rows])
+    signs = np.sign([each.snr for each in rows])
+    apart = np.linalg.norm(centres[:, None] - centres, axis=2) - np.maximum(sizes[:, None], sizes)
+    same = np.tril(apart <= GHOST_REACH * (signs[:, None] != signs), -1)
+    return [each for each, hidden in zip(rows, same.any(axis=1), strict=True) if not hidden]
 
 
 def as_detections(sightings: Sequence[Sighting], name: str) -> Detections:

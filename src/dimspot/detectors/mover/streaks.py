@@ -36,28 +36,41 @@ class Streak:
 def find_streaks(residue: Array, law: PathLaw) -> list[Streak]:
     """The bright lines in an (H, W) residue."""
     outlines, _ = cv2.findContours((residue > LEVEL).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    streaks = []
-    for outline in outlines:
-        if len(outline) < 2 * SHORTEST:
-            continue
-        corners = cv2.boxPoints(cv2.minAreaRect(outline)).astype(np.float64)
-        if np.hypot(*(corners[0] - corners[1])) > np.hypot(*(corners[1] - corners[2])):
-            corners = np.roll(corners, 1, axis=0)
-        ends, width = (corners[::2] + corners[1::2]) / 2, np.hypot(*(corners[0] - corners[1])) + 1
-        length = np.hypot(*(ends[1] - ends[0])) + 1
+    lines: list[Array] = []
+    for outline in sorted((each for each in outlines if len(each) >= 2 * SHORTEST), key=len, reverse=True):
+        _, length, width = _axis(outline)
         if length < max(SHORTEST, LEAST_SLENDERNESS * width) or width > WIDEST:
             continue
-        line = np.linspace(*ends, round(length), dtype=np.float32)[None]
-        level = float(np.median(cv2.remap(residue, line, None, cv2.INTER_LINEAR)))
-        snr = level * np.sqrt(length / (2 * np.sqrt(np.pi) * SPREAD))
-        left, top, *size = cv2.boundingRect(outline)
-        # A line that keeps to one row or column is the sensor's.
-        alone = length >= ALONE and snr >= LEAST_SIGNIFICANCE and np.abs(ends[1] - ends[0]).min() > 2
-        centre = np.add((left, top), np.subtract(size, 1) / 2)
-        # Which way it went, one exposure does not tell.
-        sighting = Sighting(centre, np.array(size, float), ends[1] - ends[0], snr, float(law.score(snr, 1)))
-        streaks.append(Streak(sighting, ends, alone))
-    return streaks
+        # A faint trail comes in pieces.
+        for at, line in enumerate(lines):
+            _, own_length, own_width = _axis(line)
+            if own_length >= ALONE and _axis(both := np.vstack([line, outline]))[2] < own_width + 3:
+                lines[at] = both
+                break
+        else:
+            lines.append(outline)
+    return [_measured(residue, line, law) for line in lines]
+
+
+def _axis(outline: Array) -> tuple[Array, float, float]:
+    """The (2, 2) ends of the least rectangle around an outline, its length and its width."""
+    corners = cv2.boxPoints(cv2.minAreaRect(outline)).astype(np.float64)
+    sides = np.linalg.norm(np.diff(corners[:3], axis=0), axis=1) + 1
+    corners = np.roll(corners, sides.argmin(), axis=0)
+    return (corners[::2] + corners[1::2]) / 2, sides.max(), sides.min()
+
+
+def _measured(residue: Array, outline: Array, law: PathLaw) -> Streak:
+    ends, length, _ = _axis(outline)
+    line = np.linspace(*ends, round(length), dtype=np.float32)[None]
+    level = float(np.median(cv2.remap(residue, line, None, cv2.INTER_LINEAR)))
+    snr = level * np.sqrt(length / (2 * np.sqrt(np.pi) * SPREAD))
+    left, top, *size = cv2.boundingRect(outline)
+    centre = np.add((left, top), np.subtract(size, 1) / 2)
+    # One exposure does not tell which way it went, so the velocity's sign is a guess.
+    sighting = Sighting(centre, np.array(size, float), ends[1] - ends[0], snr, float(law.score(snr, 1)))
+    slanted = np.abs(ends[1] - ends[0]).min() > 2  # A line that keeps to one row or column is the sensor's.
+    return Streak(sighting, ends, bool(length >= ALONE and snr >= LEAST_SIGNIFICANCE and slanted))
 
 
 def with_streaks(sightings: Sequence[Sighting], streaks: Sequence[Streak]) -> list[Sighting]:

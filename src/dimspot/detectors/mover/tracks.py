@@ -15,7 +15,7 @@ STEP_SIGNIFICANCE = 5.0
 LONGEST_STEP = 8
 TURN = 1.2
 """The usual distance, in pixels, between where a step ends and where a straight one would."""
-STEP_PRICE = 2.0
+STEP_PRICE = 2.5
 """The log-likelihood that a step must gain, since the best of many was chosen."""
 MISSED_STEPS = 3
 SURE_SNR = 7.0
@@ -30,6 +30,7 @@ class Track:
     sign: float
     snr: float
     score: float
+    clutter: float
     size: float = 3
     pixels: dict[int, Array] = field(default_factory=dict)
     """Its place on the sensor, by the frame's number. The numbers are consecutive."""
@@ -48,23 +49,23 @@ class Track:
             if not ahead:
                 break
             recent = max(3 * count, 3)
-            step, values = self._step(window, frames[-recent:], np.array(places[-recent:]), ahead)
+            step, values, bend = self._step(window, frames[-recent:], np.array(places[-recent:]), ahead)
             expected = min(self.snr, SURE_SNR)
             gains = expected * (np.minimum(values, expected + 2) - expected / 2)
             # Of a step that fades out, only the frames before that count.
-            gain = gains.sum() - STEP_PRICE * len(ahead) / count
+            gain = gains.sum() / self.clutter**2 - (STEP_PRICE + bend) * len(ahead) / count
             frames += ahead
             places += list(step)
-            balance, missed = balance + max(gain, -STEP_PRICE), missed + 1
+            balance, missed = balance + max(gain, -1.5 * STEP_PRICE), missed + 1
             if balance > 0:
                 kept, balance, missed = len(frames), 0.0, 0
-                self.snr = max(self.snr + (values.mean() - self.snr) * min(len(ahead) / 16, 0.25), 0.5)
+                self.snr = max(self.snr + (values.mean() - self.snr) * min(len(ahead) / 16, 0.25), 1)
         new = sorted(zip(frames[len(known) : kept], places[len(known) : kept], strict=True), key=lambda row: row[0])
         if new:
             self.add(window, np.array([place for _, place in new]), new[0][0])
         return missed <= MISSED_STEPS
 
-    def _step(self, window: Window, frames: list[int], places: Array, ahead: list[int]) -> tuple[Array, Array]:
+    def _step(self, window: Window, frames: list[int], places: Array, ahead: list[int]) -> tuple[Array, Array, float]:
         """The best (T, 2) places in the frames `ahead`, and the (T,) values there."""
         since = window.times[frames] - window.times[frames[-1]]
         velocity, place = np.polyfit(since, places, 1)
@@ -77,7 +78,7 @@ class Track:
         expected = min(self.snr, SURE_SNR)
         unlikely = 2.5 * np.log1p((_ENDS**2).sum(axis=1) / (3 * TURN**2)) * 2
         best = np.argmax(expected * np.minimum(values, 2 * self.snr + 3).sum(axis=0) - unlikely)
-        return straight + np.outer(shares, _ENDS[best]), values[:, best]
+        return straight + np.outer(shares, _ENDS[best]), values[:, best], unlikely[best] / 2
 
     def add(self, window: Window, path: Array, start: int) -> None:
         """Take the (T, 2) places from frame `start` on, and take the target out of those frames' residues."""
