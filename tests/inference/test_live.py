@@ -330,5 +330,4 @@ def test_memory_is_flat_over_100_000_frames(running, bright, table, eventually, 
     assert summary.result().frames >= 99_500
     assert len(table()) > 6000
     assert table("tracks.csv")
-    print("GROWTH", memory[::20])
     assert max(memory[150:]) - max(memory[:50]) < 4_000_000

@@ -18,7 +18,7 @@ from dimspot import Detections, DimspotError, detect_files, read_video
 from dimspot.detector import Detector, Prediction
 from dimspot.inference.record import DATABASE, MARKER, Record, detected_sources
 from dimspot.io.files import file_hash
-from dimspot.io.video import VideoWriter
+from dimspot.io.video import VideoWriter, probe
 
 ALL = "masks,maps,overlay,coco,clips"
 SEGMENT = 16
@@ -78,7 +78,8 @@ def test_a_broken_run_ends_as_an_unbroken_one_does(fail_at, min_track, footage, 
     assert (again.frames, again.detections, again.events) == (70, whole.detections, whole.events)
     assert whole.events >= 5
     assert 70 - fail_at <= second.frames < 70 - fail_at + SEGMENT
-    assert [number for number, _ in read_video("out/overlays/a.mp4")] == list(range(50))
+    assert probe(Path("out/overlays/a.mp4")) == (50, 25)
+    assert all(picture[10, 5 + i].min() > 150 for i, picture in read_video("out/overlays/a.mp4"))
     assert not list(Path("out").glob(".dimspot-detect/run-*"))
 
 
@@ -263,7 +264,7 @@ def test_a_folder_from_a_newer_dimspot_is_left_alone(footage, bright):
 
 
 def _killed_at(moment, run):
-    """Whether `run`, in a copy of this process, came to its nth step on disk and died there with no cleanup."""
+    """Whether `run`, in a copy of this process, came to this step on disk and died there."""
     if child := os.fork():
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         assert status in (0, 9)

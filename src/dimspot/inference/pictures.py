@@ -19,6 +19,8 @@ from dimspot.io.images import write_image
 
 MASKS, MAPS, OVERLAYS = "masks", "maps", "overlays"
 SEQUENCE_FPS = 10
+_REORDER_DELAY = 2
+"""H.264 is decoded this many frames ahead. A very short reel needs fewer, but a video has one delay."""
 
 
 def planned_pictures(names: Names, save: frozenset[str]) -> Iterator[str]:
@@ -108,14 +110,11 @@ class Film:
                 with av.open(f"file:{self._reel_path(number).absolute()}") as reel:
                     stream: Any = reel.streams.video[0]
                     joined = joined or film.add_stream_from_template(stream)
-                    offset = round(frames / Fraction(self._fps).limit_denominator(1001) / stream.time_base)
+                    tick, first = 1 / Fraction(self._fps).limit_denominator(1001) / stream.time_base, frames
                     packets: Iterator[Any] = reel.demux(stream)
                     for packet in filter(lambda packet: packet.size, packets):
-                        packet.pts, packet.dts, packet.stream = (
-                            packet.pts + offset,
-                            packet.dts + offset,
-                            joined,
-                        )
+                        packet.pts += round(first * tick)
+                        packet.dts, packet.stream = round((frames - _REORDER_DELAY) * tick), joined
                         film.mux(packet)
                         frames += 1
         yield name
