@@ -52,6 +52,8 @@ def test_two_processes_train_and_validate_as_one_does_on_their_weights(tiny, mon
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     params, single = load_params(), layout.model_file(name).read_bytes()
+    splits_file = layout.splits(params.models[name].dataset)
+    splits_file.write_text(splits_file.read_text().replace(",val", ",train", 1))
     processes = launch(name)
     try:
         assert [process.wait(300) for process in processes] == [0] * len(processes)
