@@ -1,7 +1,13 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from dimspot import DimspotError
-from dimspot.pipeline.params import load_params
+from dimspot.datasets.settings import DatasetSettings, PriorSettings, SplitSettings
+from dimspot.detectors.networks.settings import OwnSettings
+from dimspot.pipeline.params import Params, load_params
+from dimspot.runs.settings import PromotionRule
 
 CLEAN = """datasets:
   mine: {source: data/raw/mine}
@@ -53,3 +59,11 @@ def test_a_file_as_people_save_it(tmp_path, text):
 def test_a_mistake_is_named(tmp_path, old, new, message):
     with pytest.raises(DimspotError, match=message):
         read(tmp_path, CLEAN.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    "block", [Params, DatasetSettings, SplitSettings, PriorSettings, OwnSettings, PromotionRule]
+)
+def test_the_manual_explains_every_key(block):
+    page = (Path(__file__).parents[2] / "docs/params.md").read_text()
+    assert block.model_fields.keys() <= set(re.findall(r"(\w+)`", page))

@@ -59,7 +59,8 @@ def test_a_fresh_runner_does_not_promote_a_worse_model(origin, tmp_path, sh, ser
     summary = (tmp_path / "second-GITHUB_STEP_SUMMARY").read_text()
     assert f"| {first['value']:g} | 0 | version 2 not promoted |" in summary
     assert summary == (tmp_path / "second/reports/summary.md").read_text()
-    assert "Data and pipelines are up to date" in sh("dvc", "status", cwd=tmp_path / "second")
+    status = json.loads(sh("dvc", "status", "--json", cwd=tmp_path / "second"))
+    assert status == {"fingerprint": ["always changed"]}
     assert "in sync" in sh("dvc", "status", "--cloud", cwd=tmp_path / "second")
     if not with_server:
         assert "would lose its champions" in sh(
