@@ -32,7 +32,7 @@ MAJORITY = 0.5
 BLIND_FRAMES = 8
 """In a view with nothing to follow, new corners are looked for only once in so many frames."""
 LEAST_MOTION = 0.04
-"""In pixels of the view. Less is taken for none, which spares a still camera's frames from being resampled."""
+"""In pixels of the view. Less is taken for none, so that a still camera's frames are not resampled."""
 
 
 class Camera:

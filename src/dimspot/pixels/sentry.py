@@ -1,4 +1,4 @@
-"""A quick test that the camera has not moved. Most footage is of a still camera, and this spares it the rest."""
+"""A quick test that the camera has not moved. It spares a still camera the search for motion."""
 
 import numpy as np
 

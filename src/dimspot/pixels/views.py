@@ -13,7 +13,7 @@ LARGEST_SIDE = 600
 DROPPED_ROWS = 0.02
 """Sensors drop a row now and then. Frames whose sides differ by a greater share show different scenes."""
 LEVELS_PER_UNIT = 12
-"""Grey levels of the picture for each mean deviation of the detail. Bright stars saturate, and so vote alike."""
+"""Grey levels of the picture for each mean deviation of the detail. Bright stars saturate."""
 THUMBNAIL = 24
 CUT_OVER_NOISE, CUT_OVER_CONTRAST = 4.0, 0.15
 """At a cut, thumbnails differ by these multiples of their noise and of their contrast, whatever the gain."""
@@ -26,7 +26,7 @@ class View:
     """The scene's detail, less stuck pixels and stripes, on a scale that gain and offset do not change."""
 
     def __init__(self, frame: Array, missing: Array | None, last: "View | None") -> None:
-        """`frame` is (H, W) or (H, W, bands), and takes the size of the `last` view's if that is nearly its own."""
+        """`frame` takes the size of the `last` view's, if that is nearly its own."""
         if last and np.allclose(frame.shape[:2], last.shape, rtol=DROPPED_ROWS):
             frame, missing = fit(frame, last.shape), None if missing is None else fit(missing, last.shape)
         self.shape: tuple[int, ...] = frame.shape[:2]
@@ -58,7 +58,7 @@ class View:
         return np.array([[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]])
 
     def jump_from(self, last: "View") -> Array:
-        """The shift x, y that makes `last` most like this view, other than none: the sensor's pattern has that."""
+        """The shift x, y that makes `last` most like this view. The pattern's own, none, is left out."""
         size = np.array([cv2.getOptimalDFTSize(side * 5 // 4) for side in self.picture.shape])
         planes = np.zeros((2, *size), np.float32)
         planes[:, : len(self.picture), : self.picture.shape[1]] = np.subtract(
@@ -91,7 +91,7 @@ class View:
         return max(float(np.quantile(strengths, 0.99)), 1e-7)
 
     def likeness(self, points: Array, other: "View", places: Array, side: int) -> Array:
-        """(N,) the correlation of the squares around (N, 2) `points` with those around `places` in `other`."""
+        """(N,) the correlation of squares at (N, 2) `points` with those at `places` in `other`."""
         square = np.mgrid[:side:2, :side:2].reshape(2, -1).T.astype(np.float32) - side // 2
         ours, theirs = (
             cv2.remap(view.picture, at[:, None] + square, None, cv2.INTER_LINEAR).astype(np.float32)

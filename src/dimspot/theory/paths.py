@@ -11,6 +11,13 @@ from dimspot.detections import Array
 
 SPREAD = 1.0
 """The deviation, in pixels, of the Gaussian spot that the filter is matched to."""
+FRAMES, MAX_SPEED, FALSE_ALARMS = 32, 4.0, 0.01
+"""The default settings of `mover`."""
+LEAST_FRAMES = 3
+"""Fewer cannot tell a target from two cosmic rays."""
+DETECTIONS_PER_PATH = 8.0
+"""`mover`'s false detections in each frame, for each false path that the law expects in one window. It tries
+overlapping windows of several lengths, and reports a path in each of its frames. Measured on white noise."""
 _SIGMAS = np.linspace(2.5, 40, 3751)
 
 
@@ -46,5 +53,13 @@ class PathLaw:
 
     def threshold(self, false_alarms: float, frames: int) -> float:
         """The significance that `false_alarms` paths over so many `frames` reach in noise."""
-        wanted = -math.log10(number("false_alarms", false_alarms, 1e-100, 100))
+        wanted = -math.log10(number("false_alarms", false_alarms, 1e-100, 1e3))
         return float(np.interp(wanted, self.score(_SIGMAS, frames), _SIGMAS))
+
+    def detection_score(self, significance: float, frames: int) -> float:
+        """-log10 of `mover`'s false detections a frame, at a threshold of this significance."""
+        return float(self.score(significance, frames)) - math.log10(DETECTIONS_PER_PATH)
+
+    def detection_threshold(self, false_alarms: float, frames: int) -> float:
+        """The significance that `mover` asks of so many `frames`, for `false_alarms` detections a frame."""
+        return self.threshold(false_alarms / DETECTIONS_PER_PATH, frames)

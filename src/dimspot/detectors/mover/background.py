@@ -50,7 +50,10 @@ def residues(planes: Iterable[Plane], with_drifters: bool) -> Iterator[tuple[Pla
     if _camera_moves([plane for _, plane in first]):
         for _ in range(FIRST_PASSES):
             groups = [_group(members, pattern) for members in _batches((plane for _, plane in first), size)]
-            means = [_clipped_mean(_rests(own, _scene(_aligned(own, near)), pattern)) for own, near in _windows(groups)]
+            means = [
+                _clipped_mean(_rests(own, _scene(_aligned(own, near)), pattern))
+                for own, near in _windows(groups)
+            ]
             pattern.correct(sharpened(middle(means), [plane.pose for _, plane in first]))
     filtered = (plane for _, plane in chain(_drained(first), planes))
     for own, near in _windows(_group(members, pattern) for members in _batches(filtered, size)):
@@ -65,7 +68,10 @@ def residues(planes: Iterable[Plane], with_drifters: bool) -> Iterator[tuple[Pla
             pattern.correct(_clipped_mean(rests) * LEARNING_RATE)
         for plane in whitened(own.planes, rests, own.pose, scene, spread):
             motion = plane.pose @ np.linalg.inv(own.pose)
-            places = [(motion @ (*(each.centre + each.velocity * (plane.time - own.time)), 1))[:2] for each in drifters]
+            places = [
+                (motion @ (*(each.centre + each.velocity * (plane.time - own.time)), 1))[:2]
+                for each in drifters
+            ]
             yield plane, [replace(each, centre=place) for each, place in zip(drifters, places, strict=True)]
 
 

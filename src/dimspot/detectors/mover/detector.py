@@ -3,24 +3,25 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, tee
 
 from dimspot.arguments import number, whole
 from dimspot.detector import Detector, Prediction
 from dimspot.detectors.mover.background import EARLIER_GROUPS, GROUP, LATER_GROUPS, residues
-from dimspot.detectors.mover.evidence import LEAST_FRAMES
 from dimspot.detectors.mover.frames import planes_of, seen_through_pattern, shrunk
 from dimspot.detectors.mover.planes import Plane
-from dimspot.detectors.mover.search import hop, tracked
+from dimspot.detectors.mover.search import Search, hop
 from dimspot.detectors.mover.sightings import Sighting, as_detections, joined
 from dimspot.detectors.mover.streaks import Streak, find_streaks, with_streaks
 from dimspot.errors import DimspotError
 from dimspot.pixels.stream import SceneFrame, scenes
-from dimspot.theory.paths import PathLaw
+from dimspot.theory.paths import FALSE_ALARMS, FRAMES, LEAST_FRAMES, MAX_SPEED, PathLaw
 
-FALSE_ALARMS = 0.01
 COARSE = 3
 """A second search, on frames shrunk by this factor, finds targets of 5 to 15 pixels."""
+COARSE_PRICE = 2.0
+"""Added to the score that it needs. Real scenes have most of their clutter at that size."""
 LEAST_SIDE = 16
 """Of a frame that can be searched."""
 LONGEST_PATH = 400
@@ -46,8 +47,8 @@ class Mover(Detector):
     def __init__(
         self,
         *,
-        frames: int = 32,
-        max_speed: float = 4.0,
+        frames: int = FRAMES,
+        max_speed: float = MAX_SPEED,
         false_alarms: float = FALSE_ALARMS,
         min_score: float | None = None,
         threads: int = 1,
@@ -87,21 +88,32 @@ class Mover(Detector):
             return
         factors = [factor for factor in (1, COARSE) if side >= factor * LEAST_SIDE]
         copies = tee(seen_through_pattern(chain(first, planes)), len(factors))
-        searches = [self._search(copy, factor, threads) for copy, factor in zip(copies, factors, strict=True)]
+        law = PathLaw(first[0].values.size, self.max_speed)
+        searches = [
+            self._search(copy, law, factor, threads) for copy, factor in zip(copies, factors, strict=True)
+        ]
         for results in zip(*searches, strict=True):
             sightings = joined(each for sightings, _ in results for each in sightings)
             yield [each for each in with_streaks(sightings, results[0][1]) if each.score >= self.min_score]
 
-    def _search(self, planes: Iterable[Plane], factor: int, threads: int) -> Iterator[tuple[list[Sighting], list[Streak]]]:
+    def _search(
+        self, planes: Iterable[Plane], law: PathLaw, factor: int, threads: int
+    ) -> Iterator[tuple[list[Sighting], list[Streak]]]:
         """Each plane's targets at one scale, and at the finest its streaks too."""
         others: deque[tuple[list[Sighting], list[Streak]]] = deque()
 
         def noted() -> Iterator[Plane]:
             for residue, drifters in residues((shrunk(plane, factor) for plane in planes), factor == 1):
-                law = PathLaw(residue.values.size, self.max_speed)
                 others.append((drifters, find_streaks(residue.values, law) if factor == 1 else []))
                 yield residue
 
-        for sightings in tracked(noted(), self.frames, self.max_speed / factor, self.min_score, threads if factor == 1 else 1):
+        price = 0 if factor == 1 else COARSE_PRICE
+        search = Search(
+            PathLaw(law.pixels / factor**2, law.max_speed / factor), self.frames, self.min_score + price
+        )
+        for sightings in search.run(noted(), threads if factor == 1 else 1):
             drifters, streaks = others.popleft()
-            yield [each.enlarged(factor) for each in sightings] + drifters, streaks
+            yield (
+                [replace(each.enlarged(factor), score=each.score - price) for each in sightings] + drifters,
+                streaks,
+            )

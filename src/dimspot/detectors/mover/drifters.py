@@ -51,7 +51,9 @@ def find_drifters(means: Sequence[Array], times: Array, scene: Array, spread: Ar
             if travel > max(LEAST_TRAVEL, LEAST_STEADINESS * scatter):
                 area = np.count_nonzero(sign * _at(known, spots[at, None, None] + _PATCH) > heights[at] / 2)
                 size = np.full(2, 2 * np.sqrt(area / np.pi))
-                yield Sighting(centre, size, velocity, sign * heights[at] / noise, travel / max(scatter, 0.01))
+                yield Sighting(
+                    centre, size, velocity, sign * heights[at] / noise, travel / max(scatter, 0.01)
+                )
 
 
 def _at(values: Array, places: Array) -> Array:

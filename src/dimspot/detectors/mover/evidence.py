@@ -1,98 +1,138 @@
-"""Whether a straight path holds a target, and in which of its frames."""
+"""Whether straight paths hold targets, and in which of their frames.
 
-from typing import NamedTuple
+A sum that passes its threshold may still be a cosmic ray, a light, a blinking pixel, a stripe or cloud. Each
+of those has a test here.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from dimspot.detections import Array
 from dimspot.detectors.mover.window import Window, square
+from dimspot.theory.paths import LEAST_FRAMES
 
-LEAST_FRAMES = 3
 SPIKE = 2.5
 """Deviations above a path's median at which a value is cut, unless its neighbours in time are as high."""
+STILL_PLACES = 6
+"""At so many of a path's brightest places, it is asked whether standing still would explain it."""
 STILL_IN_SCENE, STILL_ON_SENSOR = 0.8, 1.0
-"""A path is a lamp, or a blinking pixel, if one place alone explains this share of its squared significance.
-The second is higher since a camera that follows a target keeps it near one pixel."""
+"""It would if it gives this share of the squared significance. The second is higher, since a camera that
+follows a target keeps it near one pixel."""
 MOVING_PRICE = 12
 """The squared significance that a path gains over one place merely by being chosen from so many more."""
-_BESIDE = square(24, 4)
-_BESIDE = _BESIDE[np.hypot(*_BESIDE.T) > 10]
-_ALONG = np.array([-15, -12, -9, -6, 6, 9, 12, 15])
 USUAL_EXCESS = 1.12
-"""The deviation of so few paths through plain noise is seldom measured to be higher."""
-POWER = 2
+"""By chance, the paths beside one in white noise seldom seem to add up by more than this factor."""
+CLUTTER_POWER = 3
+"""Clutter that lasts has far longer tails than noise, so its excess counts several times over."""
+_LINE = np.array([-15, -12, -9, -6, 6, 9, 12, 15])
+_RING = square(24, 4)[np.hypot(*square(24, 4).T) > 10]
 
 
-class Evidence(NamedTuple):
+@dataclass(frozen=True)
+class Evidence:
+    """What speaks for a target on each of K paths."""
+
+    paths: Array
+    """(K, T, 2), from the frame `start` of the window."""
     start: int
-    stop: int
-    snr: float
-    significance: float
-    clutter: float
-    """By how much the sums of neighbouring paths exceed those of white noise; at least 1."""
+    signs: Array
+    values: Array
+    """(K, T) along the paths; 0 outside the frames that hold the target."""
+    held: Array
+    """(K, T) booleans that mark those frames, which are consecutive."""
+    significance: Array
+    needed: Array
+    clutter: Array
+    """By how much neighbouring paths add up faster than white noise does; at least 1."""
+
+    def __getitem__(self, rows: Array) -> "Evidence":
+        return replace(self, **{key: value[rows] for key, value in vars(self).items() if key != "start"})
+
+    def __add__(self, other: "Evidence") -> "Evidence":
+        columns = (key for key in vars(self) if key != "start")
+        return replace(self, **{key: np.concatenate([vars(self)[key], vars(other)[key]]) for key in columns})
+
+    def passing(self) -> "Evidence":
+        return self[self.significance >= self.needed]
 
 
-def weigh(window: Window, path: Array, start: int, sign: float, thresholds: Array) -> Evidence | None:
-    """The frames in which a (T, 2) path from frame `start` holds a target, if any.
+def weigh(window: Window, paths: Array, start: int, signs: Array, thresholds: Array) -> Evidence:
+    """Those of the (K, T, 2) `paths` from frame `start` on that hold a target of their sign.
 
     `thresholds` holds the significance that is needed over each number of frames.
     """
-    values = _without_spikes(sign * window.along(path[None], start)[:, 0, 0])
-    significance, lengths = _spans(values)
-    first, last = np.unravel_index(np.argmax(significance - thresholds[lengths]), lengths.shape)
-    own, needed = float(significance[first, last]), thresholds[last - first]
-    path, start, values = path[first:last], start + first, values[first:last]
-    if own < needed or _stands_still(window, path, start, sign, values):
-        return None
-    own -= _ridge(window, path, start, sign)
-    clutter = _clutter(window, path, start)
-    if own / clutter**POWER < needed:
-        return None
-    return Evidence(int(start), int(start + len(path)), float(values.mean()), own / clutter**POWER, clutter)
+    values = _without_spikes(signs[:, None] * window.along(paths, start)[..., 0].T)
+    significance, firsts, stops = _spans(values)
+    best = np.argmax(significance - thresholds[stops - firsts], axis=1)
+    frames = np.arange(paths.shape[1])
+    held = (frames >= firsts[best, None]) & (frames < stops[best, None])
+    own, needed = significance[np.arange(len(best)), best], thresholds[(stops - firsts)[best]]
+    found = Evidence(paths, start, signs, values * held, held, own, needed, np.ones(len(paths))).passing()
+    if len(found.paths):
+        found = found[~_stands_still(window, found)]
+        found = replace(found, significance=found.significance - _owed_to_a_line(window, found)).passing()
+        clutter = _clutter(window, found)
+        found = replace(found, significance=found.significance / clutter**CLUTTER_POWER, clutter=clutter)
+    return found.passing()
 
 
-def _spans(values: Array) -> tuple[Array, Array]:
-    """The significance of (..., T) values from each frame up to each other, and the frames between those."""
-    edges = np.arange(values.shape[-1] + 1)
+def _spans(values: Array) -> tuple[Array, Array, Array]:
+    """The significance of (..., T) values over runs of frames, and each run's first frame and stop."""
+    count = values.shape[-1]
+    edges = np.unique(np.linspace(0, count, min(count, 32) + 1).round().astype(int))
+    firsts, stops = (edges[each] for each in np.triu_indices(len(edges), 1))
     totals = np.insert(values.cumsum(axis=-1), 0, 0, axis=-1)
-    lengths = np.maximum(edges - edges[:, None], 0)
-    return (totals[..., None, :] - totals[..., None]) * np.float32((lengths > 0) / np.sqrt(lengths + 1e-9)), lengths
+    return (
+        (totals[..., stops] - totals[..., firsts]) / np.sqrt(stops - firsts, dtype=np.float32),
+        firsts,
+        stops,
+    )
 
 
 def _without_spikes(values: Array) -> Array:
-    lasting = np.lib.stride_tricks.sliding_window_view(values, LEAST_FRAMES).min(axis=1)
-    lasting = np.pad(lasting, LEAST_FRAMES - 1, mode="edge")
-    lasting = np.lib.stride_tricks.sliding_window_view(lasting, LEAST_FRAMES).max(axis=1)
-    usual = np.sort(values)[(len(values) - 2) // 2]
+    lasting = sliding_window_view(values, LEAST_FRAMES, axis=1).min(axis=2)
+    lasting = np.pad(lasting, ((0, 0), (LEAST_FRAMES - 1,) * 2), mode="edge")
+    lasting = sliding_window_view(lasting, LEAST_FRAMES, axis=1).max(axis=2)
+    usual = np.sort(values)[:, (values.shape[1] - 2) // 2, None]
     return np.minimum(values, np.maximum(2 * lasting, usual + SPIKE))
 
 
-def _stands_still(window: Window, path: Array, start: int, sign: float, values: Array) -> bool:
-    chosen = np.argsort(-values)[:8]
-    in_scene = np.repeat(path[chosen, None], len(path), axis=1)
-    pixels = window.on_sensor(path[None], start)[0].round()
-    on_sensor = window.in_scene(np.repeat(pixels[chosen, None], len(path), axis=1), start)
-    places = np.vstack([in_scene, on_sensor])
-    still = np.minimum(sign * window.along(places, start)[..., 0].T, 1.5 * values.max())
-    best = _spans(still)[0].max(axis=(1, 2))
-    shares = np.repeat([STILL_IN_SCENE, STILL_ON_SENSOR], len(chosen))
-    return bool((best**2 + MOVING_PRICE > shares * values.sum() ** 2 / len(values)).any())
+def _stands_still(window: Window, found: Evidence) -> Array:
+    count, frames = found.values.shape
+    brightest = np.argsort(-found.values)[:, :STILL_PLACES, None]
+    in_scene, on_sensor = (
+        np.take_along_axis(paths, brightest, axis=1).reshape(-1, 1, 2).repeat(frames, axis=1)
+        for paths in (found.paths, window.on_sensor(found.paths, found.start).round())
+    )
+    places = np.vstack([in_scene, window.in_scene(on_sensor, found.start)])
+    values = window.along(places, found.start).T.reshape(2, count, brightest.shape[1], frames)
+    values = np.minimum(
+        values * (found.signs[:, None] * found.held)[:, None], 1.5 * found.values.max(axis=1)[:, None, None]
+    )
+    still = _spans(values)[0].max(axis=(2, 3)) ** 2 + MOVING_PRICE
+    return (still > np.outer([STILL_IN_SCENE, STILL_ON_SENSOR], found.significance**2)).any(axis=0)
 
 
-def _ridge(window: Window, path: Array, start: int, sign: float) -> float:
-    """The significance that a path owes to a line, along it or across it: a stripe, or the edge of a cloud."""
-    x, y = (path[-1] - path[0]) / (np.hypot(*(path[-1] - path[0])) + 1e-9)
-    offsets = (_ALONG[:, None] * np.array([[[x, y]], [[-y, x]]])).reshape(-1, 2)
-    sums = np.clip(sign * window.along(path[None], start, offsets)[:, 0], -3, 3).sum(axis=0) / np.sqrt(len(path))
-    chance = 1.5 / np.sqrt(len(_ALONG))
-    return 2 * max(float(sums.reshape(2, -1).mean(axis=1).max()) - chance, 0)
+def _owed_to_a_line(window: Window, found: Evidence) -> Array:
+    """The significance that paths owe to a line along or across them: a stripe, or the edge of a cloud."""
+    count, frames = found.values.shape
+    heading = np.arctan2(*(found.paths[:, -1] - found.paths[:, 0]).T[::-1])[:, None] + (0, np.pi / 2)
+    offsets = np.stack([np.cos(heading), np.sin(heading)], axis=-1)[:, :, None] * _LINE[:, None]
+    places = (found.paths[:, None, None] + offsets[..., None, :]).reshape(-1, frames, 2)
+    values = (
+        window.along(places, found.start).T.reshape(count, 2, len(_LINE), frames).clip(-3, 3).mean(axis=2)
+    )
+    sums = np.einsum("kdt,kt->kd", values, found.signs[:, None] * found.held).max(axis=1)
+    return 2 * np.maximum(sums / np.sqrt(found.held.sum(axis=1)) - 1.5 / np.sqrt(len(_LINE)), 0)
 
 
-def _clutter(window: Window, path: Array, start: int) -> float:
-    """Cloud, water and compression last from frame to frame, and make the paths beside this one add up too."""
-    beside = window.along(path[None], start, _BESIDE)[:, 0]
-    beside = np.clip(beside, -3, 3)[:, np.count_nonzero(beside, axis=0) > len(path) / 2]
-    if beside.shape[1] < 20:
-        return 1.0
+def _clutter(window: Window, found: Evidence) -> Array:
+    """Cloud, water and compression last from frame to frame, and make the paths beside one add up too."""
+    beside = window.along(found.paths, found.start, _RING).clip(-3, 3) * found.held.T[..., None]
     sums = beside.sum(axis=0) ** 2
-    return max(float(np.sqrt(np.minimum(sums, 20 * np.median(sums)).sum() / (beside**2).sum())) / USUAL_EXCESS, 1)
+    # Another target among them is no clutter.
+    sums = np.minimum(sums, 6 * sums.mean(axis=1, keepdims=True))
+    excess = np.sqrt(sums.sum(axis=1) / ((beside**2).sum(axis=(0, 2)) + 1e-9))
+    return np.maximum(excess / USUAL_EXCESS, 1)

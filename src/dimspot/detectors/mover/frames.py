@@ -43,7 +43,9 @@ def planes_of(frames: Iterable[SceneFrame], waiting: deque[tuple[SceneFrame, int
         last, number, repeats = frame, number + (not again), (repeats + 1) * again
         waiting.append((replace(frame, pixels=np.broadcast_to(0, frame.pixels.shape), missing=None), number))
         if not again:
-            values = np.subtract(fit(grey(frame.pixels), shape), offset, dtype=np.result_type(frame.pixels.dtype, np.float32))
+            values = np.subtract(
+                fit(grey(frame.pixels), shape), offset, dtype=np.result_type(frame.pixels.dtype, np.float32)
+            )
             missing = None if frame.missing is None else fit(frame.missing, shape)
             least = 0 if frame.pixels.dtype.kind == "f" else ROUNDING_NOISE
             yield Plane(values.astype(np.float32, copy=False), number, time, frame.pose, missing, least)
@@ -79,10 +81,18 @@ def shrunk(plane: Plane, factor: int) -> Plane:
         return plane
     height, width = (side // factor for side in plane.values.shape)
     values, missing = (
-        None if each is None else cv2.resize(np.float32(each[: height * factor, : width * factor]), (width, height), interpolation=cv2.INTER_AREA)
+        None
+        if each is None
+        else cv2.resize(
+            np.float32(each[: height * factor, : width * factor]),
+            (width, height),
+            interpolation=cv2.INTER_AREA,
+        )
         for each in (plane.values, plane.missing)
     )
     shift = (1 - factor) / 2
     shrink = np.array([[1, 0, shift], [0, 1, shift], [0, 0, factor]]) / factor
-    pose = plane.pose if np.array_equal(plane.pose, np.eye(3)) else shrink @ plane.pose @ np.linalg.inv(shrink)
+    pose = (
+        plane.pose if np.array_equal(plane.pose, np.eye(3)) else shrink @ plane.pose @ np.linalg.inv(shrink)
+    )
     return replace(plane, values=values, pose=pose, missing=None if missing is None else missing > 0)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from dimspot.detections import Array
+from dimspot.detectors.mover.planes import Plane, moved
 from dimspot.detectors.mover.seeds import CAP, best_sums, peaks, velocities
 from dimspot.detectors.mover.window import Window, square
 
@@ -36,6 +37,12 @@ class Lines:
     def paths(self, times: Array) -> Array:
         return self.places[:, None] + self.velocities[:, None] * times[:, None]
 
+    def carried(self, old: Plane, new: Plane) -> "Lines":
+        """The same lines, in a window that ends with `new` and not with `old`."""
+        motion = new.pose @ np.linalg.inv(old.pose)
+        places, warp = self.places + self.velocities * (new.time - old.time), motion[:2, :2].T
+        return Lines(places @ warp + motion[:2, 2], self.velocities @ warp, self.signs)
+
 
 def capped(values: Array) -> Array:
     """Nearly as the seeds' search caps them, with a slope left by which a bright target's middle is found."""
@@ -45,13 +52,8 @@ def capped(values: Array) -> Array:
 def seed_lines(window: Window, count: int, max_speed: float) -> Lines:
     """The best straight paths through the last `count` frames."""
     start, times = len(window) - count, window.times[-count:]
-    newest = window.planes[-1]
-    aligned = [
-        plane.values
-        if np.array_equal(plane.pose, newest.pose)
-        else cv2.warpAffine(plane.values, (newest.pose @ np.linalg.inv(plane.pose))[:2], plane.values.shape[::-1])
-        for plane in window.planes[start:]
-    ]
+    pose = window.planes[-1].pose
+    aligned = [moved(plane.values, plane.pose, pose, cv2.INTER_LINEAR, 0) for plane in window.planes[start:]]
     greatest, least = best_sums(aligned, times, max_speed)
     most = max(greatest.size // PIXELS_PER_SEED, LEAST_SEEDS)
     bright, dark = (peaks(sums, LEAST_SEED, most) for sums in (greatest, -least))
@@ -94,6 +96,7 @@ def lengthened(window: Window, lines: Lines, start: int, end: int) -> tuple[Line
     return turned(window, lines, start, end, _NEAR)
 
 
-def polished(window: Window, lines: Lines, start: int) -> tuple[Lines, Array]:
+def polished(window: Window, lines: Lines, start: int) -> Lines:
+    """The same lines, to a third of a pixel."""
     lines, _ = turned(window, lines, start, -1, _FINE)
-    return turned(window, lines, start, 0, _FINE)
+    return turned(window, lines, start, 0, _FINE)[0]

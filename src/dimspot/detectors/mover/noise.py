@@ -15,7 +15,9 @@ RESTLESS_FROM = 1.5
 """Groups that stray from the scene by more than this multiple of their noise show trees, water or twinkling."""
 RESTLESS_WEIGHT = 2.0
 """Such clutter lasts for several frames, and so adds up faster than noise of its size."""
+CODEC_BLOCKS = 2.5
 DOUBT = 0.25
+OVER_OPENING = 2
 
 
 def whitened(
@@ -25,18 +27,27 @@ def whitened(
 
     `scene` is the (H, W) background and `spread` the median distance of groups from it, both seen from `pose`.
     """
-    levels = [max(deviation(rest), plane.least_noise, 1e-15) for plane, rest in zip(planes, rests, strict=True)]
+    levels = [
+        max(deviation(rest), plane.least_noise, 1e-15) for plane, rest in zip(planes, rests, strict=True)
+    ]
     spread = cv2.GaussianBlur(1.4826 * spread, None, 1.5)
-    restless = RESTLESS_WEIGHT**2 * np.maximum(spread**2 - (RESTLESS_FROM * _usual(spread, spread > 0)) ** 2, 0)
+    restless = RESTLESS_WEIGHT**2 * np.maximum(
+        spread**2 - (RESTLESS_FROM * _usual(spread, spread > 0)) ** 2, 0
+    )
     edges = cv2.GaussianBlur(cv2.patchNaNs(scene**2, 0), None, 1.5)
     variances = []
     for plane, rest, level in zip(planes, rests, levels, strict=True):
         _remove_stripes(rest, level)
-        own_edges, clutter = (moved(each, pose, plane.pose, cv2.INTER_NEAREST, 0) for each in (edges, restless))
+        own_edges, clutter = (
+            moved(each, pose, plane.pose, cv2.INTER_NEAREST, 0) for each in (edges, restless)
+        )
         variances.append(level**2 + np.maximum(clutter, _edge_share(rest, level**2, own_edges) * own_edges))
     local = _local_variance([rest / cv2.sqrt(each) for rest, each in zip(rests, variances, strict=True)])
     for plane, rest, variance in zip(planes, rests, variances, strict=True):
-        values = rest / cv2.sqrt(np.maximum(variance * local, plane.least_noise**2 + 1e-30))
+        noise = cv2.sqrt(variance * local)
+        if plane.least_noise:  # The less noise is left, the more a codec has taken, and the worse its blocks.
+            noise = np.maximum(noise, CODEC_BLOCKS * plane.least_noise - (CODEC_BLOCKS - 1) * noise)
+        values = rest / noise
         yield replace(plane, values=values, missing=None)
 
 
@@ -52,13 +63,21 @@ def _remove_stripes(rest: Array, level: float) -> None:
 def _usual(sizes: Array, counts: Array) -> Array:
     """(H, W) the usual ratio of `sizes` to `counts` around each pixel, which a small target does not raise."""
     cells = [max(side // CELL, 1) for side in sizes.shape[::-1]]
-    small, known = (cv2.resize(np.float32(each), cells, interpolation=cv2.INTER_AREA) for each in (sizes, counts))
+    small, known = (
+        cv2.resize(np.float32(each), cells, interpolation=cv2.INTER_AREA) for each in (sizes, counts)
+    )
     enough = known > 0.25 * known.max()
     ratios = np.divide(small, known, out=np.full_like(small, small.sum() / max(known.sum(), 1)), where=enough)
     near = cv2.blur(cv2.medianBlur(ratios, 5), (3, 3))
+    # A bright target with its ring may fill the median's square, but not a square twice as wide.
+    near = np.minimum(
+        near, OVER_OPENING * cv2.morphologyEx(near, cv2.MORPH_OPEN, np.ones((11, 11), np.uint8))
+    )
     # The near measure is uncertain by itself, so it counts only as far as it clearly differs from a wide one.
     doubt = DOUBT / max(float(known.max()), 1) ** 0.5
-    return cv2.resize(np.clip(cv2.blur(near, (15, 15)), near * (1 - doubt), near * (1 + doubt)), sizes.shape[::-1])
+    return cv2.resize(
+        np.clip(cv2.blur(near, (15, 15)), near * (1 - doubt), near * (1 + doubt)), sizes.shape[::-1]
+    )
 
 
 def _local_variance(rests: Sequence[Array]) -> Array:

@@ -21,7 +21,10 @@ class Pattern:
     def __init__(self, planes: Sequence[Plane]) -> None:
         """`planes` are the first frames of a scene, unfiltered."""
         size = -(-len(planes) // PARTS)
-        means = [np.mean([each.values for each in planes[at : at + size]], axis=0) for at in range(0, len(planes), size)]
+        means = [
+            np.mean([each.values for each in planes[at : at + size]], axis=0)
+            for at in range(0, len(planes), size)
+        ]
         mean = middle(means)
         # The optics spread the scene over several pixels, so what differs from all around is the sensor's. So
         # may a target that the camera follows, but it does not keep to one pixel throughout.

@@ -38,7 +38,9 @@ def spot_filter(levels: Array) -> Array:
     return smooth - cv2.blur(smooth, (SURROUND, SURROUND))
 
 
-def moved(values: Array, old: Array, new: Array, method: int = cv2.INTER_CUBIC, unseen: float = np.nan) -> Array:
+def moved(
+    values: Array, old: Array, new: Array, method: int = cv2.INTER_CUBIC, unseen: float = np.nan
+) -> Array:
     """(H, W) values seen from the pose `old`, as seen from `new`. What `old` did not see is NaN."""
     if np.array_equal(old, new):
         return values

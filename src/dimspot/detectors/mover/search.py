@@ -2,27 +2,24 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
-from dimspot.detections import Array
-from dimspot.detectors.mover.evidence import LEAST_FRAMES, weigh
-from dimspot.detectors.mover.lines import LEAST_SEED, Lines, lengthened, polished, seed_lines
+from dimspot.detectors.mover.evidence import Evidence, weigh
+from dimspot.detectors.mover.lines import Lines, lengthened, polished, seed_lines
 from dimspot.detectors.mover.planes import Plane
-from dimspot.detectors.mover.tracks import Track
 from dimspot.detectors.mover.sightings import Sighting
+from dimspot.detectors.mover.tracks import Track
 from dimspot.detectors.mover.window import Window
-from dimspot.theory.paths import PathLaw
+from dimspot.pixels.overlap import BATCH_PIXELS, overlapped
+from dimspot.theory.paths import LEAST_FRAMES, PathLaw
 
 SHORTEST_HOP = 8
-MOST_WEIGHED = 200
-"""Lines in one hop. It bounds the time that clutter can cost."""
-NEARLY = 0.5
+NEARLY = 1.0
 """Deviations by which a line may fall short and still be polished and weighed."""
-COARSE_TRIALS = 100
-TRIALS = 12.0
-"""False detections in each frame for each false path that the law expects in a window."""
+KEPT_SHARE, LEAST_KEPT = 2 / 3, 30
+"""Of the lines, those that are worth making longer once more."""
 
 
 def hop(frames: int) -> int:
@@ -30,74 +27,101 @@ def hop(frames: int) -> int:
     return max(frames // 4, min(frames, SHORTEST_HOP))
 
 
-def tracked(residues: Iterable[Plane], frames: int, max_speed: float, min_score: float, threads: int) -> Iterator[list[Sighting]]:
-    """The targets in each frame of one scene. A frame's come once no search of `frames` frames can reach it."""
-    residues, held = iter(residues), deque[Plane]()
-    search, window = None, None
-    while new := list(islice(residues, hop(frames))):
-        while window and len(held) + len(new) > frames:
-            yield search.seen(window, held.popleft().number)
-        held.extend(new)
-        search = search or _Search(PathLaw(new[0].values.size, max_speed), frames, min_score)
-        window = Window(list(held))
-        search.advance(window)
-    if search and window:
-        yield from (search.seen(window, plane.number) for plane in held)
+class Search:
+    """The search of one scene, at one scale.
 
+    Args:
+        law: For the size of the residues.
+        frames: The most that are added up.
+        min_score: The least score of a new track.
+    """
 
-class _Search:
     def __init__(self, law: PathLaw, frames: int, min_score: float) -> None:
-        self._law, self._hop, self._min_score = law, hop(frames), min_score
-        self._trials = TRIALS * (COARSE_TRIALS if law.max_speed < 1.9 else 1)
-        needed = [law.threshold(10.0 ** -np.clip(min_score, -2, 99) / self._trials, count) for count in range(1, frames + 1)]
-        self._thresholds = np.array([np.inf] * LEAST_FRAMES + needed[LEAST_FRAMES - 1 :])
-        self._alive: list[Track] = []
+        self._law, self._frames = law, frames
+        needed = [
+            law.detection_threshold(10.0**-min_score, count) for count in range(LEAST_FRAMES, frames + 1)
+        ]
+        self._thresholds = np.array([np.inf] * LEAST_FRAMES + needed)
+        self._min_score = min_score
+        self._held: deque[Plane] = deque()
         self._tracks: list[Track] = []
-        self._hopeful: tuple[Lines, Plane] | None = None
+        self._hopeful: Lines | None = None
 
-    def seen(self, window: Window, number: int) -> list[Sighting]:
-        found = [each for track in self._tracks if (each := track.sighting(window, number))]
-        for track in self._tracks:
-            track.pixels.pop(window.first - 1, None)
+    def run(self, residues: Iterable[Plane], threads: int) -> Iterator[list[Sighting]]:
+        """The targets in each residue. They come once no search can reach back to it."""
+        residues = iter(residues)
+        hops = iter(lambda: list(islice(residues, hop(self._frames))), [])
+        # One other thread takes the hops in turn, while this one makes the next residues.
+        yield from chain.from_iterable(
+            overlapped(self._advance, hops, min(threads - 1, 1), lambda _: BATCH_PIXELS)
+        )
+        yield from self._release(len(self._held))
+
+    def _release(self, count: int) -> list[list[Sighting]]:
+        """Let go of the oldest frames."""
+        if count <= 0:
+            return []
+        window = Window(list(self._held))
+        numbers = [self._held.popleft().number for _ in range(count)]
+        found = [
+            [track.sighting(window, number) for track in self._tracks if number in track.pixels]
+            for number in numbers
+        ]
+        self._tracks = [track for track in self._tracks if track.forget(numbers)]
         return found
 
-    def advance(self, window: Window) -> None:
-        for track in self._tracks:
-            track.pixels = {number: at for number, at in track.pixels.items() if number >= window.first}
-        self._tracks = [track for track in self._tracks if track.pixels]
-        self._alive = [track for track in sorted(self._alive, key=lambda track: -track.snr) if track.follow(window, 1)]
-        if len(window) < LEAST_FRAMES:
-            return
-        candidates = sorted(self._candidates(window), key=lambda candidate: -candidate[0])
-        for _, path, start, sign in candidates[:MOST_WEIGHED]:
-            if evidence := weigh(window, path, start, sign, self._thresholds):
-                score = self._law.score(evidence.significance, evidence.stop - evidence.start) - np.log10(self._trials)
-                track = Track(sign, evidence.snr, max(float(score), self._min_score), evidence.clutter)
-                track.add(window, path[evidence.start - start : evidence.stop - start], evidence.start)
-                track.follow(window, -1)
-                self._tracks.append(track)
-                self._alive += [track] * track.follow(window, 1)
+    def _advance(self, new: list[Plane]) -> list[list[Sighting]]:
+        done = self._release(len(self._held) + len(new) - self._frames)
+        earlier = self._hopeful.carried(self._held[-1], new[-1]) if self._hopeful and self._held else None
+        self._held.extend(new)
+        window = Window(list(self._held))
+        for track in sorted(self._tracks, key=lambda track: -track.snr):
+            if track.alive:
+                track.alive = track.follow(window, 1)
+                self._rescore(track)
+        if len(window) >= LEAST_FRAMES:
+            self._start_tracks(window, list(self._candidates(window, earlier)))
+        return done
 
-    def _candidates(self, window: Window) -> Iterator[tuple[float, Array, int, float]]:
-        """The margin over its threshold, the path, the first frame and the sign of each line that may pass."""
-        count = min(self._hop, len(window))
+    def _candidates(self, window: Window, earlier: Lines | None) -> Iterator[Evidence]:
+        """New seeds grow back in time, a hop at a time, and the best of the `earlier` lines grow forward."""
+        count = min(hop(self._frames), len(window))
         lines = seed_lines(window, count, self._law.max_speed)
         for start in [*range(len(window) - count, 0, -count), 0]:
             lines, significance = lengthened(window, lines, start, 0)
-            if start == 0 and self._hopeful:
-                earlier, own = lengthened(window, self._carried(window, *self._hopeful), 0, -1)
+            if start == 0 and earlier:
+                earlier, own = lengthened(window, earlier, 0, -1)
                 lines, significance = lines + earlier, np.append(significance, own)
-            needed = self._thresholds[len(window) - start]
-            near, own = polished(window, lines[significance > needed - 2 * NEARLY], start)
-            paths = near.paths(window.times[start:])
-            yield from ((own[at] - needed, paths[at], start, near.signs[at]) for at in np.flatnonzero(own > needed - NEARLY))
-            kept = np.argsort(-significance, kind="stable")[: max(len(significance) * 2 // 3, 30)]
-            lines = lines[kept]
-        self._hopeful = lines, window.planes[-1]
+            near = polished(
+                window, lines[significance > self._thresholds[len(window) - start] - NEARLY], start
+            )
+            yield weigh(window, near.paths(window.times[start:]), start, near.signs, self._thresholds)
+            best = np.argsort(-significance, kind="stable")
+            lines = lines[best[: max(int(len(best) * KEPT_SHARE), LEAST_KEPT)]]
+        self._hopeful = lines
 
-    @staticmethod
-    def _carried(window: Window, lines: Lines, last: Plane) -> Lines:
-        """Lines of the window that ended with `last`, as this one has them."""
-        motion = window.planes[-1].pose @ np.linalg.inv(last.pose)
-        places = lines.places + lines.velocities * (window.planes[-1].time - last.time)
-        return Lines(places @ motion[:2, :2].T + motion[:2, 2], lines.velocities @ motion[:2, :2].T, lines.signs)
+    def _start_tracks(self, window: Window, candidates: list[Evidence]) -> None:
+        """The best first. Each is taken out of the residues, so that the paths which only cross it then fail."""
+        while candidates := [each for each in candidates if len(each.paths)]:
+            best = max(candidates, key=lambda each: (each.significance - each.needed).max())
+            row = np.argmax(best.significance - best.needed)
+            held = np.flatnonzero(best.held[row])
+            score = max(self._law.detection_score(best.significance[row], len(held)), self._min_score)
+            track = Track(best.signs[row], best.values[row, held].mean(), score, best.clutter[row])
+            track.add(window, best.paths[row, held], best.start + held[0])
+            track.follow(window, -1)
+            track.alive = track.follow(window, 1)
+            self._rescore(track)
+            self._tracks.append(track)
+            candidates = [self._weighed_again(window, each, track) for each in candidates]
+
+    def _weighed_again(self, window: Window, found: Evidence, track: Track) -> Evidence:
+        touched = track.touches(window, found.paths, found.start)
+        again = weigh(window, found.paths[touched], found.start, found.signs[touched], self._thresholds)
+        return found[~touched] + again
+
+    def _rescore(self, track: Track) -> None:
+        """A bright track grows surer as it lasts. A dim one does not: following it picks the best of the noise."""
+        count = len(track.pixels)
+        significance = (track.snr - 1) * np.sqrt(count) / track.clutter**2
+        track.score = max(track.score, self._law.detection_score(significance, count))

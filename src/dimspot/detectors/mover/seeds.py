@@ -43,7 +43,9 @@ def best_sums(planes: Sequence[Array], times: Array, max_speed: float) -> tuple[
     margin = int(max_speed * (gap + np.abs(times - centres).max())) + 4
     stride = width + margin
     flat = np.zeros((len(planes), height + 4 * margin, stride), np.int8)
-    flat[:, 2 * margin : -2 * margin, :width] = [np.rint(np.clip(plane, -CAP, CAP) * unit) for plane in planes]
+    flat[:, 2 * margin : -2 * margin, :width] = [
+        np.rint(np.clip(plane, -CAP, CAP) * unit) for plane in planes
+    ]
     flat = flat.reshape(len(planes), -1)
     start, length = margin * stride, (height + 2 * margin) * stride
     greatest, least, total = np.zeros((3, height * stride), np.int8)
@@ -65,7 +67,9 @@ def best_sums(planes: Sequence[Array], times: Array, max_speed: float) -> tuple[
             np.maximum(greatest, total, out=greatest)
             np.minimum(least, total, out=least)
     scale = np.float32(RANGE / 127)
-    return greatest.reshape(height, stride)[:, :width] * scale, least.reshape(height, stride)[:, :width] * scale
+    return greatest.reshape(height, stride)[:, :width] * scale, least.reshape(height, stride)[
+        :, :width
+    ] * scale
 
 
 def peaks(sums: Array, least: float, most: int) -> Array:

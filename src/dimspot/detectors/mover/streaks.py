@@ -16,6 +16,8 @@ SHORTEST, ALONE = 10, 40
 """Lengths in pixels. Cosmic rays leave short lines too, so those count only where a track has found them."""
 LEAST_SLENDERNESS = 2.5
 WIDEST = 12
+MOST_LINES = 30
+"""The longest in a frame. It bounds the time that clutter can cost."""
 LEAST_SIGNIFICANCE = 15
 """Far above what noise reaches, since edges that flicker are lines too."""
 
@@ -37,14 +39,15 @@ def find_streaks(residue: Array, law: PathLaw) -> list[Streak]:
     """The bright lines in an (H, W) residue."""
     outlines, _ = cv2.findContours((residue > LEVEL).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     lines: list[Array] = []
-    for outline in sorted((each for each in outlines if len(each) >= 2 * SHORTEST), key=len, reverse=True):
+    for outline in sorted((each for each in outlines if len(each) >= 2 * SHORTEST), key=len)[
+        : -MOST_LINES - 1 : -1
+    ]:
         _, length, width = _axis(outline)
         if length < max(SHORTEST, LEAST_SLENDERNESS * width) or width > WIDEST:
             continue
         # A faint trail comes in pieces.
         for at, line in enumerate(lines):
-            _, own_length, own_width = _axis(line)
-            if own_length >= ALONE and _axis(both := np.vstack([line, outline]))[2] < own_width + 3:
+            if len(line) >= 2 * ALONE and _axis(both := np.vstack([line, outline]))[2] < _axis(line)[2] + 3:
                 lines[at] = both
                 break
         else:

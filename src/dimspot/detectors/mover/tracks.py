@@ -32,6 +32,7 @@ class Track:
     score: float
     clutter: float
     size: float = 3
+    alive: bool = True
     pixels: dict[int, Array] = field(default_factory=dict)
     """Its place on the sensor, by the frame's number. The numbers are consecutive."""
 
@@ -45,7 +46,11 @@ class Track:
         kept, balance, missed = len(frames), 0.0, 0
         while missed <= MISSED_STEPS:
             count = min(math.ceil((STEP_SIGNIFICANCE / self.snr) ** 2), LONGEST_STEP)
-            ahead = [at for at in range(frames[-1] + way, frames[-1] + way * (count + 1), way) if 0 <= at < len(window)]
+            ahead = [
+                at
+                for at in range(frames[-1] + way, frames[-1] + way * (count + 1), way)
+                if 0 <= at < len(window)
+            ]
             if not ahead:
                 break
             recent = max(3 * count, 3)
@@ -60,12 +65,16 @@ class Track:
             if balance > 0:
                 kept, balance, missed = len(frames), 0.0, 0
                 self.snr = max(self.snr + (values.mean() - self.snr) * min(len(ahead) / 16, 0.25), 1)
-        new = sorted(zip(frames[len(known) : kept], places[len(known) : kept], strict=True), key=lambda row: row[0])
+        new = sorted(
+            zip(frames[len(known) : kept], places[len(known) : kept], strict=True), key=lambda row: row[0]
+        )
         if new:
             self.add(window, np.array([place for _, place in new]), new[0][0])
         return missed <= MISSED_STEPS
 
-    def _step(self, window: Window, frames: list[int], places: Array, ahead: list[int]) -> tuple[Array, Array, float]:
+    def _step(
+        self, window: Window, frames: list[int], places: Array, ahead: list[int]
+    ) -> tuple[Array, Array, float]:
         """The best (T, 2) places in the frames `ahead`, and the (T,) values there."""
         since = window.times[frames] - window.times[frames[-1]]
         velocity, place = np.polyfit(since, places, 1)
@@ -97,21 +106,41 @@ class Track:
             self._erase(window.planes[at].values, pixel, float(patches[at - start].max()))
 
     def _erase(self, residue: Array, pixel: Array, snr: float) -> None:
-        reach = round(SURROUND / 2 + 1.5 * self.size)
+        reach = self._reach
         left, top = (max(round(at) - reach, 0) for at in pixel)
         part = residue[top : max(round(pixel[1]) + reach + 1, 0), left : max(round(pixel[0]) + reach + 1, 0)]
         rows, columns = np.ogrid[top : top + part.shape[0], left : left + part.shape[1]]
         inside = np.hypot(columns - pixel[0], rows - pixel[1]) <= 0.5 + self.size
         part[inside | (np.abs(part) < RING * snr)] = 0
 
-    def sighting(self, window: Window, number: int) -> Sighting | None:
-        """In the window's frame of that number, if it was there."""
-        if number not in self.pixels:
-            return None
+    @property
+    def _reach(self) -> int:
+        """How far from its middle a target changes the residue."""
+        return round(SURROUND / 2 + 1.5 * self.size)
+
+    def touches(self, window: Window, paths: Array, start: int) -> Array:
+        """(K,) whether each of the (K, T, 2) `paths`, from frame `start` on, comes near this track."""
+        own = [self.pixels.get(window.first + start + at, (np.inf, np.inf)) for at in range(paths.shape[1])]
+        return (np.abs(window.on_sensor(paths, start) - own).max(axis=2) <= self._reach).any(axis=1)
+
+    def forget(self, numbers: list[int]) -> bool:
+        """Drop the frames that have been reported. Returns whether any are left."""
+        self.pixels = {number: pixel for number, pixel in self.pixels.items() if number > numbers[-1]}
+        return bool(self.pixels)
+
+    def sighting(self, window: Window, number: int) -> Sighting:
+        """In the window's frame of that number."""
         near = [each for each in range(max(number - 4, window.first), number + 9) if each in self.pixels]
-        ends, frames = np.array([self.pixels[near[0]], self.pixels[near[-1]]]), np.array([near[0], near[-1]]) - window.first
+        ends, frames = (
+            np.array([self.pixels[near[0]], self.pixels[near[-1]]]),
+            np.array([near[0], near[-1]]) - window.first,
+        )
         planes = [window.planes[at] for at in frames]
         own = window.planes[number - window.first].pose
-        places = [own @ np.linalg.solve(plane.pose, [*end, 1]) for plane, end in zip(planes, ends, strict=True)]
+        places = [
+            own @ np.linalg.solve(plane.pose, [*end, 1]) for plane, end in zip(planes, ends, strict=True)
+        ]
         velocity = (places[1] - places[0])[:2] / (planes[1].time - planes[0].time or 1)
-        return Sighting(self.pixels[number], np.full(2, self.size), velocity, self.sign * self.snr, self.score)
+        return Sighting(
+            self.pixels[number], np.full(2, self.size), velocity, self.sign * self.snr, self.score
+        )

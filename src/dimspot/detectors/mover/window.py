@@ -39,7 +39,9 @@ class Window:
     def in_scene(self, pixels: Array, start: int) -> Array:
         """The inverse of `on_sensor`."""
         frames = slice(start, start + pixels.shape[1])
-        return ((pixels.swapaxes(0, 1) - self._shifts[frames]) @ np.linalg.inv(self._warps[frames])).swapaxes(0, 1)
+        return ((pixels.swapaxes(0, 1) - self._shifts[frames]) @ np.linalg.inv(self._warps[frames])).swapaxes(
+            0, 1
+        )
 
     def along(self, paths: Array, start: int, offsets: Array = HERE, shares: Array | None = None) -> Array:
         """(T, K, G) the values along `paths`, each moved by each of (G, 2) `offsets`, times (T,) `shares`."""
