@@ -27,7 +27,7 @@ def sample(window, **regions):
     return Sample(None, window, truth, truth.to_mask(window[0].shape), **regions)
 
 
-@pytest.mark.parametrize("normaliser", ["global", "local"])
+@pytest.mark.parametrize("normaliser", ["global", "local", "temporal"])
 def test_with_missing_pixels_a_moving_camera_and_a_cut(normaliser):
     frames, inputs, seen = panning(0) + panning(1), Inputs(before=1, after=1, normaliser=normaliser), []
     frames[1][40:50, 60:90] = np.nan

@@ -50,7 +50,7 @@ def stacked(window: Sequence[DetailFrame]) -> Array:
     planes = np.empty((len(window), *own.pixels.shape), own.pixels.dtype)
     planes[0] = own.pixels
     for plane, other in zip(planes[1:], [*window[:middle], *window[middle + 1 :]], strict=True):
-        np.subtract(own.pixels, _aligned(other, own), out=plane)
+        np.subtract(own.pixels, aligned(other, own), out=plane)
     planes *= 1 / own.unit
     return planes.astype(np.float32, copy=False)
 
@@ -82,7 +82,7 @@ def _high_pass(values: Array) -> Array:
     return values
 
 
-def _aligned(other: DetailFrame, own: DetailFrame) -> Array:
+def aligned(other: DetailFrame, own: DetailFrame) -> Array:
     """`other` as the camera of `own` would see it. Where it shows no scene, `own` stands in for it."""
     height, width = own.pixels.shape
     move = other.to(own)[:2]

@@ -10,7 +10,7 @@ from pydantic import Field, PositiveFloat, with_config
 
 from dimspot.detections import Array
 from dimspot.detectors.filters.contrast import lcm
-from dimspot.detectors.networks import detail
+from dimspot.detectors.networks import changes, detail
 from dimspot.errors import DimspotError
 from dimspot.io.model_info import STRICT
 from dimspot.pixels import fit, grey
@@ -26,6 +26,8 @@ _FAR_OUT = 10
 """Deviations. A frame this far above a mean that suits 8 bits has another bit depth."""
 _MEDIAN_PIXELS = 20_000
 """A sample of this many pixels gives the median to a hundredth of the noise."""
+STACKERS = {"local": detail.stacked, "temporal": changes.stacked}
+"""The normalisers that start from `detail.prepare`, each with what makes (C, H, W) planes of a window."""
 
 
 @with_config(STRICT)
@@ -39,9 +41,11 @@ class Inputs:
       that neither a saturated star nor a hot pixel drowns a dim target.
     - "local": the local mean, and the mean distance from that. The grey frame comes first, and then its
       difference from each neighbour, after the camera's motion is undone.
+    - "temporal": as "local", but the differences are free of the sensor's fixed pattern, and their unit is
+      the noise from frame to frame.
     - "fixed": `mean` and `std`, for a model that was trained elsewhere.
 
-    Under the first two, bit depth, offset and gain make no difference.
+    Under the first three, bit depth, offset and gain make no difference.
     """
 
     colour: bool = False
@@ -55,13 +59,15 @@ class Inputs:
     """With `after`, how many earlier and later frames it sees."""
     bands: Annotated[int, Field(ge=2)] | None = None
     """For a multiband network, how many bands frames must have. Each is normalised by itself."""
-    normaliser: Literal["global", "local", "fixed"] = "global"
+    normaliser: Literal["global", "local", "temporal", "fixed"] = "global"
     mean: Annotated[tuple[float, ...], Field(min_length=1)] = (0.0,)
     std: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = (1.0,)
 
     def __post_init__(self) -> None:
-        if self.normaliser == "local" and (self._depth > 1 or self.size or self.before != self.after):
-            raise ValueError("the local normaliser takes grey frames at their own size")
+        if self.normaliser == "temporal" and not self.after:
+            raise ValueError("the temporal normaliser needs `neighbours`")
+        if self.normaliser in STACKERS and (self._depth > 1 or self.size or self.before != self.after):
+            raise ValueError(f"the {self.normaliser} normaliser takes grey frames at their own size")
         if not {len(self.mean), len(self.std)} <= {1, self._depth}:
             raise ValueError("mean and std have one value, or one for each channel")
 
@@ -76,7 +82,7 @@ class Inputs:
 
     def prepare(self, frame: SceneFrame) -> SceneFrame:
         """The work that a frame needs once, however many windows it stands in."""
-        if self.normaliser == "local":
+        if self.normaliser in STACKERS:
             return detail.prepare(frame)
         pixels = self._resized(self._bands_of(frame.pixels))
         scene = None if frame.missing is None else self._resized(frame.missing.view(np.uint8)) == 0
@@ -93,8 +99,8 @@ class Inputs:
 
     def planes(self, window: Sequence[Any]) -> Array:
         """(H, W, C) float32 from `before + 1 + after` prepared frames of one scene."""
-        if self.normaliser == "local":
-            return np.moveaxis(detail.stacked(window), 0, 2)
+        if self.normaliser in STACKERS:
+            return np.moveaxis(STACKERS[self.normaliser](window), 0, 2)
         frames = [np.atleast_3d(fit(frame.pixels, window[self.before].pixels.shape)) for frame in window]
         return np.dstack(np.broadcast_arrays(*frames)) if frames[1:] else frames[0]
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
-from typing import Annotated, NamedTuple, cast
+from typing import Annotated, Literal, NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -11,7 +11,8 @@ from pydantic import ConfigDict, Field, with_config
 
 from dimspot.detections import Array, Detections
 from dimspot.detector import Detector, Prediction
-from dimspot.detectors.networks.detail import DetailFrame, prepare, stacked
+from dimspot.detectors.networks.detail import DetailFrame, prepare
+from dimspot.detectors.networks.inputs import STACKERS
 from dimspot.detectors.spotter.shapes import Shape, filled, outlines
 from dimspot.errors import DimspotError
 from dimspot.io.model_info import ModelInfo, checked
@@ -31,12 +32,18 @@ NMS_IOU = 0.3
 """Boxes that overlap more than this show one target."""
 
 
+@dataclass(frozen=True)
+class _Inputs:
+    normaliser: Literal["local", "temporal"] = "local"
+
+
 @with_config(ConfigDict(strict=True))
 @dataclass(frozen=True)
 class _Settings:
     neighbours: Annotated[int, Field(ge=0, le=4)]
     outlines: bool
     batched: bool = False
+    inputs: _Inputs = _Inputs()
 
 
 class _Proposals(NamedTuple):
@@ -74,11 +81,12 @@ class SpotterDetector(Detector):
         settings = checked(_Settings, info.settings, info.detector)
         self.before = self.after = settings.neighbours
         self._graph, self._outlines = graph, settings.outlines
+        self._stacked = STACKERS[settings.inputs.normaliser]
         self._batch = batch if settings.batched else 1
 
     def _stream(self, frames: Iterator[SceneFrame], threads: int) -> Iterator[Prediction]:
         def predict(batch: Sequence[Sequence[DetailFrame]]) -> list[Prediction]:
-            stacks = [stacked(window) for window in batch]
+            stacks = [self._stacked(window) for window in batch]
             proposals = self._propose(np.stack(stacks) if stacks[1:] else stacks[0][None])
             owners = (window[self.before] for window in batch)
             return [

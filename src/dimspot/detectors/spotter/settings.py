@@ -1,6 +1,6 @@
 """Spotter's entry, with defaults that suit a laptop."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -14,9 +14,12 @@ if TYPE_CHECKING:
 class SpotterSettings(NetworkSettings):
     network: ClassVar[str] = "dimspot.detectors.spotter.network:Spotter"
     unused: ClassVar[tuple[str, ...]] = ("pretrained", "size")
+    inherited: ClassVar[tuple[str, ...]] = (*NetworkSettings.inherited, "normaliser")
     least_crop: ClassVar[int] = 64
     """On a smaller patch, most weights of the coarsest layers see only padding, and stay random."""
 
+    normaliser: Literal["local", "temporal"] = "local"
+    """See `Inputs`."""
     crop: NonNegativeInt = 96
     batch_size: PositiveInt = 12
     optimizer: Optimizer = "adamw"

@@ -16,12 +16,12 @@ from dimspot.detectors.spotter.detector import SpotterDetector
 from dimspot.detectors.spotter.loss import spotter_loss
 from dimspot.detectors.spotter.network import Spotter
 from dimspot.detectors.spotter.patches import SpotterPatches
+from dimspot.detectors.spotter.settings import SpotterSettings
 from dimspot.evaluation.metrics.box import BoxTally
 from dimspot.evaluation.metrics.roc import Sweep
 from dimspot.evaluation.score import LEAST_BOX_SCORE
 from dimspot.training.data import TrainingData, judged, unlabelled
 from dimspot.training.patches import Patches
-from dimspot.training.settings import NetworkSettings
 from dimspot.training.task import Task
 
 USUAL_SCORE = 0.65
@@ -47,8 +47,10 @@ class SpotterTask(Task):
     stride = Spotter.stride
     inputs: Inputs
 
-    def __init__(self, settings: NetworkSettings, data: TrainingData, seed: int) -> None:
-        inputs = Inputs(before=settings.neighbours, after=settings.neighbours, normaliser="local")
+    def __init__(self, settings: SpotterSettings, data: TrainingData, seed: int) -> None:
+        # A lone frame has no changes, and there the two normalisers are the same.
+        normaliser = settings.normaliser if settings.neighbours else "local"
+        inputs = Inputs(before=settings.neighbours, after=settings.neighbours, normaliser=normaliser)
         super().__init__(settings, data, seed, inputs)
         self.outlines = any(frame.mask for frame in data.train.frames)
         shape = {"width": settings.width, "inputs": inputs.channels, "classes": len(self.classes)}
