@@ -5,6 +5,7 @@ from typer.testing import CliRunner
 
 from dimspot import DimspotError, read_image
 from dimspot.cli import app
+from dimspot.theory import IntegrationLaw
 
 RANGE = "range --temperature 300 --area 2 --emissivity 0.9 --band 8 12 --aperture 0.1 --noise 4e-12"
 
@@ -34,6 +35,15 @@ def theory(command):
 def test_tables(command, column, values):
     header, *rows = (line.split() for line in theory(command).split("\n\n")[0].splitlines())
     assert [float(row[header.index(column)]) for row in rows] == pytest.approx(values, rel=2e-3)
+
+
+def test_frames_for_an_snr_and_the_snr_for_frames():
+    law = IntegrationLaw(256 * 128, max_speed=2, false_alarms=0.1)
+    command = "frames --snr 2 --snr 0.1 --frames 32 --pd 0.8 --size 256 128 --max-speed 2 --false-alarms 0.1"
+    _, enough, too_dim, given = (line.split() for line in theory(command).splitlines())
+    assert int(enough[2]) == law.needed_frames(2, 0.8)
+    assert too_dim[2] == ">256"
+    assert float(given[0]) == pytest.approx(law.needed_snr(0.8, 32), rel=1e-5)
 
 
 def test_the_range_at_which_pd_is_lost():

@@ -13,7 +13,9 @@ from dimspot.errors import DimspotError, suggest
 if TYPE_CHECKING:
     from dimspot.theory import Law
 
-app = typer.Typer(help="Thresholds, Pd, the SNR that it needs, ROC curves and range.", no_args_is_help=True)
+app = typer.Typer(
+    help="Thresholds, Pd, the SNR and the frames that it needs, ROC curves and range.", no_args_is_help=True
+)
 
 Detector = Annotated[str, Option(help="cfar, the SNR detector, or glrt.")]
 Pixels = Annotated[int | None, Option(help="Background pixels, N. For cfar, the default is known noise.")]
@@ -25,6 +27,7 @@ Snrs = Annotated[list[float], Option("--snr", help="For glrt, the generalised SN
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Also draw the curves, as .png or .svg.")]
 
 USUAL_RATES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
+USUAL_FRAMES = (4, 8, 16, 32, 64, 128)
 
 
 @app.command()
@@ -123,6 +126,34 @@ def roc(
     _table(("bands", "snr", "area", *(f"pd@{rate:g}" for rate in rates)), rows)
 
 
+@app.command()
+def frames(
+    snr: Annotated[list[float] | None, Option(help="The matched SNR in one frame. Repeatable.")] = None,
+    frames: Annotated[list[int] | None, Option(help="Frames that are added up. Repeatable.")] = None,
+    pd: Annotated[float, Option(help="The wanted chance of finding the target.")] = 0.9,
+    size: Annotated[tuple[int, int], Option(metavar="WIDTH HEIGHT", min=1, help="Of a frame.")] = (640, 512),
+    max_speed: Annotated[float | None, Option(help="In pixels a frame. Default: mover's.")] = None,
+    false_alarms: Annotated[float | None, Option(help="In each frame. Default: mover's.")] = None,
+    plot: Plot = None,
+) -> None:
+    """How many frames mover must add up for an SNR, and the SNR that so many frames need."""
+    from dimspot.theory.integration import MOST_FRAMES, SNR_PER_PEAK, IntegrationLaw
+    from dimspot.theory.paths import LEAST_FRAMES
+
+    given = {"max_speed": max_speed, "false_alarms": false_alarms}
+    law = IntegrationLaw(size[0] * size[1], **{key: each for key, each in given.items() if each is not None})
+    cases = [(each, law.needed_frames(each, pd)) for each in snr or ()]
+    cases += [(law.needed_snr(pd, count), count) for count in frames or (() if snr else USUAL_FRAMES)]
+    rows = [
+        (each, each / SNR_PER_PEAK, *((count, law.threshold(count)) if count else (f">{MOST_FRAMES}", "-")))
+        for each, count in cases
+    ]
+    counts = range(LEAST_FRAMES, MOST_FRAMES + 1)
+    curve = counts, [law.needed_snr(pd, count) for count in counts]
+    _plot(plot, "The SNR that mover needs", ("Frames", "SNR in one frame"), {f"Pd {pd:g}": curve}, log="x")
+    _table(("snr", "peak", "frames", "threshold"), rows)
+
+
 @app.command("range")
 def range_(
     temperature: Annotated[float, Option(help="The target's, in kelvins.")],
@@ -158,8 +189,8 @@ def range_(
     curves = {"The target": (fine, link.snr(fine)), f"Needed for Pd {pd:g}": (fine, fine * 0 + needed)}
     _plot(plot, "SNR against range", ("Range, km", "SNR"), curves, log="y")
     _table(("km", "snr", "pd"), rows)
-    verdict = f"which holds out to {reach:.5g} km" if reach else "which this target has at no range"
-    typer.echo(f"\nPd {pd:g} at Pfa {pfa:g} needs an SNR of {needed:.5g}, {verdict}.")
+    outcome = f"which holds out to {reach:.5g} km" if reach else "which this target has at no range"
+    typer.echo(f"\nPd {pd:g} at Pfa {pfa:g} needs an SNR of {needed:.5g}, {outcome}.")
 
 
 def _laws(

@@ -15,6 +15,7 @@ OUTLINE = np.linspace(-np.pi, np.pi, 64, endpoint=False)
 
 
 def debris(rng: Generator, settings: TargetSettings, name: str, duration: int) -> Target:
+    """A plate that grows over the `duration` frames from a clip's first to its last."""
     assert settings.area
     least, greatest = settings.area
     # A short clip shows a stretch of the approach, at a pixel of area a frame; a long one shows all of it.

@@ -18,7 +18,15 @@ FPS = 25
 def write_clip(
     folder: Path, number: int, settings: SceneSettings, seed: int, catalogue: Catalogue | None = None
 ) -> None:
-    """Write clip `number` of the entry that `folder` is named after."""
+    """Write one clip's video, its table of boxes and, unless its targets are flyers, their masks.
+
+    Args:
+        folder: Has the name of the entry under `simulate:`. With `number` and `seed`, that decides the clip.
+        number: Of the clip, from 0.
+        settings: That entry.
+        seed: The project's.
+        catalogue: The stars of a space scene.
+    """
     clip = f"clip{number:04d}"
     # Lossy coding would smear or erase a dim target; birds and drones are filmed through it.
     dim = settings.kind != "flyers"

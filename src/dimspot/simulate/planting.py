@@ -15,6 +15,7 @@ from dimspot.pixels import grey
 from dimspot.simulate.camera import Camera
 
 ROUTE_TRIES = 20
+"""After so many routes that all meet another target, the one that does so least often is taken."""
 PLANNED_FRAMES = 500
 """Routes are compared at no more frames than this; `plant` keeps targets apart in the rest."""
 OUTLIER = 4
@@ -131,8 +132,12 @@ Drawing = tuple[Array, Array] | None
 
 @dataclass(frozen=True)
 class Target:
+    """Something to plant, which draws itself anew in each frame."""
+
     name: str
+    """Its class."""
     speed: float
+    """Pixels a frame."""
     radius: float
     """Its mask lies within this many pixels of its centre, along either axis."""
     reach: int
@@ -166,7 +171,15 @@ def plan(
     times: Array,
     taken: Sequence[Detections] = (),
 ) -> list[Flight]:
-    """Route each target that fits in (H, W), clear of the others and of `taken`, the labels at each time."""
+    """Give a route to each target that fits in the frame, clear of the others where that can be done.
+
+    Args:
+        rng: Decides the routes.
+        targets: Those of one clip.
+        shape: The frames' height and width.
+        times: (T,) the clip's frame numbers, from 0.
+        taken: The labels that the clip already has at each of those times.
+    """
     flights: list[Flight] = []
     duration, step = times[-1], math.ceil(len(times) / PLANNED_FRAMES)
     times, taken = times[::step], taken[::step]

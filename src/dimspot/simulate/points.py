@@ -17,9 +17,11 @@ MASK_SIGMAS = math.sqrt(-2 * math.log(MASK_LEVEL))
 SCR_TIMES_SIGMA = 32
 """A target's own skirt lies in its background, so a wide one cannot reach a high SCR at any brightness."""
 SCR_TOLERANCE = 0.05
+"""Whole grey levels may keep an SCR this far outside the range that was asked for."""
 
 
 def point(rng: Generator, settings: TargetSettings, name: str, duration: int) -> Target:
+    """A rotated Gaussian, whose peak is set in each frame so that it has its SCR there."""
     assert settings.scr
     assert settings.sigma
     limits, scr = settings.scr, uniform(rng, settings.scr)

@@ -13,6 +13,7 @@ from dimspot.errors import DimspotError
 from dimspot.simulate.textures import Shape
 
 PIXEL = math.radians(12 / 3600)
+"""The angle that a pixel covers."""
 COLUMNS = ("ra_deg", "dec_deg", "vt_mag")
 FAINTEST = 14.0
 """Fainter stars are lost in the sensor's noise."""
@@ -26,12 +27,15 @@ CROWDING = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Catalogue:
+    """Stars on the whole sky, or on a part of it."""
+
     directions: Array
     """(N, 3) unit vectors."""
     magnitudes: Array
 
 
 def read_catalogue(path: Path) -> Catalogue:
+    """The stars of a CSV file with the `COLUMNS`, gzipped or not."""
     import pandas as pd
 
     if not path.is_file():

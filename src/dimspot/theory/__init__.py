@@ -1,6 +1,7 @@
-"""Detection theory: contrast, thresholds, Pd, ROC curves and range. See docs/theory.md."""
+"""Detection theory: contrast, thresholds, Pd, ROC curves, frames to add up, and range. See docs/theory.md."""
 
 from dimspot.theory.contrast import Contrasts, contrasts
+from dimspot.theory.integration import IntegrationLaw
 from dimspot.theory.laws import GlrtLaw, Law, SnrLaw
 from dimspot.theory.radiometry import GreyBody, Link, Sensor, band_radiance
 
@@ -8,6 +9,7 @@ __all__ = [
     "Contrasts",
     "GlrtLaw",
     "GreyBody",
+    "IntegrationLaw",
     "Law",
     "Link",
     "Sensor",

@@ -27,6 +27,15 @@ class Contrasts(NamedTuple):
 def contrasts(
     target: float, background: float, deviation: float, lowest: float = 0, highest: float = 255
 ) -> Contrasts:
+    """How far a target stands out. All arguments are in grey levels.
+
+    Args:
+        target: The target's mean.
+        background: The background's mean.
+        deviation: The background's standard deviation.
+        lowest: The lowest level that the system can give.
+        highest: The highest.
+    """
     target, background = number("target", target), number("background", background)
     span = number("lowest", lowest) + number("highest", highest, lowest)
     excess, wholes = (

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import scipy  # It loads a submodule on first use, so `mover` does not wait for scipy.stats.
 from numpy.typing import ArrayLike
-from scipy import optimize, special, stats
 
 from dimspot.arguments import choice, whole
 from dimspot.detections import Array
@@ -16,8 +16,8 @@ from dimspot.pixels.ring import Ring
 LEAST_PFA = 1e-15
 MOST_SNR = 1e9
 _MOST_PIXELS = 10**9
-# Even steps in Gaussian deviations resolve both ends of a curve.
-_RATES = special.ndtr(np.linspace(-7, 7, 1401))
+_STRONGEST = 1e3
+"""The SNR beyond which SciPy's series for the noncentral t gives up."""
 
 
 class Law(ABC):
@@ -35,6 +35,7 @@ class Law(ABC):
         return self._threshold(_within("pfa", pfa, LEAST_PFA, 1 - LEAST_PFA))[()]
 
     def pfa(self, threshold: ArrayLike) -> Any:
+        """The rate at which noise passes `threshold`."""
         return self.pd_at(0, threshold)
 
     def pd_at(self, snr: ArrayLike, threshold: ArrayLike) -> Any:
@@ -58,14 +59,16 @@ class Law(ABC):
                 raise DimspotError(
                     f"No SNR up to {MOST_SNR:g} gives that Pd. Take more pixels or a higher pfa."
                 )
-        return float(optimize.brentq(lambda snr: self.pd_at(snr, threshold) - pd, 0, high, rtol=1e-12))
+        return float(scipy.optimize.brentq(lambda snr: self.pd_at(snr, threshold) - pd, 0, high, rtol=1e-12))
 
     def roc(self, snr: float) -> tuple[Array, Array]:
-        """Pfa and Pd, from (0, 0) to (1, 1)."""
-        return np.r_[0, _RATES, 1], np.r_[0, self.pd(snr, _RATES), 1]
+        """(N,) Pfa and (N,) Pd, from (0, 0) to (1, 1)."""
+        # Even steps in Gaussian deviations resolve both ends of a curve.
+        rates = scipy.special.ndtr(np.linspace(-7, 7, 1401))
+        return np.r_[0, rates, 1], np.r_[0, self.pd(snr, rates), 1]
 
     def area(self, snr: float) -> float:
-        """Under the ROC curve, by the trapezoid rule."""
+        """The area under the ROC curve, by the trapezoid rule."""
         pfa, pd = self.roc(snr)
         return float(np.trapezoid(pd, pfa))
 
@@ -100,21 +103,23 @@ class SnrLaw(Law):
     def _threshold(self, pfa: Array) -> Any:
         each = pfa ** (1 / self._tests)
         if self.pixels is None:
-            return stats.norm.isf(each)
-        return stats.t.isf(each, self.pixels - 1) * np.sqrt(1 + 1 / self.pixels)
+            return scipy.stats.norm.isf(each)
+        return scipy.stats.t.isf(each, self.pixels - 1) * np.sqrt(1 + 1 / self.pixels)
 
     def _passing(self, threshold: Array, snr: Array) -> Any:
         height = snr * np.sqrt(self.bands / self._tests)
         if self.pixels is None:
-            return stats.norm.sf(threshold - height) ** self._tests
+            return scipy.stats.norm.sf(threshold - height) ** self._tests
         freedom, widening = self.pixels - 1, np.sqrt(1 + 1 / self.pixels)
         at, shift = threshold / widening, height / widening
         chance = np.where(
-            shift > 0, stats.nct.sf(at, freedom, np.minimum(shift, 1e3)), stats.t.sf(at, freedom)
+            shift > 0,
+            scipy.stats.nct.sf(at, freedom, np.minimum(shift, _STRONGEST)),
+            scipy.stats.t.sf(at, freedom),
         )
-        # SciPy's series gives up on strong targets, beside which the pixel's own noise no longer counts.
-        strong = stats.chi2.cdf(freedom * (shift / np.maximum(at, 1e-9)) ** 2, freedom)
-        return np.where(np.isnan(chance) | (shift > 1e3), strong, chance) ** self._tests
+        # Beside a strong target, the pixel's own noise no longer counts.
+        strong = scipy.stats.chi2.cdf(freedom * (shift / np.maximum(at, 1e-9)) ** 2, freedom)
+        return np.where(np.isnan(chance) | (shift > _STRONGEST), strong, chance) ** self._tests
 
 
 @dataclass(frozen=True)
@@ -137,14 +142,14 @@ class GlrtLaw(Law):
         return cls(Ring.checked(window, None).window ** 2 - 1, bands)
 
     def _threshold(self, pfa: Array) -> Any:
-        return stats.beta.isf(pfa, self.bands / 2, (self.pixels - self.bands) / 2)
+        return scipy.stats.beta.isf(pfa, self.bands / 2, (self.pixels - self.bands) / 2)
 
     def _passing(self, threshold: Array, snr: Array) -> Any:
         freedom, share = self.pixels - self.bands, np.clip(threshold, 0, 1)
         with np.errstate(divide="ignore"):
             ratio = share / (1 - share) * freedom / self.bands
-        found = stats.ncf.sf(ratio, self.bands, freedom, np.maximum(snr, 1e-9))
-        return np.where(snr > 0, found, stats.beta.sf(share, self.bands / 2, freedom / 2))
+        found = scipy.stats.ncf.sf(ratio, self.bands, freedom, np.maximum(snr, 1e-9))
+        return np.where(snr > 0, found, scipy.stats.beta.sf(share, self.bands / 2, freedom / 2))
 
 
 def _within(name: str, given: ArrayLike, low: float, high: float) -> Array:

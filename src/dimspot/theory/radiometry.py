@@ -5,34 +5,36 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import constants, integrate, optimize
 
 from dimspot.arguments import number
 from dimspot.errors import DimspotError
 
-_SECOND_CONSTANT = constants.h * constants.c / constants.k * 1e6
-"""Of Planck's law, in micrometre kelvins."""
+_SECOND_CONSTANT = 14_387.768_775_039_337
+"""h c / k, of Planck's law, in micrometre kelvins."""
 _NEAREST, _FARTHEST = 1e-6, 1e9
 """Kilometres."""
 
 
 def band_radiance(temperature: float, band: tuple[float, float]) -> float:
-    """Of a black body of `temperature` kelvins, between two wavelengths in micrometres: W / (m^2 sr)."""
+    """The radiance in W / (m^2 sr) of a black body at `temperature` kelvins, in a `band` of micrometres."""
     short = number("the band's shorter wavelength", band[0], 1e-3, 1e6)
     long = number("the band's longer wavelength", band[1], short, 1e6)
     if not number("a temperature, in kelvins,", temperature, 0, 1e8):
         return 0.0
     low, high = (_SECOND_CONSTANT / (wavelength * temperature) for wavelength in (long, short))
     # In these units Planck's curve is the same for every temperature, and is spent 60 past any start.
-    share, _ = integrate.quad(
+    share, _ = scipy.integrate.quad(
         lambda x: x**3 * math.exp(-x) / -math.expm1(-x), low, min(high, low + 60), epsabs=0
     )
-    return constants.sigma * temperature**4 / math.pi * share * 15 / math.pi**4
+    return scipy.constants.sigma * temperature**4 / math.pi * share * 15 / math.pi**4
 
 
 @dataclass(frozen=True)
 class GreyBody:
+    """A target that emits the same share of a black body's light at every wavelength."""
+
     temperature: float
     """Kelvins."""
     area: float
@@ -46,6 +48,8 @@ class GreyBody:
 
 @dataclass(frozen=True)
 class Sensor:
+    """A camera's optics and noise."""
+
     band: tuple[float, float]
     """Micrometres."""
     aperture: float
@@ -80,7 +84,7 @@ class Link:
         number("extinction", self.extinction, 0, 1e3)
 
     def snr(self, kilometres: ArrayLike) -> Any:
-        """Of a target that is brighter or darker than its background, at a range or an array of them."""
+        """The SNR of the target, be it brighter or darker than its background, at one range or several."""
         target, sensor, ranges = self.target, self.sensor, np.asarray(kilometres, np.float64)
         if not (ranges > 0).all():
             raise DimspotError("A range must be above 0 kilometres.")
@@ -99,4 +103,4 @@ class Link:
         if self.snr(_FARTHEST) >= snr:
             return math.inf
         ends = math.log(_NEAREST), math.log(_FARTHEST)
-        return math.exp(optimize.brentq(lambda log: self.snr(math.exp(log)) - snr, *ends, xtol=1e-12))
+        return math.exp(scipy.optimize.brentq(lambda log: self.snr(math.exp(log)) - snr, *ends, xtol=1e-12))
