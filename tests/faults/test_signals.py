@@ -1,4 +1,4 @@
-"""The pipeline is killed 30 times, at random moments of every stage, and ends as an unbroken run does."""
+"""The pipeline is killed up to 30 times, at random moments of every stage, and ends as an unbroken run does."""
 
 import os
 import random
