@@ -196,13 +196,26 @@ def tiny_data(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def tiny_original(tmp_path_factory, tiny_data):
+def _tiny_with_store(tmp_path_factory, tiny_data):
+    """Making MLflow's tables takes longer than a short training, so tests copy them."""
+    from dimspot.runs.store import open_store
+
+    def make():
+        shutil.copytree(tiny_data, Path.cwd(), dirs_exist_ok=True)
+        with open_store():
+            pass
+
+    return _made_once(tmp_path_factory, "tiny-store", make)
+
+
+@pytest.fixture(scope="session")
+def tiny_original(tmp_path_factory, _tiny_with_store):
     """The same project with each network trained for a few seconds. Do not change it."""
     from dimspot.cli import app
     from dimspot.detectors.catalog import NETWORKS
 
     def make():
-        shutil.copytree(tiny_data, Path.cwd(), dirs_exist_ok=True)
+        shutil.copytree(_tiny_with_store, Path.cwd(), dirs_exist_ok=True)
         for name in NETWORKS:
             app(["train", name], standalone_mode=False)
 
@@ -217,9 +230,9 @@ def tiny(tiny_original, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def untrained(tiny_data, tmp_path, monkeypatch):
+def untrained(_tiny_with_store, tmp_path, monkeypatch):
     """A copy of the project in which nothing is trained, as the working directory."""
-    monkeypatch.chdir(shutil.copytree(tiny_data, tmp_path / "untrained"))
+    monkeypatch.chdir(shutil.copytree(_tiny_with_store, tmp_path / "untrained"))
     return Path.cwd()
 
 

@@ -69,8 +69,9 @@ class ModelInfo:
             fields = json.loads(text)
             newer = (version := fields.pop("format")) > FORMAT
         except (ValueError, KeyError, TypeError, AttributeError) as error:
+            cause = error if isinstance(error, ValueError) else "it has no whole number under `format`"
             raise DimspotError(
-                f"{path} is not a dimspot model. Give a file that `dimspot train` wrote."
+                f"{path} is not a dimspot model ({cause}). Give a file that `dimspot train` wrote."
             ) from error
         if newer:
             raise DimspotError(f"{path} has format {version}, from a newer dimspot. Upgrade dimspot.")

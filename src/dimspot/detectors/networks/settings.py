@@ -1,7 +1,8 @@
 """The entry of a user's own class, `detector: "mynet:Tiny"`."""
 
 import inspect
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, ValidationError
 
@@ -65,10 +66,9 @@ class OwnSettings(NetworkSettings):
                 f"{self.detector} has a faulty `{fault['loc'][0]}`: {fault['msg']}."
             ) from error
 
-    def _makes_a_detector(self, factory: object) -> bool:
+    def _makes_a_detector(self, factory: Callable[..., Any]) -> bool:
         if inspect.isclass(factory):
             return issubclass(factory, Detector)
-        assert callable(factory)
         if self.task == "boxes":
             return False
         known = inspect.signature(factory).parameters

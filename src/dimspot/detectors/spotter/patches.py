@@ -22,6 +22,10 @@ LEAST_SCR = 5
 """Of a pasted target's peak, in deviations of the clutter that it lands on."""
 LEAST_WIDE_SCR, WIDE_MARGIN = 12, 16
 """The same against the clutter within this many pixels, for a model that outlines single frames."""
+LARGEST_PASTE = 0.7
+"""As a share of the patch's sides, so that there is a choice of where to put it."""
+LOG_PASTE_GAIN = (-0.5, 0.3)
+"""The range of the logarithm of a pasted target's gain. Most are dimmed, as dim ones are the scarce ones."""
 MOST_BOOST = 3
 """The most by which a pasted target is brightened to reach LEAST_SCR. Its noise grows with it."""
 DECOYS, MIXED = 0.2, 0.55
@@ -92,7 +96,7 @@ class SpotterPatches(Patches):
         for _ in range(1 if swarm else rng.poisson(mean)):
             frame, _ = self._load(self._with_targets[rng.integers(len(self._with_targets))])
             piece = cutout(frame, rng)
-            if piece and (np.array(piece.mask.shape) <= 0.7 * np.array(self._shape)).all():
+            if piece and (np.array(piece.mask.shape) <= LARGEST_PASTE * np.array(self._shape)).all():
                 for _ in range(rng.integers(*SWARM_SIZE) if swarm else 1):
                     scene = self._paste(scene, background, piece, rng)
         return scene
@@ -102,7 +106,7 @@ class SpotterPatches(Patches):
         height, width = piece.mask.shape
         top, left = (int(rng.integers(side)) for side in (self._shape[0] - height, self._shape[1] - width))
         place, peak = np.s_[top : top + height, left : left + width], np.abs(piece.planes[..., 0]).max()
-        gain = max(np.exp(rng.uniform(-0.5, 0.3)), LEAST_SCR * _deviation(background[place]) / peak)
+        gain = max(np.exp(rng.uniform(*LOG_PASTE_GAIN)), LEAST_SCR * _deviation(background[place]) / peak)
         # A lone frame tells a spot from a lamp only by the lack of clutter around it.
         around = background[
             max(top - WIDE_MARGIN, 0) : top + height + WIDE_MARGIN,
