@@ -1,4 +1,4 @@
-"""The pipeline is killed up to 30 times, at random moments of every stage, and ends as an unbroken run does."""
+"""Up to 30 signals, at random moments of every stage, each stop the run, which still ends as if unbroken."""
 
 import os
 import random
