@@ -27,7 +27,9 @@ GROUP_TRAVEL = 0.04
 """A group ends early once the view has moved by this share of its side, so that groups still overlap."""
 LEARNING_RATE = 0.12
 BORDER, MOVING_BORDER = 2, 8
-FIRST_PASSES = 2
+LEAST_TRAVEL = 0.3
+SETTLED = 0.25
+MOST_PASSES = 5
 """How often a scene's first frames are gone through to learn the pattern, before any is searched."""
 
 
@@ -47,14 +49,7 @@ def residues(planes: Iterable[Plane], with_drifters: bool) -> Iterator[tuple[Pla
     first = list(islice(planes, GROUP * GROUPS))
     pattern = Pattern([raw for raw, _ in first])
     size = max(len(first) // GROUPS, 1)
-    if _camera_moves([plane for _, plane in first]):
-        for _ in range(FIRST_PASSES):
-            groups = [_group(members, pattern) for members in _batches((plane for _, plane in first), size)]
-            means = [
-                _clipped_mean(_rests(own, _scene(_aligned(own, near)), pattern))
-                for own, near in _windows(groups)
-            ]
-            pattern.correct(sharpened(middle(means), [plane.pose for _, plane in first]))
+    _learn_pattern([plane for _, plane in first], size, pattern)
     filtered = (plane for _, plane in chain(_drained(first), planes))
     for own, near in _windows(_group(members, pattern) for members in _batches(filtered, size)):
         means = _aligned(own, near)
@@ -73,6 +68,23 @@ def residues(planes: Iterable[Plane], with_drifters: bool) -> Iterator[tuple[Pla
                 for each in drifters
             ]
             yield plane, [replace(each, centre=place) for each, place in zip(drifters, places, strict=True)]
+
+
+def _learn_pattern(planes: Sequence[Plane], size: int, pattern: Pattern) -> None:
+    """Go through a scene's first frames until what they show of the pattern is lost in their noise."""
+    poses = [plane.pose for plane in planes]
+    if max(travel(poses[0], pose, pattern.values.shape) for pose in poses) < LEAST_TRAVEL:
+        return
+    for _ in range(MOST_PASSES):
+        means, levels = [], []
+        for own, near in _windows(_group(members, pattern) for members in _batches(planes, size)):
+            rests = _rests(own, _scene(_aligned(own, near)), pattern)
+            means.append(_clipped_mean(rests))
+            levels.append(max(deviation(rests[0]), planes[0].least_noise))
+        step = middle(means[:: len(means) // (2 * GROUPS) + 1])
+        pattern.correct(sharpened(step, poses))
+        if deviation(step) < SETTLED * np.median(levels):
+            return
 
 
 def _drained(items: list[tuple[Plane, Plane]]) -> Iterator[tuple[Plane, Plane]]:

@@ -93,7 +93,7 @@ class Mover(Detector):
             self._search(copy, law, factor, threads) for copy, factor in zip(copies, factors, strict=True)
         ]
         for results in zip(*searches, strict=True):
-            sightings = joined(each for sightings, _ in results for each in sightings)
+            sightings = joined(results[0][0], results[1][0] if results[1:] else [])
             yield [each for each in with_streaks(sightings, results[0][1]) if each.score >= self.min_score]
 
     def _search(

@@ -81,4 +81,4 @@ def deviation(values: Array) -> float:
     """The deviation of a plane about 0, by its median. Gaps, which are 0 or NaN, are left out."""
     sizes = np.abs(sample(values))
     sizes = sizes[sizes > 0]
-    return 1.4826 * float(np.median(sizes)) if sizes.size else 0.0
+    return 1.4826 * float(np.partition(sizes, sizes.size // 2)[sizes.size // 2]) if sizes.size else 0.0

@@ -1,12 +1,15 @@
 """A target in one frame, and joining the several ways in which one target can be seen."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dimspot.detections import Array, Detections
 
+PART_REACH, PART_SPEED = 4, 1.0
+"""Within so many pixels of a large target, what has its velocity to so many pixels a frame is a part of it."""
+WHOLE_SHARE = 0.7
 GHOST_REACH = 12
 """Within so many pixels of a target, a weaker one of the other sign is its own shadow in the background."""
 
@@ -28,16 +31,30 @@ class Sighting:
         return replace(self, centre=centre, size=self.size * factor, velocity=self.velocity * factor)
 
 
-def joined(sightings: Iterable[Sighting]) -> list[Sighting]:
-    """One for each target: that of the filter which fits it best, and so has the highest SNR."""
-    rows = sorted(sightings, key=lambda each: -abs(each.snr))
+def joined(fine: Sequence[Sighting], coarse: Sequence[Sighting]) -> list[Sighting]:
+    """One for each target, from those of the searches for small and for large ones.
+
+    The filter that fits a target best gives the highest SNR. But a large target also shows small parts, such as
+    its wings, and those give way to the whole.
+    """
+    rows = [*fine, *coarse]
     if len(rows) < 2:
         return rows
-    centres, sizes = np.array([each.centre for each in rows]), np.array([each.size.min() for each in rows])
-    signs = np.sign([each.snr for each in rows])
+    centres, velocities = (np.array([vars(each)[key] for each in rows]) for key in ("centre", "velocity"))
+    sizes, snr = np.array([each.size.min() for each in rows]), np.array([each.snr for each in rows])
     apart = np.linalg.norm(centres[:, None] - centres, axis=2) - np.maximum(sizes[:, None], sizes)
-    same = np.tril(apart <= GHOST_REACH * (signs[:, None] != signs), -1)
-    return [each for each, hidden in zip(rows, same.any(axis=1), strict=True) if not hidden]
+    alike, large = snr[:, None] * snr > 0, np.arange(len(rows)) >= len(fine)
+    together = np.linalg.norm(velocities[:, None] - velocities, axis=2) < PART_SPEED
+    same = apart <= np.where(alike, together * PART_REACH * (large[:, None] | large), GHOST_REACH)
+    wholes = large & ((same & alike & ~large).sum(axis=1) > 1)
+    strengths = np.where(wholes, (np.abs(snr) * same).max(axis=1) + np.abs(snr), np.abs(snr))
+    # Two points that merely pass close to each other make no whole.
+    strengths[wholes & (np.abs(snr) < WHOLE_SHARE * (np.abs(snr) * (same & alike)).max(axis=1))] = 0
+    kept: list[int] = []
+    for at in np.argsort(-strengths, kind="stable"):
+        if not same[at, kept].any():
+            kept.append(at)
+    return [rows[at] for at in kept]
 
 
 def as_detections(sightings: Sequence[Sighting], name: str) -> Detections:

@@ -16,7 +16,7 @@ SHORTEST, ALONE = 10, 40
 """Lengths in pixels. Cosmic rays leave short lines too, so those count only where a track has found them."""
 LEAST_SLENDERNESS = 2.5
 WIDEST = 12
-MOST_LINES = 30
+MOST_LINES = 12
 """The longest in a frame. It bounds the time that clutter can cost."""
 LEAST_SIGNIFICANCE = 15
 """Far above what noise reaches, since edges that flicker are lines too."""

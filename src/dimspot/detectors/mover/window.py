@@ -9,8 +9,8 @@ from dimspot.detections import Array
 from dimspot.detectors.mover.planes import Plane
 
 HERE = np.zeros((1, 2), np.float32)
-_MOST_ROWS = 30_000
-"""Of one call of OpenCV's `remap`."""
+_ROW = 64
+"""OpenCV's `remap` is quick only on long rows of places."""
 
 
 def square(reach: float, step: float) -> Array:
@@ -45,13 +45,18 @@ class Window:
 
     def along(self, paths: Array, start: int, offsets: Array = HERE, shares: Array | None = None) -> Array:
         """(T, K, G) the values along `paths`, each moved by each of (G, 2) `offsets`, times (T,) `shares`."""
-        pixels = self.on_sensor(paths, start).astype(np.float32)
-        count = paths.shape[1]
+        count, size = paths.shape[1], len(paths) * len(offsets)
         moves = offsets @ self._warps[start : start + count]
-        moves = (moves if shares is None else moves * shares[:, None, None]).astype(np.float32)
-        values = np.empty((count, len(paths), len(offsets)), np.float32)
-        for at, plane in enumerate(self.planes[start : start + count] if len(paths) else ()):
-            # As complex numbers, since NumPy is slow at adding along a last axis of two.
-            places = np.ascontiguousarray(pixels[:, at]).view(np.complex64) + moves[at].view(np.complex64).T
-            values[at] = cv2.remap(plane.values, places[..., None].view(np.float32), None, cv2.INTER_CUBIC)
-        return values
+        moves = moves if shares is None else moves * shares[:, None, None]
+        # As complex numbers, since NumPy is slow at adding along a last axis of two.
+        pixels, moves = (
+            np.ascontiguousarray(each, np.float32).view(np.complex64)
+            for each in (self.on_sensor(paths, start).swapaxes(0, 1), moves)
+        )
+        places = np.zeros((count, size // _ROW + 1, _ROW, 1), np.complex64)
+        places.reshape(count, -1)[:, :size] = (pixels + moves.swapaxes(1, 2)).reshape(count, size)
+        values = [
+            cv2.remap(plane.values, own, None, cv2.INTER_CUBIC).ravel()[:size]
+            for plane, own in zip(self.planes[start:], places.view(np.float32), strict=False)
+        ]
+        return np.reshape(values, (count, len(paths), len(offsets)))
