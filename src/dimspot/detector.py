@@ -156,10 +156,10 @@ class MapDetector(Detector, ABC):
 
     def _predict(self, window: Sequence[Array], missing: Array | None) -> Prediction:
         scores, confidence = self._maps(window, missing)
-        if not np.shape(scores) == np.shape(confidence) == window[self.before].shape[:2]:
+        if not np.shape(scores) == np.shape(confidence) == window[0].shape[:2]:
             raise DimspotError(
                 f"{self.name} gives maps of {np.shape(scores)} and {np.shape(confidence)} for a frame of "
-                f"{window[self.before].shape}. Both must be (H, W)."
+                f"{window[0].shape}. Both must be (H, W)."
             )
         if missing is not None:
             scores[missing] = confidence[missing] = 0
