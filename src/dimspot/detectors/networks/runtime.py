@@ -7,6 +7,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnxruntime
 
 from dimspot.detections import Array
@@ -18,6 +19,8 @@ from dimspot.io.model_info import METADATA_KEY, ModelInfo
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 GPU_BATCH = 8
 """One small frame leaves a GPU mostly idle. A processor gains nothing from more."""
+INTEGER_SWITCH = "integers"
+"""An optional input, with which a graph that can do so computes in 8 bits. A GPU has no such kernels."""
 _FATAL_ONLY = 4
 """ONNX Runtime's log level. Its errors are raised anyway, and on a GPU it warns of harmless things."""
 
@@ -49,10 +52,15 @@ def open_graph(
     if not isinstance(threshold, Real) or not 0 < threshold <= 1:
         raise DimspotError(f"{path} scores by probability: give a min_score above 0 and at most 1.")
     names = [each.name for each in session.get_inputs()]
+    switches = {
+        each.name: np.array(session.get_providers()[0] == PROVIDERS["cpu"])
+        for each in session.get_overridable_initializers()
+        if each.name == INTEGER_SWITCH
+    }
 
     def graph(*inputs: Array) -> list[Array]:
         try:
-            return session.run(None, dict(zip(names, inputs, strict=True)))
+            return session.run(None, dict(zip(names, inputs, strict=True)) | switches)
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise DimspotError(
                 f"{path} fails on an input of {inputs[0].shape}. Check its settings, such as `stride`, or "
