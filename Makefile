@@ -4,19 +4,27 @@ READY := $(VENV)/.ready
 PEERS := .venv-peers
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
-.PHONY: repro test lint bench install lock
+.PHONY: repro test test-slow lint docs bench install lock
 
 repro: install
 	dvc repro
 
 test: $(READY)
-	pytest -n 2 --dist loadfile
+	pytest -n 2 --dist loadfile -m "not slow"
+
+# Whole runs of `dvc repro`, servers, wheels and faults.
+test-slow: $(READY)
+	pytest -n 2 --dist loadfile -m slow
 
 lint: $(READY)
 	ruff check .
 	ruff format --check .
 	mypy
 	lint-imports
+
+# Run after changing a public signature or docstring.
+docs: $(READY)
+	python docs/make_api.py
 
 bench: $(READY) $(PEERS)/.ready
 	python benchmarks/run.py $(TOPICS)
