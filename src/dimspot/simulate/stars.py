@@ -45,8 +45,10 @@ def read_catalogue(path: Path) -> Catalogue:
         header = pd.read_csv(path, sep="\0", header=None, nrows=1, encoding="utf-8-sig", dtype=str).iat[0, 0]
         table = pd.read_csv(path, sep=max(",;\t|", key=header.count), encoding="utf-8-sig")
         table = table.rename(columns=lambda name: name.strip().lower())
+        if absent := [name for name in COLUMNS if name not in table]:
+            raise ValueError(f"its first line does not name {absent[0]}")
         ra, dec, magnitudes = table[list(COLUMNS)].dropna().to_numpy(np.float64).T
-    except (ValueError, KeyError, OSError, EOFError) as error:
+    except (ValueError, OSError, EOFError) as error:
         raise DimspotError(f"{path} cannot be read ({error}). {fix}") from error
     if not len(ra) or np.abs(dec).max() > 90 or not np.isfinite(ra + magnitudes).all():
         raise DimspotError(f"{path} has no stars, or values out of range (dec_deg is -90 to 90). {fix}")
