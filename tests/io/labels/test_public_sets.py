@@ -170,3 +170,49 @@ def test_reading_labels_leaves_the_garbage_collector_alone(folder, monkeypatch):
     for name in ("disable", "freeze"):
         monkeypatch.setattr(gc, name, lambda: pytest.fail("The collector was changed."))
     assert read_footage(folder({"a.png": None, "a.csv": "x,y\n1,2"})).format == "csv"
+
+
+def test_visdrone_as_published_keeps_its_splits(folder, labelled):
+    files = {}
+    for part in ("train", "test-dev"):
+        files |= frames(f"VisDrone2019-MOT-{part}/sequences/uav0000086_00000_v", 2)
+        files[f"VisDrone2019-MOT-{part}/annotations/uav0000086_00000_v.txt"] = "2,0,10,20,4,6,1,9,0,2"
+    source = folder(files)
+    assert list(labelled(source).values()) == [[], [("bus", *BOX)]] * 2
+    assert [each.split for each in read_footage(source).clips] == ["test", "train"]
+
+
+def test_labels_find_footage_in_a_folder_of_any_name_beside_theirs(folder, labelled):
+    files = {"day1/thermal/1.png": None, "day2/thermal/1.png": None, "day2/thermal/2.png": None}
+    source = folder(files | {"day1/labels/1.txt": "0 0.12 0.46 0.04 0.12", "day2/labels/1.txt": ""})
+    assert labelled(source) == {("day1/thermal/1.png", 0): [("0", *BOX)], ("day2/thermal/1.png", 0): []}
+    (problem,) = read_footage(folder({"day1/labels/2.txt": ""})).problems
+    assert "there is no footage '2'" in problem
+
+
+def test_a_list_may_name_another_copy_of_a_sequences_frames(folder):
+    files = frames("Sequence1/images", 1) | frames("Sequence2/images", 1)
+    footage = read_footage(folder(files | {"test.txt": "Sequence2/Mix/1.mat"}))
+    assert ([each.split for each in footage.clips], footage.problems) == ([None, "test"], [])
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "stops"),
+    [
+        ("v.csv", "timestamp,u,v", True),
+        ("v.csv", "Time (s);Spalte;Zeile", True),
+        ("v.txt", "time px py", True),
+        ("gt.csv", "date,obj_col,obj_row", True),
+        ("tracks.csv", "timestamp,u,v", True),
+        ("camera_labels.csv", "frame,a,b", True),
+        ("v.csv", "timestamp,lat,lon", False),
+        ("v.csv", "frame,timestamp,battery", False),
+        ("v.csv", "frame_id,pts_time,duration", False),
+        ("v_timestamps.csv", "a,b,c", False),
+    ],
+)
+def test_a_column_of_times_does_not_hide_labels(folder, name, header, stops):
+    separator = next(each for each in ",; " if each in header)
+    rows = "\n0.0,10,20\n0.04,11,20\n".replace(",", separator)
+    problems = read_footage(folder({"v.mp4": None, name: header + rows})).problems
+    assert ["looks like labels" in problem for problem in problems] == [True] * stops

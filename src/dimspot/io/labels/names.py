@@ -84,6 +84,7 @@ class NameIndex:
     def __init__(self, paths: Iterable[str]) -> None:
         self._whole: dict[Key, list[str]] = {}
         self._ends: dict[Key, list[str]] = {}
+        self._below: dict[tuple[str, Key], list[str]] = {}
         self._folders: set[str] = set()
         for path in paths:
             key, _ = key_of(path)
@@ -91,6 +92,8 @@ class NameIndex:
             self._folders.update(key[:-1])
             for start in range(len(key)):
                 self._ends.setdefault(key[start:], []).append(path)
+                if start > 1:
+                    self._below.setdefault((key[start - 2], key[start:]), []).append(path)
 
     def find(self, name: str, near: str = "", split: str | None = None) -> list[str]:
         """The paths that fit `name` best, from a label file in the folder `near`. One, if all is well."""
@@ -105,6 +108,7 @@ class NameIndex:
             lambda path: f"/{written}".endswith(f"/{path}") or f"/{path}".endswith(f"/{written}"),
             lambda path: key_of(path)[1] == suffix != "",
             lambda path: split and split_among(path.rpartition("/")[0]) == split,
+            lambda path: set(key_of(path)[0]) <= set(key),
         ):
             found = [path for path in found if fits(path)] or found
         return found
@@ -112,6 +116,8 @@ class NameIndex:
     def _by_end(self, key: Key) -> list[str]:
         for start in range(max(len(key) - _MAX_DEPTH, 0), len(key)):
             if found := self._ends.get(key[start:]):
-                # `day1/5.jpg` is missing, and not `day2/5.jpg`, if there is footage in a folder `day1`.
-                return [] if start and key[start - 1] in self._folders else found
+                if not start or key[start - 1] not in self._folders:
+                    return found
+                # With footage in a folder `day1`, `day1/5.jpg` may be `day1/ir/5.jpg` but not `day2/5.jpg`.
+                return self._below.get((key[start - 1], key[start:]), [])
         return []

@@ -33,6 +33,10 @@ _SIDECAR_WORDS = re.compile(
     r"date|utc|lat(itude)?|lon(gitude)?|alt(itude)?|yaw|pitch|roll|pan|tilt|zoom|exposure|shutter|gain|iso|"
     r"temp(erature)?|fps|azimuth|elevation"
 )
+# A sidecar has these words, but so do labels: they say when and by which camera, and not what.
+_SHARED_WORDS = re.compile(
+    r"times?|timestamps?|pts|dts|date|datetime|utc|t|sec(ond)?s?|[mun]s|duration|frames?|index|camera"
+)
 _SHAPE_KEY = re.compile(
     r"(gt|target|object|bounding|region)?(b?box(es)?|bndbox|box2d|bb|rect(angle)?s?|polygons?|segmentation|"
     r"keypoints|points|annotations?|shapes|shapeattributes|regions|objects|targets|detections|labels|tracks|"
@@ -93,8 +97,9 @@ def judge_text(text: str, file: Path, scan: Scan) -> Likeness:
     if not records or 2 * len(records) < sum(count > 0 for count in counts) or _is_counter(records):
         return Likeness.NONE
     positions = _has_position([*columns, *(word for line in header for word in line.lower().split())])
-    own = [] if scan.names_image(file) or fold(file.stem) in scan.clips else [file.stem]
-    if not positions and _has_word(_SIDECAR_WORDS, [*own, *header]):
+    explained = _named_as_labels(file, scan) or scan.names_image(file) or fold(file.stem) in scan.clips
+    own = [] if explained else [file.stem]
+    if not positions and (_has_word(_SIDECAR_WORDS, own) or _is_sidecar_header(header)):
         return Likeness.NONE
     return Likeness.STRONG if named or positions else Likeness.WEAK
 
@@ -140,7 +145,18 @@ def xml_tree(element: Element) -> Any:
 
 def _named_as_labels(file: Path, scan: Scan) -> bool:
     folder = scan.place_of(file).rpartition("/")[2]
-    return _has_word(_LABEL_NAMES, [folder, file.stem]) and not _has_word(_SIDECAR_WORDS, [file.stem])
+    return _has_word(_LABEL_NAMES, [folder, file.stem]) and not _has_word(
+        _SIDECAR_WORDS, [file.stem], besides="camera"
+    )
+
+
+def _is_sidecar_header(header: list[str]) -> bool:
+    """Whether it names an instrument's readings, or times with no two other columns for a position."""
+    if not _has_word(_SIDECAR_WORDS, header):
+        return False
+    columns = cells if (cells := re.split(r"[,;\t|]", header[-1]))[1:] else header[-1].split()
+    others = [column for column in columns if not _has_word(_SHARED_WORDS, [column])]
+    return len(others) < 2 or _has_word(_SIDECAR_WORDS, [*header[:-1], *others])
 
 
 def _has_word(words: re.Pattern[str], texts: Iterable[str], besides: str = "") -> bool:

@@ -19,6 +19,7 @@ CLASSES = (
 """By category number. Category 0 is a region that was not labelled."""
 _IMAGE_ROW, _VIDEO_ROW = 8, 10
 _SEQUENCE_NAME = re.compile(r"uav\d+_\d+_v")
+_SPLIT_FOLDER = re.compile(r"visdrone[^/]*-(train|val|test)\b")
 
 
 def fits(row: Row, file: Path, scan: Scan) -> bool:
@@ -44,7 +45,9 @@ def read_visdrone(
     for file, text in files:
         rows = list(read_rows(text))
         moving = len(rows[0].cells) > _IMAGE_ROW if rows else fold(file.stem) in scan.clips
-        entry = builder.add(Entry(file.stem, file, moving=moving, complete=moving))
+        published = _SPLIT_FOLDER.search(fold(scan.place_of(file)))
+        split = published[1] if published else None
+        entry = builder.add(Entry(file.stem, file, split=split, moving=moving, complete=moving))
         entry.frame(0)
         for row in rows:
             with builder.at(file, f"line {row.line}"):
