@@ -92,3 +92,14 @@ def test_bad_options_are_refused(options, message):
 def test_frames_without_a_wcs_are_refused(header):
     with pytest.raises(dimspot.DimspotError, match="WCS"):
         check(header, OPTIONS)
+
+
+def test_a_night_stays_in_the_report_when_its_frames_are_gone(tmp_path):
+    before = report(tmp_path).read_text()
+    (tmp_path / "night").rename(tmp_path / "next")
+    detector, options = dimspot.load("cfar", pfa=1e-9), OPTIONS | {"station": "g96"}
+    dimspot.detect_files(
+        tmp_path / "next", detector, tmp_path / "out", sequence=True, save="ades", ades=options
+    )
+    root = etree.parse(tmp_path / "out/ades.xml")
+    assert root.xpath("//optical/stn/text()") == ["G96"] * 2 * before.count("<optical>")

@@ -8,7 +8,8 @@ import pytest
 
 import dimspot
 from dimspot import Detections, Tracker
-from dimspot.inference.events import COLUMNS, EventLog, _thin_in
+from dimspot.inference.events import COLUMNS, EventLog
+from dimspot.inference.open_event import _thin_in
 from dimspot.inference.persistence import tracked, weak_detections
 from dimspot.inference.results import FrameResult
 

@@ -1,4 +1,3 @@
-import csv
 import json
 from datetime import UTC, datetime, timedelta
 
@@ -40,11 +39,7 @@ def show(browser, tmp_path):
 
     def opened(rows, width=1200):
         write_image(tmp_path / row(0)["thumbnail"], np.zeros((160, 360), np.uint8))
-        with (tmp_path / "tracks.csv").open("w", encoding="utf-8", newline="") as file:
-            table = csv.DictWriter(file, COLUMNS)
-            table.writeheader()
-            table.writerows(rows)
-        write_page(tmp_path, tmp_path / "index.html")
+        write_page(tmp_path / "index.html", list(rows))
         page.set_viewport_size({"width": width, "height": 800})
         page.goto((tmp_path / "index.html").as_uri())
         return page

@@ -331,3 +331,28 @@ def test_memory_is_flat_over_100_000_frames(running, bright, table, eventually, 
     assert len(table()) > 6000
     assert table("tracks.csv")
     assert max(memory[150:]) - max(memory[:50]) < 4_000_000
+
+
+@pytest.mark.slow
+def test_a_lamp_that_never_goes_out_is_on_the_page_while_the_run_goes_on(
+    running, table, eventually, browser, monkeypatch
+):
+    monkeypatch.setattr("dimspot.inference.run.PAGE_EVERY", 0.2)
+
+    def camera(reader, connection):
+        lamp = np.full((48, 64), 20, np.uint8)
+        lamp[29:32, 39:42] = 220
+        send_mpegts(connection.sendall, (lamp for _ in pictures()))
+
+    index, page = Path("out/index.html").absolute(), browser.new_page(offline=True)
+    with serving(camera) as host, running(f"tcp://{host}"):
+        eventually(lambda: index.exists() and '"box"' in index.read_text())
+        page.goto(index.as_uri())
+        assert not table("tracks.csv")
+    assert page.inner_text("#spots li code") == "--ignore 36,26,9,9"
+    assert page.evaluate("document.querySelector('#spots img').naturalWidth") == 360
+    assert page.inner_text(".when").endswith("still in view")
+    page.reload()
+    assert page.inner_text("#count") == "1 of 1 event"
+    assert "still in view" not in page.inner_text(".when")
+    page.close()

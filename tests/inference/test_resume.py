@@ -16,7 +16,7 @@ import pytest
 
 from dimspot import Detections, DimspotError, detect_files, read_video
 from dimspot.detector import Detector, Prediction
-from dimspot.inference.record import DATABASE, MARKER, Record, detected_sources
+from dimspot.inference.record import DATABASE, MARKER, Record, detected_sources, opened
 from dimspot.io.files import file_hash
 from dimspot.io.video import VideoWriter, probe
 
@@ -334,3 +334,11 @@ def test_the_command_survives_ctrl_c_sigkill_and_a_full_disk(footage, table, con
         assert contents("whole")["detections.csv"].startswith(contents()["detections.csv"])
     assert _command("out").wait() == 0
     assert contents() == contents("whole")
+
+
+def test_an_upgrade_keeps_finished_work(footage, bright):
+    """A folder's results are replaced if this digest changes, so no release may change it in passing."""
+    footage("a.png")
+    detect_files("a.png", bright, "out", save="coco", ignore="0,0,2,2")
+    with opened(Path("out")) as record:
+        assert record.runs("9056e05f06334a0ee3d7d55e06605b28c1b31d448b58e214fbe12f6483a878f6")

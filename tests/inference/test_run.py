@@ -1,3 +1,5 @@
+import os
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -144,7 +146,7 @@ def test_a_video_has_seconds_and_with_a_start_the_clock(footage, bright, table):
         "2025-03-14T23:00:00.040Z",
     ]
     footage("w.mkv", [(10, 10)])
-    detect_files("w.mkv", bright, "out", start="2025-03-15 06:00Z")
+    detect_files("w.mkv", bright, "out", start="2025-03-15 06:00 utc")
     assert [row["time"][:13] for row in table()[2:]] == ["2025-03-14T23", "2025-03-15T06"]
 
 
@@ -152,8 +154,10 @@ def test_a_video_has_seconds_and_with_a_start_the_clock(footage, bright, table):
     ("sources", "start", "message"),
     [
         ("v.mkv", "14/03/2025", "Give it as"),
-        ("*.mkv", "2025-03-14", "one video"),
-        ("a.png", "2025-03-14", "one video"),
+        ("v.mkv", "2025-03-14", "a date and a time"),
+        ("v.mkv", "2025-03-14 21.30", "a date and a time"),
+        ("*.mkv", "2025-03-14 21:30", "one video"),
+        ("a.png", "2025-03-14 21:30", "one video"),
     ],
 )
 def test_a_start_that_cannot_be_right_is_refused(sources, start, message, footage, bright):
@@ -222,3 +226,11 @@ def test_files_that_could_be_footage_are_named(footage, bright, capsys):
     summary = detect_files("d", bright, "out")
     assert ([str(each.path) for each in summary.passed_over], summary.failures) == (["d/b.heic"], [])
     assert "d/b.heic" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such a name.")
+def test_a_name_that_is_no_valid_text_still_has_its_pictures(footage, bright, table):
+    footage("v.mkv", *[[(10, 10)]] * 10)
+    os.rename(b"v.mkv", b"caf\xe9.mkv")  # noqa: PTH104
+    detect_files("*.mkv", bright, "out")
+    assert [Path("out", row["thumbnail"]).is_file() for row in table("tracks.csv")] == [True]

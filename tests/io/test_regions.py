@@ -7,7 +7,7 @@ from dimspot.io.regions import covered, read_regions
 
 
 @pytest.mark.parametrize(
-    "region", ["1,2,3,4", " 1, 2, 3, 4", "[1 2 3 4]", [1, 2, 3, 4], [(1, 2, 3, 4)], "m.png"]
+    "region", ["1,2,3,4", " 1, 2, 3, 4", "[1 2 3 4]", "1;2;3;4", [1, 2, 3, 4], [(1, 2, 3, 4)], "m.png"]
 )
 def test_each_spelling_gives_the_same_mask(region, tmp_path):
     expected = np.zeros((8, 9), bool)
@@ -22,8 +22,11 @@ def test_a_target_is_covered_where_its_centre_is():
     assert covered(found, mask).tolist() == [True, False, False, False]
 
 
-@pytest.mark.parametrize("region", ["1,2,3", "1,2,0,4", "1,2,nan,4", "gone.png", "white.png"])
+@pytest.mark.parametrize(
+    "region", ["1,2,3", "1,2,0,4", "1,2,nan,4", "0.1,0.1,0.5,0.5", "gone.png", "white.png", "black.png"]
+)
 def test_a_region_that_cannot_be_meant_is_refused(region, tmp_path):
     write_image(tmp_path / "white.png", np.ones((4, 4), bool))
+    write_image(tmp_path / "black.png", np.zeros((4, 4), bool))
     with pytest.raises(DimspotError, match=region):
         read_regions(region, tmp_path)

@@ -71,7 +71,9 @@ def detect(
     json_lines: Annotated[
         bool, typer.Option("--json", help="Print each finished event as a line of JSON.")
     ] = False,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Do again the sources that are done.")] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Start again, and replace all the results in the folder.")
+    ] = False,
     ades: Annotated[
         list[str] | None,
         typer.Option(metavar="KEY=VALUE", help="For --save ades, such as station=G96. Repeatable."),

@@ -1,10 +1,8 @@
 """Tracklets in the Minor Planet Center's Astrometry Data Exchange Standard (ADES), as XML."""
 
-import csv
 import math
 import re
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,11 +10,11 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 import numpy as np
 
+from dimspot.detections import Array
 from dimspot.errors import DimspotError, raise_together, suggest
 from dimspot.inference.astrometry import header_number, sky_places
-from dimspot.io.cells import plain_text
+from dimspot.inference.tables import EXPOSURES, TABLE, TRACKS, Row, Rows
 
-Row = dict[str, str]
 Header = Mapping[str, Any]
 
 
@@ -46,19 +44,21 @@ _MAGNITUDES = -5, 35
 """The range that the schema accepts."""
 _SPACECRAFT = ("JPOS2_1", "JPOS2_2", "JPOS2_3")
 """NEOSSat's keywords for its place at mid-exposure, in J2000 kilometres from the Earth's centre."""
+_KEYWORDS = ("APTDIA", *_SPACECRAFT, *(keyword for field in FIELDS.values() for keyword in field.keywords))
 
 
-def check(header: Header | None, options: Mapping[str, Any]) -> dict[str, str]:
-    """The value of each of `FIELDS`, from `options` or else from a FITS header.
-
-    Raises:
-        DimspotError: If a report could not be written of such frames. It names all that is missing.
-    """
+def check(header: Header | None, options: Mapping[str, Any]) -> None:
+    """Raise a DimspotError that names all that is missing, if frames with this header can give no report."""
     if header is None or sky_places(np.zeros((1, 2)), header) is None:
         raise DimspotError(
             "--save ades needs FITS frames whose headers hold a WCS. "
             "Solve them first, for example with astrometry.net or ASTAP."
         )
+    _values(header, options)
+
+
+def _values(header: Header, options: Mapping[str, Any]) -> dict[str, str]:
+    """The value of each of `FIELDS`, from `options` or else from the header."""
     problems = [f"there is no key '{key}'. {suggest(key, FIELDS)}" for key in options if key not in FIELDS]
     given = {}
     if millimetres := header_number(header, ["APTDIA"]):
@@ -66,6 +66,8 @@ def check(header: Header | None, options: Mapping[str, Any]) -> dict[str, str]:
     for key, field in FIELDS.items():
         stated = next(filter(None, map(header.get, field.keywords)), given.get(key, field.default))
         given[key] = str(options.get(key, stated or "")).strip()
+        if key in ("station", "mode"):
+            given[key] = given[key].upper()
         if not re.fullmatch(field.pattern, given[key], re.ASCII):
             fault = f"'{given[key]}' is no valid {key}" if given[key] else f"the header gives no {key}"
             problems.append(f"{fault}. Add --ades {key}=VALUE, with {field.meaning}.")
@@ -73,72 +75,57 @@ def check(header: Header | None, options: Mapping[str, Any]) -> dict[str, str]:
     return given
 
 
-def write_ades(out: Path, options: Mapping[str, Any], path: Path) -> int:
-    """Write the events in `out` that move against the stars to `path`.
+def exposure_rows(frame: int, header: Header, centre: Array) -> list[Row]:
+    """What a report needs of a frame with a target at `centre` (x, y), since its file may be gone by then."""
+    if (ends := sky_places(np.add(centre, [[0, 0], [_LEAST_TRAVEL, 0]]), header)) is None:
+        return []
+    cards = {key: value for key in _KEYWORDS if isinstance(value := header.get(key), str | int | float)}
+    return [{"frame": frame, "header": cards, "least_travel": _separation(ends)}]
+
+
+def write_ades(path: Path, sources: Iterable[Rows], options: Mapping[str, Any]) -> None:
+    """Write the events that move against the stars.
 
     Args:
-        out: A folder with `detections.csv` and `tracks.csv`. The FITS files that they name are read again.
-        options: Values for some of `FIELDS`.
         path: The XML file. It is not written if there is no tracklet, since the schema forbids an empty one.
-
-    Returns:
-        The number of tracklets.
+        sources: Each one's rows, in the order of the tables.
+        options: Values for some of `FIELDS`.
     """
-    root, count = Element("ades", version="2022"), 0
+    root = Element("ades", version="2022")
     blocks: dict[tuple[str, ...], Element] = {}
-    read_header = lru_cache(maxsize=1000)(_read_header)
-    for number, rows in _tracklets(out):
-        headers = [read_header(plain_text(row["source"])) for row in rows]
-        if _moves(rows[0], rows[-1], headers[0]):
-            values, count = check(headers[0], options), count + 1
+    tracklets = (tracklet for rows in sources for tracklet in _tracklets(rows))
+    for number, tracklet in enumerate(tracklets, 1):
+        if tracklet and _moves(tracklet[0], tracklet[-1]):
+            values = _values(tracklet[0]["header"], options)
             if (key := tuple(values.values())) not in blocks:
                 blocks[key] = _block(root, values)
-            for row, header in zip(rows, headers, strict=True):
-                _add(blocks[key], "optical", _observation(f"ds{number:05d}", row, header, values))
-    if count:
+            for row in tracklet:
+                _add(blocks[key], "optical", _observation(f"ds{number:05d}", row, values))
+    if blocks:
         indent(root)
         ElementTree(root).write(path, "UTF-8", xml_declaration=True)
-    return count
 
 
-def _tracklets(out: Path) -> Iterator[tuple[int, list[Row]]]:
-    """Each event's row number in `tracks.csv`, and its detections that have a place and a clock time."""
-    with (out / "tracks.csv").open(encoding="utf-8", newline="") as file:
-        numbers = {(Path(row["source"]), row["track"]): at for at, row in enumerate(csv.DictReader(file), 1)}
-    tracklets: dict[int, list[Row]] = {}
-    with (out / "detections.csv").open(encoding="utf-8", newline="") as file:
-        for row in csv.DictReader(file):
-            if row.get("ra") and row.get("track") and "T" in row["time"]:
-                # The event of a cube names the file, and that of a sequence names the folder.
-                name, chip = _file_and_chip(row["source"])
-                folder = Path(f"{name.parent}[{chip}]") if chip else name.parent
-                if number := numbers.get((Path(row["source"]), row["track"])) or numbers.get(
-                    (folder, row["track"])
-                ):
-                    tracklets.setdefault(number, []).append(row)
-    yield from sorted(tracklets.items())
+def _tracklets(rows: Rows) -> Iterator[list[Row]]:
+    """For each event of a source, its detections that have a place and a clock time, with their exposures."""
+    exposures = {row["frame"]: row for row in rows(EXPOSURES)}
+    tracklets: dict[int, list[Row]] = {event["track"]: [] for event in rows(TRACKS)}
+    for row in rows(TABLE):
+        if row.get("track") in tracklets and row.get("ra") and "T" in row.get("time", ""):
+            tracklets[row["track"]].append(row | exposures[row["frame"]])
+    yield from tracklets.values()
 
 
-def _file_and_chip(source: str) -> tuple[Path, str | None]:
-    named = re.fullmatch(r"(.+)\[([\w-]+)\]", source)
-    return (Path(named[1]), named[2]) if named else (Path(source), None)
+def _moves(first: Row, last: Row) -> bool:
+    ends = np.array([[row["ra"], row["dec"]] for row in (first, last)], float)
+    return bool(_separation(ends) > first["least_travel"])
 
 
-def _read_header(source: str) -> Header:
-    from dimspot.io.clips import Clip
-
-    file, chip = _file_and_chip(source)
-    return next(Clip(source, (file,), "still", chip).frames()).header or {}
-
-
-def _moves(first: Row, last: Row, header: Header) -> bool:
+def _separation(ends: Array) -> float:
+    """In radians, between (2, 2) places in degrees."""
     from astropy.coordinates import angular_separation
 
-    centre = np.array([first["cx"], first["cy"]], float)
-    step = sky_places(np.add(centre, [[0, 0], [_LEAST_TRAVEL, 0]]), header)
-    ends = np.array([[row["ra"], row["dec"]] for row in (first, last)], float)
-    assert step is not None
-    return bool(angular_separation(*np.radians(ends).ravel()) > angular_separation(*np.radians(step).ravel()))
+    return float(angular_separation(*np.radians(ends).ravel()))
 
 
 def _block(root: Element, values: Mapping[str, str]) -> Element:
@@ -155,15 +142,15 @@ def _block(root: Element, values: Mapping[str, str]) -> Element:
     return SubElement(_add(root, "obsBlock", {"obsContext": context}), "obsData")
 
 
-def _observation(name: str, row: Row, header: Header, values: Mapping[str, str]) -> dict[str, str]:
+def _observation(name: str, row: Row, values: Mapping[str, str]) -> dict[str, str]:
     """In the order that the schema wants."""
     fields = {"trkSub": name, "mode": values["mode"], "stn": values["station"]}
-    if None not in (place := [header_number(header, [keyword]) for keyword in _SPACECRAFT]):
+    if None not in (place := [header_number(row["header"], [keyword]) for keyword in _SPACECRAFT]):
         fields |= {"sys": "ICRF_KM", "ctr": "399"} | {
             f"pos{at}": f"{km:.4f}" for at, km in enumerate(place, 1)
         }
     fields |= {
-        "obsTime": row["time"].replace("+00:00", "Z"),
+        "obsTime": row["time"],
         "ra": f"{round(float(row['ra']), 6) % 360:.6f}",
         "dec": f"{float(row['dec']):.6f}",
         "astCat": values["catalogue"],

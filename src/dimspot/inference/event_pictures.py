@@ -9,7 +9,6 @@ import numpy as np
 
 from dimspot.detections import Array
 from dimspot.inference.overlay import as_picture, cutout, resized
-from dimspot.io.files import atomic
 
 _HEIGHT, _SCENE_WIDTH = 160, 200
 """A thumbnail shows the whole frame in a panel of this size, and the target in a square beside it."""
@@ -36,8 +35,8 @@ def overview(image: Array) -> str:
     return _pack(cv2.resize(as_picture(image[::step, ::step]), size, interpolation=cv2.INTER_AREA), ".jpg")
 
 
-def write_thumbnail(file: Path, scene: str, target: str, path: Array, centre: Array) -> None:
-    """Write an `overview` with the event's path on it, beside a `close_up`.
+def thumbnail(scene: str, target: str, path: Array, centre: Array) -> bytes:
+    """A JPEG of an `overview` with the event's path on it, beside a `close_up`.
 
     `path` (N, 2) and the target's `centre` (2,) are given as shares of the frame's width and height.
     """
@@ -51,8 +50,7 @@ def write_thumbnail(file: Path, scene: str, target: str, path: Array, centre: Ar
     picture = np.zeros((_HEIGHT, _SCENE_WIDTH + _HEIGHT, 3), np.uint8)
     picture[(_HEIGHT - height) // 2 :, (_SCENE_WIDTH - width) // 2 :][:height, :width] = panel
     picture[:, _SCENE_WIDTH:] = resized(_unpack(target), _HEIGHT)
-    with atomic(file) as draft:
-        draft.write_bytes(_encode(picture, ".jpg"))
+    return _encode(picture, ".jpg")
 
 
 def write_clip(file: Path, close_ups: Sequence[str], fps: float) -> None:

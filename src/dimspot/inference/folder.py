@@ -16,29 +16,15 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from dimspot.errors import DimspotError, raise_together
-from dimspot.inference import events
 from dimspot.inference.job import Job
 from dimspot.inference.outputs import Outputs
 from dimspot.inference.pictures import planned_pictures
 from dimspot.inference.planning import Task, plan
 from dimspot.inference.record import WORK, Entry, Record, mark, opened, recorded, unwritable
-from dimspot.inference.tables import (
-    COCO,
-    COLUMNS,
-    GAP_COLUMNS,
-    GAPS,
-    OPTIONAL,
-    TABLE,
-    TRACKS,
-    Row,
-    csv_lines,
-    write_coco,
-    write_csv,
-)
+from dimspot.inference.summaries import Summaries
+from dimspot.inference.tables import csv_lines, write_csv
 from dimspot.inference.work import Part
 from dimspot.io.clips import Clip
-
-PAGE, ADES = "index.html", "ades.xml"
 
 
 @contextmanager
@@ -78,7 +64,7 @@ class Folder:
         """Where the sources' pictures are written."""
         if not fresh and (live := [entry.source for entry in self._other_runs() if entry.live]):
             raise DimspotError(
-                f"{out} holds results from {live[0]}, made with other settings or another dimspot. "
+                f"{out} holds results from {live[0]}, made with another model or other settings. "
                 "They cannot be made again. Choose another output folder, or add --fresh to delete them."
             )
 
@@ -122,12 +108,10 @@ class Folder:
         return tasks
 
     def _is_intact(self, entry: Entry) -> bool:
-        placed, waiting = (
-            self._record.files(entry.id, placed=True),
-            self._record.files(entry.id, placed=False),
-        )
         if entry.live:  # A camera's pictures cannot be made again, and users may delete them.
             return True
+        placed = self._record.files(entry.id, placed=True)
+        waiting = self._record.files(entry.id, placed=False)
         return all((self._out / name).exists() for name in placed) and all(
             (self.staging / name).exists() or (self._out / name).exists() for name in waiting
         )
@@ -146,8 +130,7 @@ class Folder:
         )
         due = [task for task in tasks if task.grown or not task.entry.progress.done]
         pictures = (name for task in due for name in planned_pictures(task.names, self._job.save))
-        entries = [task.entry for task in tasks]
-        self._outputs.refuse_clashes([*self._tables(entries), *self._summaries(entries), *pictures])
+        self._outputs.refuse_clashes([*self._summaries([task.entry for task in tasks]).names(), *pictures])
 
     def _remove(self, entry: Entry) -> None:
         self._record.remove(entry)
@@ -176,7 +159,7 @@ class Folder:
             self.publish()  # A camera has no end to wait for.
 
     def _extend_tables(self, parts: Sequence[tuple[Entry, Part]]) -> None:
-        needed = self._tables([entry for entry, _ in parts])
+        needed = self._summaries([entry for entry, _ in parts]).tables()
         for table, columns in needed.items():
             header = self._headers.get(table, ())
             rows = (row for _, part in parts for row in part.rows.get(table, ()))
@@ -184,7 +167,7 @@ class Folder:
                 data = b"".join(csv_lines(rows, header))
                 if not data or self._outputs.append(table, data):
                     continue
-            self._write_table(table, self._tables(self._shown())[table])
+            self._write_table(table, self._summaries(self._shown()).tables()[table])
 
     @staticmethod
     def _is_ready(entry: Entry) -> bool:
@@ -221,33 +204,22 @@ class Folder:
     def _refuse_to_place(self, entries: Sequence[Entry]) -> None:
         """A user may have put a file in the way since the run began. The old results must then stay."""
         names = [name for entry in entries for name in self._record.files(entry.id, placed=False)]
-        self._outputs.refuse_clashes([*self._tables(entries), *self._summaries(entries), *names])
+        self._outputs.refuse_clashes([*self._summaries(entries).names(), *names])
 
     def _refresh(self) -> None:
         mark(self._out)
-        shown = self._shown()
-        tables = self._tables(shown)
-        for table, columns in tables.items():
+        shown = self._summaries(self._shown())
+        for table, columns in shown.tables().items():
             self._write_table(table, columns)
         self._outputs.remove_orphans()
-        self._outputs.place((entry.id for entry in shown), self.staging)
-        self._outputs.keep_only([*tables, *self._summaries(shown)])
+        self._outputs.place((entry.id for entry in shown.entries), self.staging)
+        self._outputs.keep_only(shown.names())
 
     def summarise(self) -> None:
         """Write the outputs that cannot be added to, such as the page of events."""
-        for name in () if self._other_runs() else self._summaries(self._shown()):
-            if name == PAGE:
-                from dimspot.inference.page import write_page
-
-                self._outputs.write(name, partial(write_page, self._out))
-            elif name == ADES:
-                from dimspot.inference.ades import write_ades
-
-                self._outputs.write(name, partial(write_ades, self._out, self._ades))
-            else:
-                self._outputs.write(
-                    name, partial(write_coco, rows=self._rows, classes=self._job.detector.classes)
-                )
+        shown = self._summaries(self._shown())
+        for name in () if self._other_runs() else shown.documents():
+            self._outputs.write(name, partial(shown.write_document, name, self._ades))
 
     def tidy(self) -> None:
         """Delete the staging folders that no unfinished work needs. No source may be at work."""
@@ -258,27 +230,9 @@ class Folder:
                 shutil.rmtree(staging)
 
     def _write_table(self, table: str, columns: Sequence[str]) -> None:
-        self._outputs.write(table, partial(write_csv, rows=self._rows(table), columns=columns))
+        rows = self._summaries(self._shown()).rows(table)
+        self._outputs.write(table, partial(write_csv, rows=rows, columns=columns))
         self._headers[table] = columns
 
-    def _rows(self, table: str) -> Iterator[Row]:
-        return (row for entry in self._shown() for row in self._record.rows(entry.id, table))
-
-    @staticmethod
-    def _tables(entries: Sequence[Entry]) -> dict[str, Sequence[str]]:
-        """The tables that these sources need, each with its columns."""
-        moving = any(entry.clip_name for entry in entries)
-        filled = {name for entry in entries for name in entry.progress.columns} | (
-            {"track"} if moving else set()
-        )
-        tables: dict[str, Sequence[str]] = {TABLE: [*COLUMNS, *(name for name in OPTIONAL if name in filled)]}
-        if moving:
-            tables[TRACKS] = events.COLUMNS
-        if any(not entry.files for entry in entries):
-            tables[GAPS] = GAP_COLUMNS
-        return tables
-
-    def _summaries(self, entries: Sequence[Entry]) -> list[str]:
-        moving, save = any(entry.clip_name for entry in entries), self._job.save
-        wanted = {PAGE: moving, ADES: moving and "ades" in save, COCO: "coco" in save}
-        return [name for name in wanted if wanted[name]]
+    def _summaries(self, entries: Sequence[Entry]) -> Summaries:
+        return Summaries(self._record, entries, self._job)

@@ -1,11 +1,12 @@
 """What a run does to each source."""
 
 import hashlib
+import re
 import uuid
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
 from threading import Event
 
 from dimspot.detector import Detector
@@ -15,6 +16,8 @@ from dimspot.io.files import file_hash
 from dimspot.io.regions import Regions
 
 OUTPUTS = ("masks", "maps", "overlay", "coco", "clips", "ades")
+# Python alone would take a bare date for midnight, and 21.30 for 0.3 seconds past 21:00.
+_HAS_MINUTES = re.compile(r"\d{4}-?\d\d-?\d\d\D\d\d:?\d\d")
 
 
 class Stopped(Exception):
@@ -35,7 +38,10 @@ class Job:
     stop: Event = field(default_factory=Event)
 
     def fingerprint(self) -> str:
-        """The same for two jobs only if they make the same outputs of any source."""
+        """A digest of the model and the settings. Results with another digest are replaced.
+
+        dimspot's own version is left out, or an upgrade would delete results whose footage is gone.
+        """
         detector, tracker = self.detector, self.tracker()
         settings = (
             # Nothing tells whether a detector of the caller's own making has changed.
@@ -49,10 +55,7 @@ class Job:
             sorted(map(file_hash, self.ignore.masks)),
             sorted(self.save),
         )
-        digest = hashlib.sha256(repr(settings).encode())
-        for module in sorted(Path(__file__).parents[1].rglob("*.py")):  # An upgrade may find other things.
-            digest.update(module.read_bytes())
-        return digest.hexdigest()
+        return hashlib.sha256(repr(settings).encode()).hexdigest()
 
 
 def chosen_outputs(save: str | Iterable[str]) -> frozenset[str]:
@@ -66,10 +69,13 @@ def chosen_outputs(save: str | Iterable[str]) -> frozenset[str]:
 
 def start_time(start: str | datetime | None) -> datetime | None:
     """A moment in UTC. As in ISO 8601, one that names no zone is in this machine's local time."""
-    try:
-        moment = datetime.fromisoformat(start.strip().upper()) if isinstance(start, str) else start
-    except ValueError:
-        raise DimspotError(
-            f"Cannot read the start '{start}'. Give it as 2025-03-14T21:30:00Z or 2025-03-14T22:30:00+01:00."
-        ) from None
-    return moment.astimezone(UTC) if moment else None
+    if not isinstance(start, str):
+        return start and start.astimezone(UTC)
+    text = re.sub(r"\s*(UTC?|GMT)$", "Z", start.strip().upper())
+    if _HAS_MINUTES.match(text):
+        with suppress(ValueError, OverflowError):
+            return datetime.fromisoformat(text).astimezone(UTC)
+    raise DimspotError(
+        f"Cannot read the start '{start}'. Give it as a date and a time, "
+        "such as 2025-03-14T21:30:00Z or 2025-03-14T22:30:00+01:00."
+    )

@@ -40,7 +40,9 @@ def output_names(
         others: The names of the other sources in the output folder.
     """
     taken = [*kept.values(), *others]
-    moving = {at: _with_chip(_place(clip), clip) for at, clip in enumerate(clips) if clip.kind != "still"}
+    moving = {
+        at: _as_text(_with_chip(_place(clip), clip)) for at, clip in enumerate(clips) if clip.kind != "still"
+    }
     files = [clip.files if clip.kind == "still" or clip.files[1:] else () for clip in clips]
     images = [
         {chip_name(file, c.chip): _with_chip(file, c) for file in own}
@@ -70,6 +72,11 @@ def _place(clip: Clip) -> Path:
 def _with_chip(place: Path, clip: Clip) -> Path:
     place = Path(os.path.abspath(place))  # noqa: PTH100  A link goes by its own name.
     return place.with_name(f"{_stem(place)}_{clip.chip}.fits") if clip.chip else place
+
+
+def _as_text(place: Path) -> Path:
+    """Tables and the page name an event's pictures, so bytes that are no valid text cannot be kept."""
+    return Path(re.sub("[\ud800-\udfff]", "_", str(place)))
 
 
 def _unique(places: Mapping[K, Path], kept: Mapping[K, str], reserved: Iterable[str]) -> dict[K, str]:

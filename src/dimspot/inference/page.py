@@ -1,6 +1,5 @@
 """`index.html`: the events of a run, on one page that needs no server and no network."""
 
-import csv
 import json
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,19 +11,15 @@ import numpy as np
 
 from dimspot.detections import Array
 from dimspot.inference.hot_spots import hot_spots
-from dimspot.io.cells import plain_text
-
-Row = dict[str, str]
+from dimspot.inference.tables import Row
 
 _NOMINAL_FPS = 25
 """Frames without times take this pace on the timeline, beside videos that have them."""
 
 
-def write_page(out: Path, path: Path) -> None:
-    """Write the page of `out/tracks.csv` to `path`. It finds the events' pictures once it lies in `out`."""
-    with (out / "tracks.csv").open(encoding="utf-8", newline="") as file:
-        rows = list(csv.DictReader(file))
-    clocked = all("T" in row["start_time"] for row in rows)
+def write_page(path: Path, rows: Sequence[Row]) -> None:
+    """Write the page of these rows of `tracks.csv`. It finds their pictures once it lies beside the table."""
+    clocked = all(map(_has_clock, rows))
     spans = _spans(rows) if clocked else _joined_spans(rows)
     shares = (spans - spans.min()) / (np.ptp(spans) or 1) if rows else spans
     night = {
@@ -38,6 +33,10 @@ def write_page(out: Path, path: Path) -> None:
     path.write_text(template.replace("NIGHT_JSON", data), encoding="utf-8")
 
 
+def _has_clock(row: Row) -> bool:
+    return "T" in (row["start_time"] or "")
+
+
 def _spans(rows: Sequence[Row]) -> Array:
     """(N, 2) each event's start and end in seconds: since 1970, or else since its source began."""
     return np.reshape([_span(row) for row in rows], (-1, 2))
@@ -49,7 +48,7 @@ def _joined_spans(rows: Sequence[Row]) -> Array:
     numbers = dict(zip(sources, range(len(sources)), strict=True))
     owners = np.array([numbers[row["source"]] for row in rows])
     starts, lengths = np.full(len(sources), np.inf), np.zeros(len(sources))
-    np.minimum.at(starts, owners, np.where(["T" in row["start_time"] for row in rows], spans[:, 0], 0))
+    np.minimum.at(starts, owners, np.where(list(map(_has_clock, rows)), spans[:, 0], 0))
     spans -= starts[owners, None]
     np.maximum.at(lengths, owners, spans[:, 1])
     return spans + (lengths.cumsum() - lengths)[owners, None]
@@ -58,22 +57,22 @@ def _joined_spans(rows: Sequence[Row]) -> Array:
 def _span(row: Row) -> list[float]:
     times = row["start_time"], row["end_time"]
     if not all(times):
-        return [int(row[column]) / _NOMINAL_FPS for column in ("first_frame", "last_frame")]
+        return [row[column] / _NOMINAL_FPS for column in ("first_frame", "last_frame")]
     return [datetime.fromisoformat(time).timestamp() if "T" in time else float(time) for time in times]
 
 
 def _event(row: Row, share: list[float]) -> dict[str, Any]:
     start, end = _span(row)
     return {
-        "source": plain_text(row["source"]),
+        "source": row["source"],
         "track": row["track"],
-        "name": plain_text(row["class"]),
-        "score": float(row["best_score"]),
-        "first": int(row["first_frame"]),
-        "last": int(row["last_frame"]),
-        "time": row["start_time"],
+        "name": row["class"],
+        "score": row["best_score"],
+        "first": row["first_frame"],
+        "last": row["last_frame"],
+        "time": row["start_time"] or "",
         "seconds": round(end - start, 3) if row["start_time"] else None,
-        "speed": float(row["speed"]),
+        "speed": row["speed"],
         "unit": row["speed_unit"],
         "picture": row["thumbnail"],
         "clip": row["clip"],
@@ -83,7 +82,7 @@ def _event(row: Row, share: list[float]) -> dict[str, Any]:
 
 def _spots(rows: Sequence[Row], shares: Array) -> list[dict[str, Any]]:
     """Frames of different widths come from different cameras, whose places have nothing in common."""
-    cameras: dict[str, list[int]] = {}
+    cameras: dict[int, list[int]] = {}
     for at, row in enumerate(rows):
         cameras.setdefault(row["frame_width"], []).append(at)
     spots = []

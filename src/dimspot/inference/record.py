@@ -16,6 +16,7 @@ from dimspot.errors import DimspotError
 from dimspot.io.files import write_json
 
 FORMAT = 2
+"""It covers the checkpoints too, since a later release carries on from them."""
 MARKER = ".dimspot-detect.json"
 """It gives the folder's format. In format 1 it was the whole record."""
 WORK = ".dimspot-detect"

@@ -13,7 +13,8 @@ from typing import Any
 
 from dimspot.detector import Detector
 from dimspot.errors import DimspotError, Failure
-from dimspot.inference.folder import ADES, PAGE, Folder, held
+from dimspot.inference.ades import check
+from dimspot.inference.folder import Folder, held
 from dimspot.inference.job import Job, chosen_outputs, start_time
 from dimspot.inference.pictures import MAPS
 from dimspot.inference.planning import Task
@@ -21,6 +22,7 @@ from dimspot.inference.playback import Playback, playback
 from dimspot.inference.record import Entry
 from dimspot.inference.sources import Found, Sources, find_sources, listed
 from dimspot.inference.stream import check_sources, play
+from dimspot.inference.summaries import ADES, PAGE
 from dimspot.inference.tables import TABLE, TRACKS
 from dimspot.inference.tracks import Tracker
 from dimspot.inference.watching import Watcher
@@ -105,7 +107,7 @@ def detect_files(
         progress: Whether to show a progress bar and notes on standard error.
         ignore: Mask files and X,Y,W,H rectangles, in pixels, where nothing is reported.
         start: When a video's first frame was taken, in ISO 8601. With no zone, it is local time.
-        fresh: Whether to do all sources again. The old results stay until there are new ones.
+        fresh: Whether to start again. All the old results are replaced, once there are new ones.
         watch: Whether to go on, and take files as they arrive in the sources.
         ades: The station, observer and so on, for the "ades" output.
         on_event: Is given each finished event's row of `tracks.csv`, once that has been saved.
@@ -125,9 +127,7 @@ def detect_files(
     if watched and job.start:
         raise DimspotError("--start is the time of one video's first frame, so it cannot go with --watch.")
     watcher = Watcher(watched, sequence, out) if watched else None
-    found = find_sources(
-        [source for source in given if source not in watched] if watcher else given, sequence, out
-    )
+    found = find_sources([source for source in given if source not in watched], sequence, out)
     if not watcher:
         check_sources(found, job)
     _check_outputs(found.clips, job, ades or {})
@@ -146,12 +146,9 @@ def _check_outputs(clips: Sequence[Clip], job: Job, ades: Mapping[str, str]) -> 
         raise DimspotError(
             "A live source has no end, and so no overlay. For each event's video, use --save clips."
         )
-    if "ades" in job.save:
-        from dimspot.inference.ades import check
-
+    if "ades" in job.save and clips:
         fits = next((clip for clip in clips if clip.files and has_suffix(clip.files[0], FITS_SUFFIXES)), None)
-        if clips:
-            check(next(fits.frames()).header if fits else None, ades)
+        check(next(fits.frames()).header if fits else None, ades)
 
 
 class _Run:
@@ -168,7 +165,7 @@ class _Run:
         self._frames_bar = self._bar.add_task("Detecting", total=None)
         self._total: int | None = 0
         self._due: dict[str, float] = {}
-        self._new_events = False
+        self._page_is_stale = False
 
     def until_done(self, found: Found, watcher: Watcher | None, stop: Event) -> None:
         interrupt = None
@@ -177,7 +174,8 @@ class _Run:
                 self._start(found)
                 endless = bool(watcher) or any(not clip.files for clip in found.clips)
                 self._total = None if endless else self._total
-                self._bar.update(self._frames_bar, total=self._total or None)
+                working = endless or self._skipped < len(found.clips)
+                self._bar.update(self._frames_bar, total=self._total or None, visible=working)
                 while True:
                     busy = self._workers.busy  # Before the parts are collected, so that none is missed.
                     self._save(self._workers.collect(), endless)
@@ -245,13 +243,13 @@ class _Run:
     def _save(self, made: list[tuple[Entry, Part]], endless: bool) -> None:
         if made:
             self._folder.save(made)
+            self._page_is_stale = True
         for _, part in made:
             self._bar.advance(self._frames_bar, part.counts["frames"])
             for failure in part.failures if endless and self._notes else ():
                 console.print(str(failure))  # The list at the end may be hours away.
-            for event in part.rows.get(TRACKS, ()):
-                self._new_events = True
-                if self._on_event:
+            if self._on_event:
+                for event in part.rows.get(TRACKS, ()):
                     self._on_event(event)
 
     def _do_chores(self, watcher: Watcher | None, idle: bool) -> None:
@@ -260,8 +258,8 @@ class _Run:
             self._folder.publish()
         if idle and watcher:
             self._now_and_then("search", SEARCH_EVERY, lambda: self._start(watcher.arrivals()))
-        if self._new_events and self._now_and_then("page", PAGE_EVERY, self._folder.summarise):
-            self._new_events = False
+        if self._page_is_stale and self._now_and_then("page", PAGE_EVERY, self._folder.summarise):
+            self._page_is_stale = False
 
     def _now_and_then(self, name: str, period: float, chore: Callable[[], None]) -> bool:
         """Do the chore if it is due, and say whether it was."""

@@ -1,11 +1,10 @@
-"""The outputs that list all sources' results: the CSV tables and COCO's JSON."""
+"""The rows of the results, and how they are written as CSV tables and as COCO's JSON."""
 
 import csv
 import io
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,9 @@ from dimspot.inference.events import time_text
 from dimspot.inference.results import FrameResult
 from dimspot.io.cells import spreadsheet_text
 
-TABLE, TRACKS, GAPS, COCO = "detections.csv", "tracks.csv", "gaps.csv", "coco.json"
+TABLE, TRACKS, GAPS = "detections.csv", "tracks.csv", "gaps.csv"
+FRAMES, EXPOSURES = "frames", "exposures"
+"""Rows that only the record holds, for `coco.json` and for `ades.xml`."""
 
 COLUMNS = ("source", "frame", "x", "y", "w", "h", "cx", "cy", "score", "class")
 OPTIONAL = ("track", "time", "vx", "vy", "ra", "dec", "flux", "snr", "mag")
@@ -24,6 +25,8 @@ OPTIONAL = ("track", "time", "vx", "vy", "ra", "dec", "flux", "snr", "mag")
 GAP_COLUMNS = ("source", "start_time", "end_time", "cause", "frames")
 
 Row = dict[str, Any]
+Rows = Callable[[str], Iterator[Row]]
+"""Gives the rows of a table, by its name."""
 
 _NUMBER_FORMATS = {
     "vx": ".4g",
@@ -82,23 +85,21 @@ def write_csv(path: Path, rows: Iterable[Row], columns: Sequence[str]) -> None:
         file.writelines(csv_lines(rows, columns))
 
 
-def write_coco(path: Path, rows: Callable[[str], Iterator[Row]], classes: Sequence[str]) -> None:
+def write_coco(path: Path, rows: Rows, classes: Sequence[str]) -> None:
     """Write a COCO data set whose annotations have scores, in constant memory.
 
     Args:
         path: The file.
-        rows: Gives the rows of "frames", or of `TABLE`, which are in the same order.
+        rows: Those of `FRAMES` and of `TABLE` are in the same order.
         classes: The detector's.
     """
     categories = {name: number for number, name in enumerate(classes, 1)}
 
     def images() -> Iterator[Row]:
-        return (
-            {key: value for key, value in frame.items() if key != "detections"} for frame in rows("frames")
-        )
+        return ({key: value for key, value in frame.items() if key != "detections"} for frame in rows(FRAMES))
 
     def annotations() -> Iterator[Row]:
-        image_ids = (at for at, frame in enumerate(rows("frames"), 1) for _ in range(frame["detections"]))
+        image_ids = (at for at, frame in enumerate(rows(FRAMES), 1) for _ in range(frame["detections"]))
         for image, row in zip(image_ids, rows(TABLE), strict=True):
             box = [float(row[name]) for name in "xywh"]
             yield {
@@ -117,7 +118,7 @@ def write_coco(path: Path, rows: Callable[[str], Iterator[Row]], classes: Sequen
         file.write('{"info": {"description": "dimspot detections"}')
         for key, items in (("images", images()), ("annotations", annotations()), ("categories", names())):
             file.write(f',\n"{key}": [')
-            for number, item in zip(count(1), items):
+            for number, item in enumerate(items, 1):
                 file.write(("\n" if number == 1 else ",\n") + json.dumps({"id": number, **item}))
             file.write("]")
         file.write("}\n")

@@ -9,12 +9,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dimspot.errors import Failure
+from dimspot.inference.ades import exposure_rows
 from dimspot.inference.events import Event, EventLog, time_text
 from dimspot.inference.names import Names, source_name
 from dimspot.inference.pictures import Film, write_pictures
 from dimspot.inference.playback import Playback, State
 from dimspot.inference.results import FrameResult
-from dimspot.inference.tables import GAP_COLUMNS, GAPS, OPTIONAL, TABLE, TRACKS, Row, detection_rows
+from dimspot.inference.tables import (
+    EXPOSURES,
+    FRAMES,
+    GAP_COLUMNS,
+    GAPS,
+    OPTIONAL,
+    TABLE,
+    TRACKS,
+    Row,
+    detection_rows,
+)
 from dimspot.io.clips import chip_name
 from dimspot.io.files import file_hash
 
@@ -80,7 +91,9 @@ def parts(source: Playback, names: Names, staging: Path) -> Iterator[Part]:
         if "coco" in job.save:
             height, width = result.mask.shape
             image = {"file_name": file, "frame": result.frame, "width": width, "height": height}
-            add_rows("frames", [image | {"detections": len(rows)}])
+            add_rows(FRAMES, [image | {"detections": len(rows)}])
+        if "ades" in job.save and rows and result.header:
+            add_rows(EXPOSURES, exposure_rows(result.frame, result.header, result.detections.centres[0]))
         add_files(write_pictures(staging, result, names, job.save))
         if film:
             film.write(result)

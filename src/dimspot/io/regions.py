@@ -63,9 +63,10 @@ def read_regions(regions: Region | Iterable[Region], folder: Path = Path()) -> R
             rectangles.append(_rectangle(",".join(map(str, np.ravel(region)))))
         elif (path := folder / Path(region).expanduser()).is_file():
             masks[path] = read_mask(path)
-            if masks[path].all():
+            if masks[path].all() or not masks[path].any():
                 raise DimspotError(
-                    f"{path}: would leave out every pixel. Paint only the ignored parts white."
+                    f"{path}: would leave out {'every' if masks[path].any() else 'no'} pixel. "
+                    "Paint the ignored parts white, and the rest black."
                 )
         else:
             rectangles.append(_rectangle(os.fspath(region)))
@@ -80,11 +81,13 @@ def covered(found: Detections, mask: Array) -> Array:
 
 def _rectangle(text: str) -> tuple[float, ...]:
     try:
-        x, y, w, h = map(float, re.split(r"[,\s]+", text.strip("[]() ")))
+        x, y, w, h = map(float, re.split(r"[,;\s]+", text.strip("[]() ")))
     except ValueError:
         raise DimspotError(
             f"Cannot ignore '{text}': it is neither a mask file nor a rectangle X,Y,W,H, such as 0,0,200,30."
         ) from None
-    if not (np.isfinite([x, y, w, h]).all() and w > 0 and h > 0):
-        raise DimspotError(f"Cannot ignore '{text}': in X,Y,W,H the width and height must be above 0.")
+    if not (np.isfinite([x, y, w, h]).all() and w >= 1 and h >= 1):
+        raise DimspotError(
+            f"Cannot ignore '{text}': X,Y,W,H are in pixels, and the width and height must be at least 1."
+        )
     return x, y, w, h
