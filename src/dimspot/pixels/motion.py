@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from dimspot.detections import Array
+from dimspot.pixels.order import median
 from dimspot.pixels.sentry import Sentry
 from dimspot.pixels.views import View
 
@@ -30,7 +31,8 @@ KEY_SHIFT, KEY_WARP = 0.12, 0.02
 MAJORITY = 0.5
 """If this share of the corners agrees on a motion, the scene is the same, whatever else has changed."""
 BLIND_FRAMES = 8
-"""In a view with nothing to follow, new corners are looked for only once in so many frames."""
+"""In a view with nothing to follow, new corners are looked for only once in so many frames. After so many,
+the old ones are not tried in between either."""
 LEAST_MOTION = 0.04
 """In pixels of the view. Less is taken for none, so that a still camera's frames are not resampled."""
 
@@ -43,7 +45,7 @@ class Camera:
         self._key: _Key | None = None
         self._pose = np.eye(3)  # From the key frame to the last, in pixels of the views.
         self._sentry: Sentry | None = None
-        self._blind_frames = 0
+        self._blind_frames = 0  # How many in a row have shown nothing to follow, and no change.
 
     def follow(self, frame: Array, missing: Array | None = None) -> Array | None:
         """How the scene has moved since the frame before.
@@ -63,7 +65,8 @@ class Camera:
         if last is None or key is None or last.shape != view.shape:
             self._set_key(view)
             return None
-        match = key.match(view, self._pose)
+        resting = self._blind_frames > BLIND_FRAMES and self._blind_frames % BLIND_FRAMES
+        match = None if resting else key.match(view, self._pose)
         if match is None or match.share < MAJORITY:
             return self._recover(last, view)
         motion = self._accept(match, view)
@@ -89,8 +92,8 @@ class Camera:
     def _recover(self, last: View, view: View) -> Array | None:
         """The key frame is lost: to a jump, to a cut, or to a view that has nothing to follow."""
         unchanged = view.resembles(last, np.eye(3))
-        if unchanged and self._blind_frames:
-            self._blind_frames -= 1
+        if unchanged and self._blind_frames % BLIND_FRAMES:
+            self._blind_frames += 1
             return np.eye(3)
         key, jump = self._set_key(last), np.eye(3)
         if len(key.corners) >= LEAST_CORNERS:
@@ -100,7 +103,7 @@ class Camera:
         if match and (match.share >= MAJORITY or view.resembles(last, match.pose)):
             return self._accept(match, view)
         self._set_key(view)
-        self._blind_frames = BLIND_FRAMES if unchanged else 0
+        self._blind_frames = self._blind_frames + 1 if unchanged else 0
         return np.eye(3) if unchanged else None
 
 
@@ -155,13 +158,16 @@ class _Key:
             start, end, ransacReprojThreshold=AGREEMENT, maxIters=100, refineIters=0
         )
         agree = votes[:, 0] == 1
-        if (
-            np.count_nonzero(agree) < LEAST_CORNERS
-            or (np.ptp(start[agree], axis=0) < LEAST_SPAN * size).all()
-        ):
+        if np.count_nonzero(agree) < LEAST_CORNERS or (_span(start[agree]) < LEAST_SPAN * size).all():
             return None
         weights = np.sqrt(strength[alike]) / (error[alike, 0] + 0.5)
         return _Match(_fit(start[agree], end[agree], weights[agree]), agree.sum() / len(strength))
+
+
+def _span(points: Array) -> Array:
+    """The width and height of (N, 2) points, less the outermost, which may agree with a target by chance."""
+    ordered = np.sort(points, axis=0)
+    return np.minimum(ordered[-1] - ordered[1], ordered[-2] - ordered[0])
 
 
 def _fit(start: Array, end: Array, weights: Array) -> Array:
@@ -172,24 +178,33 @@ def _fit(start: Array, end: Array, weights: Array) -> Array:
     middle = start.mean(axis=0, dtype=np.float64)
     (x, y), flow = (start - middle).T, (end - start).astype(np.float64).T.ravel()
     one, none = np.ones_like(x), np.zeros_like(x)
-    terms = np.block([[one, none], [none, one], [x, y], [-y, x], [x, -y], [y, x]]).T
-    weights = np.tile(np.minimum(weights / np.median(weights), 3), 2)
+    terms = np.array([[one, none], [none, one], [x, y], [-y, x], [x, -y], [y, x]]).reshape(6, -1)
+    weights = np.tile(np.minimum(weights / median(weights), 3), 2)
     for _ in range(2):  # A corner on a slow target, or on a swaying tree, loses its weight.
-        misses = flow - terms @ np.linalg.lstsq(terms * weights[:, None], flow * weights)[0]
-        scale = max(1.48 * np.median(np.abs(misses * weights)), 1e-3)
-        weights = weights / np.hypot(1, misses * weights / (3 * scale))
-    # With orthogonal columns, each pair of terms explains a part of the flow by itself.
-    basis, triangle = np.linalg.qr(terms * weights[:, None])
-    parts = basis.T @ (flow * weights)
+        basis, parts = _least_squares(terms, flow, weights)
+        misses = (flow - parts @ basis @ terms) * weights
+        scale = max(1.48 * median(np.abs(misses)), 1e-3)
+        weights = weights / np.hypot(1, misses / (3 * scale))
+    basis, parts = _least_squares(terms, flow, weights)
     gains = (parts**2).reshape(3, 2).sum(axis=1) / scale**2 - _PRICES
     count = 2 * int(np.argmax(np.append(0, gains.cumsum())))
-    values = np.zeros(6)
-    values[:count] = np.linalg.lstsq(triangle[:count, :count], parts[:count])[0]
-    right, down, zoom, turn, stretch, shear = values
+    right, down, zoom, turn, stretch, shear = parts[:count] @ basis[:count]
     warp = np.array([[zoom + stretch, shear - turn], [shear + turn, zoom - stretch]])
     motion = np.eye(3)
     motion[:2] += np.column_stack([warp, (right, down) - warp @ middle])
     return motion
+
+
+def _least_squares(terms: Array, flow: Array, weights: Array) -> tuple[Array, Array]:
+    """Orthonormal mixtures of (K, N) `terms`, and the part of the (N,) `flow` that each explains by itself.
+
+    Row k of the (K, K) basis mixes only the terms up to k, so `parts[:k] @ basis[:k]` is the fit of k terms.
+    """
+    weighted = terms * weights
+    products = weighted @ weighted.T
+    # Corners along one line, such as a horizon, leave some terms open, and these then explain nothing.
+    basis = np.linalg.inv(np.linalg.cholesky(products + 1e-9 * np.diag(products.diagonal() + 1)))
+    return basis, basis @ weighted @ (flow * weights)
 
 
 _PRICES = np.array([14, 20, 30])

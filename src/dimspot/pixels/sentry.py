@@ -4,6 +4,7 @@ import numpy as np
 
 from dimspot.detections import Array
 from dimspot.pixels import grey
+from dimspot.pixels.order import median
 
 REACH = 6
 """Pixels watched on each side of a corner."""
@@ -26,20 +27,20 @@ class Sentry:
         self._squares = self._read(frame)
         down, across = np.gradient(self._squares.reshape(len(corners), len(steps), len(steps)), axis=(1, 2))
         slopes = np.stack([across, down], axis=1).reshape(len(corners), 2, -1)
-        self._solver = np.linalg.solve(slopes @ slopes.swapaxes(1, 2) + 1e-6 * np.eye(2), slopes)
+        self._solver = np.linalg.inv(slopes @ slopes.swapaxes(1, 2) + 1e-6 * np.eye(2)) @ slopes
 
     def sees_no_motion(self, frame: Array) -> bool:
         """Whether `frame` shows those squares where they were, by one step of Lucas and Kanade's method."""
         if frame.shape != self._shape:
             return False
         squares = self._read(frame)
-        shifts = np.einsum("nap,np->an", self._solver, self._squares - squares)
-        likeness = np.einsum("np,np->n", squares, self._squares)
-        right, down, own, alike = np.median([*shifts, np.hypot(*shifts), likeness], axis=1)
+        shifts = (self._solver @ (self._squares - squares)[..., None])[..., 0].T
+        likeness = np.vecdot(squares, self._squares)
+        right, down, own, alike = map(median, [*shifts, np.hypot(*shifts), likeness])
         return bool(np.hypot(right, down) < COMMON_SHIFT and own < OWN_SHIFT and alike > LEAST_LIKENESS)
 
     def _read(self, frame: Array) -> Array:
         """(N, pixels) of length 1 about their mean, so that gain and offset make no difference."""
         squares = grey(frame.reshape(-1, *frame.shape[2:]).take(self._places, axis=0)).astype(np.float64)
         squares -= squares.mean(axis=1, keepdims=True)
-        return squares / np.maximum(np.linalg.norm(squares, axis=1, keepdims=True), 1e-300)
+        return squares / np.maximum(np.sqrt(np.vecdot(squares, squares)), 1e-300)[:, None]

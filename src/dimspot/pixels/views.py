@@ -1,12 +1,15 @@
 """A small picture of a frame's scene, by which it is compared with other frames."""
 
+import math
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from dimspot.detections import Array
 from dimspot.pixels import fit, grey
+from dimspot.pixels.order import median, quantile
 
 LARGEST_SIDE = 600
 """Frames are halved until they are no larger."""
@@ -22,25 +25,51 @@ CODEC_NOISE = 0.2
 _GRAIN = np.random.default_rng(0).standard_normal((192, 192), np.float32)
 
 
+class _Thumbnail(NamedTuple):
+    levels: Array
+    """About their median."""
+    contrast: float
+
+    @classmethod
+    def of(cls, smooth: Array) -> "_Thumbnail":
+        sides = [min(THUMBNAIL, side) for side in smooth.shape[::-1]]
+        levels = cv2.resize(smooth, sides, interpolation=cv2.INTER_AREA)
+        levels -= median(levels)
+        return cls(levels, median(np.abs(levels)))
+
+
 class View:
     """The scene's detail, less stuck pixels and stripes, on a scale that gain and offset do not change."""
 
     def __init__(self, frame: Array, missing: Array | None, last: "View | None") -> None:
         """`frame` takes the size of the `last` view's, if that is nearly its own."""
-        if last and np.allclose(frame.shape[:2], last.shape, rtol=DROPPED_ROWS):
+        if last and np.abs(np.divide(frame.shape[:2], last.shape) - 1).max() <= DROPPED_ROWS:
             frame, missing = fit(frame, last.shape), None if missing is None else fit(missing, last.shape)
         self.shape: tuple[int, ...] = frame.shape[:2]
         levels = grey(frame)
         if levels.dtype not in (np.uint8, np.uint16):  # About a level of its own, so that float32 is enough.
-            levels = (levels - np.median(levels[::16, ::16])).astype(np.float32)
+            levels = (levels - median(levels[::16, ::16])).astype(np.float32)
         self._least_noise = CODEC_NOISE if levels.dtype == np.uint8 else 0
         self._halvings = max(int(np.ceil(np.log2(max(self.shape) / LARGEST_SIDE))), 0)
         self._missing, self._sample = missing, levels[:: len(levels) // 32 + 1].astype(np.float32)
         self._smooth = _smoothed(levels, self._halvings)
-        detail = _high_pass(self._smooth)
-        self._gain = LEVELS_PER_UNIT / max(cv2.norm(detail, cv2.NORM_L1) / detail.size, 1e-30)
-        self.picture = cv2.addWeighted(detail, self._gain, detail, 0, 128, dtype=cv2.CV_8U)
+
+    @cached_property
+    def _detail(self) -> Array:
+        return _high_pass(self._smooth)
+
+    @cached_property
+    def _gain(self) -> float:
+        return LEVELS_PER_UNIT / max(cv2.norm(self._detail, cv2.NORM_L1) / self._detail.size, 1e-30)
+
+    @cached_property
+    def picture(self) -> Array:
         """(h, w) in 8 bits, about 128."""
+        return cv2.addWeighted(self._detail, self._gain, self._detail, 0, 128, dtype=cv2.CV_8U)
+
+    @cached_property
+    def _thumbnail(self) -> "_Thumbnail":
+        return _Thumbnail.of(self._smooth)
 
     def to_frame(self, motion: Array) -> Array:
         """A (3, 3) motion in the view's pixels, in those of the frame."""
@@ -82,47 +111,45 @@ class View:
     def _grain(self) -> float:
         """The deviation of what differs from pixel to pixel: noise, and the sensor's fixed pattern."""
         steps = np.abs(np.diff(self._sample, 2, axis=1))
-        return float(np.minimum(steps, np.quantile(steps, 0.9)).mean()) / 1.85 if steps.size else 0.0
+        return float(np.minimum(steps, quantile(steps, 0.9)).mean()) / 1.85 if steps.size else 0.0
 
     def grain_strength(self) -> float:
         """The strength of a strong corner in a picture of nothing but this frame's grain."""
         detail = _high_pass(_smoothed(_GRAIN, min(self._halvings, 2))) / 2 ** max(self._halvings - 2, 0)
         strengths = cv2.cornerMinEigenVal(detail * (self._grain * self._gain / 255), 7)
-        return max(float(np.quantile(strengths, 0.99)), 1e-7)
+        return max(quantile(strengths, 0.99), 1e-7)
 
     def likeness(self, points: Array, other: "View", places: Array, side: int) -> Array:
         """(N,) the correlation of squares at (N, 2) `points` with those at `places` in `other`."""
-        square = np.mgrid[:side:2, :side:2].reshape(2, -1).T.astype(np.float32) - side // 2
-        ours, theirs = (
-            cv2.remap(view.picture, at[:, None] + square, None, cv2.INTER_LINEAR).astype(np.float32)
-            for view, at in ((self, points), (other, places))
-        )
-        ours, theirs = (each - each.mean(axis=1, keepdims=True) for each in (ours, theirs))
-        return (ours * theirs).sum(axis=1) / np.sqrt((ours**2).sum(axis=1) * (theirs**2).sum(axis=1) + 1)
+        ours, theirs = _squares(self.picture, points, side), _squares(other.picture, places, side)
+        return np.vecdot(ours, theirs) / np.sqrt(np.vecdot(ours, ours) * np.vecdot(theirs, theirs) + 1)
 
     def resembles(self, last: "View", motion: Array) -> bool:
         """Whether this may show the scene of `last`, moved by the (3, 3) `motion`, at another gain."""
-        size = self._smooth.shape[::-1]
-        moved = last._smooth
+        old, new = last._thumbnail, self._thumbnail
         if not np.array_equal(motion, np.eye(3)):
-            moved = cv2.warpAffine(
-                moved, motion[:2], size, self._smooth.copy(), borderMode=cv2.BORDER_TRANSPARENT
+            moved = self._smooth.copy()
+            cv2.warpAffine(
+                last._smooth, motion[:2], moved.shape[::-1], moved, borderMode=cv2.BORDER_TRANSPARENT
             )
-        sides = [min(THUMBNAIL, side) for side in size]
-        old, new = (cv2.resize(each, sides, interpolation=cv2.INTER_AREA) for each in (moved, self._smooth))
-        cell = max(np.sqrt(np.prod(self.shape) / np.prod(sides)), 1)
+            old = _Thumbnail.of(moved)
+        cell = max(math.sqrt(math.prod(self.shape) / new.levels.size), 1)
         noise = max(self._grain / cell, last._grain / cell, self._least_noise)
         # Both ways, since a flat frame is any other at a gain of 0.
         for source, target in ((old, new), (new, old)):
-            source, target = source - np.median(source), target - np.median(target)
-            contrast = np.median(np.abs(target))
-            gain = np.clip(contrast / max(np.median(np.abs(source)), 1e-30), 1 / 4, 4)
-            if (
-                np.median(np.abs(target - gain * source))
-                > CUT_OVER_NOISE * noise + CUT_OVER_CONTRAST * contrast
-            ):
+            gain = min(max(target.contrast / max(source.contrast, 1e-30), 1 / 4), 4)
+            difference = median(np.abs(target.levels - gain * source.levels))
+            if difference > CUT_OVER_NOISE * noise + CUT_OVER_CONTRAST * target.contrast:
                 return False
         return True
+
+
+def _squares(picture: Array, centres: Array, side: int) -> Array:
+    """(N, pixels) every second pixel of the squares at (N, 2) `centres`, less each one's mean."""
+    steps = np.arange(0, side, 2, dtype=np.float32) - side // 2
+    x, y = centres[:, :1] + np.tile(steps, len(steps)), centres[:, 1:] + steps.repeat(len(steps))
+    squares = cv2.remap(picture, x, y, cv2.INTER_LINEAR).astype(np.float32)
+    return squares - cv2.reduce(squares, 1, cv2.REDUCE_AVG)
 
 
 def _smoothed(levels: Array, halvings: int) -> Array:
