@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from dimspot.detectors.networks.detail import DetailFrame, stacked
 from dimspot.detectors.networks.inputs import Inputs
 from dimspot.pixels.stream import windows
 
@@ -46,3 +47,32 @@ def test_a_lone_target_is_not_taken_for_the_scene():
 def test_a_frame_is_its_own_neighbour_only_where_it_has_no_other():
     assert list(map("".join, windows("abcd", 2, 2))) == ["cbabc", "dabcd", "abcda", "bcdcb"]
     assert list(map("".join, windows("a", 1, 1))) == ["aaa"]
+
+
+def ramp(pose, dtype, shape=(40, 60)):
+    """A plane of the scene, which interpolation gives exactly, as a camera at `pose` sees it."""
+    rows, columns = np.indices(shape)
+    x, y, _ = np.tensordot(np.linalg.inv(pose), [columns, rows, np.ones(shape)], 1)
+    return DetailFrame((x + 2 * y).astype(dtype), None, pose=pose, unit=0.5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("turn", [0, 0.02])
+@pytest.mark.parametrize("shift", [(0, 0), (0.3, -0.6), (-7, 4), (12.5, 0.25), (58.5, -39), (500, 0)])
+def test_a_neighbour_cancels_the_scene_up_to_the_frames_edges(shift, turn, dtype):
+    pose = np.array([[1, -turn, shift[0]], [turn, 1, shift[1]], [0, 0, 1]])
+    own, shorter = ramp(np.eye(3), dtype), ramp(np.linalg.inv(pose), dtype, (39, 60))
+    planes = stacked([ramp(pose, dtype), own, shorter])
+    assert planes.dtype == np.float32
+    np.testing.assert_allclose(planes[0], own.pixels / own.unit)
+    assert np.quantile(np.abs(planes[1:]), 0.95) < 0.15
+    assert np.abs(planes[1:]).max() < 6
+
+
+def test_what_only_a_neighbour_shows_lands_where_the_scene_has_it():
+    other = ramp(np.array([[1, 0, 5.5], [0, 1, -3], [0, 0, 1]]), np.float32)
+    other.pixels[10, 30] += 8
+    own = ramp(np.eye(3), np.float32)
+    expected = np.zeros(own.pixels.shape)
+    expected[13, 24:26] = -8
+    np.testing.assert_allclose(stacked([other, own, own])[1], expected, atol=1e-3)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -21,6 +21,8 @@ LARGEST_INPUT = 5000
 """In units. Training keeps its patches as 16-bit floats, and multiplies them by gains."""
 _LEAST_SHIFT = 0.1
 """Pixels. To undo a smaller motion would add more blur than it takes away error."""
+_SHIFT_STEP = 1 / 32
+"""Pixels. Motion is known no better, so one that is a plain shift to within this is undone as one."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -40,7 +42,7 @@ def prepare(frame: SceneFrame) -> DetailFrame:
     unit = math.hypot(cv2.norm(scene, cv2.NORM_L1) / scene.size, _LEAST_UNIT * span) or 1.0
     if limit is not None:
         plane = _high_pass(values.clip(-LARGEST_INPUT * unit, LARGEST_INPUT * unit))
-    return DetailFrame(**vars(replace(frame, pixels=plane)), unit=unit)
+    return DetailFrame(**vars(frame) | {"pixels": plane}, unit=unit)
 
 
 def stacked(window: Sequence[DetailFrame]) -> Array:
@@ -48,10 +50,9 @@ def stacked(window: Sequence[DetailFrame]) -> Array:
     middle = len(window) // 2
     own = window[middle]
     planes = np.empty((len(window), *own.pixels.shape), own.pixels.dtype)
-    planes[0] = own.pixels
+    np.multiply(own.pixels, 1 / own.unit, out=planes[0])
     for plane, other in zip(planes[1:], [*window[:middle], *window[middle + 1 :]], strict=True):
-        np.subtract(own.pixels, aligned(other, own), out=plane)
-    planes *= 1 / own.unit
+        change(own, other, plane)
     return planes.astype(np.float32, copy=False)
 
 
@@ -82,7 +83,14 @@ def _high_pass(values: Array) -> Array:
     return values
 
 
-def aligned(other: DetailFrame, own: DetailFrame) -> Array:
+def change(own: DetailFrame, other: DetailFrame, out: Array) -> Array:
+    """`own` less `other` with the camera's motion undone, in the unit of `own`. It is written to `out`."""
+    np.subtract(own.pixels, _aligned(other, own, out), out=out)
+    out *= 1 / own.unit
+    return out
+
+
+def _aligned(other: DetailFrame, own: DetailFrame, out: Array) -> Array:
     """`other` as the camera of `own` would see it. Where it shows no scene, `own` stands in for it."""
     height, width = own.pixels.shape
     move = other.to(own)[:2]
@@ -90,12 +98,22 @@ def aligned(other: DetailFrame, own: DetailFrame) -> Array:
     if np.abs(shifts).max() < _LEAST_SHIFT:
         if other.pixels.shape == own.pixels.shape and other.missing is None:
             return other.pixels
-        move = np.eye(2, 3)
-    pixels = other.pixels.astype(own.pixels.dtype, copy=False)
-    moved = cv2.warpAffine(
-        pixels, move, (width, height), own.pixels.copy(), borderMode=cv2.BORDER_TRANSPARENT
-    )
+        move, shifts = np.eye(2, 3), np.zeros_like(shifts)
+    pixels, shift = other.pixels.astype(out.dtype, copy=False), shifts.mean(axis=1)
+    out[:] = own.pixels
+    if out.dtype == np.float32 and np.abs(shifts.T - shift).max() < _SHIFT_STEP:
+        _shift(pixels, np.rint(shift / _SHIFT_STEP) * _SHIFT_STEP, out)
+    else:
+        cv2.warpAffine(pixels, move, (width, height), out, borderMode=cv2.BORDER_TRANSPARENT)
     if other.missing is not None:
-        gaps = cv2.warpAffine(other.missing.astype(np.uint8), move, (width, height))
-        np.copyto(moved, own.pixels, where=gaps > 0)
-    return moved
+        gaps = cv2.warpAffine(other.missing.view(np.uint8), move, (width, height))
+        np.copyto(out, own.pixels, where=gaps > 0)
+    return out
+
+
+def _shift(pixels: Array, shift: Array, out: Array) -> None:
+    """Lay `pixels`, moved by x, y, over `out`. This takes a tenth of the time of a warp."""
+    left, top = first = np.maximum(np.ceil(shift), 0).astype(int)
+    right, bottom = last = np.minimum(np.floor(shift) + pixels.shape[::-1], out.shape[::-1]).astype(int)
+    if left < right and top < bottom:
+        cv2.getRectSubPix(pixels, last - first, (first + last - 1) / 2 - shift, out[top:bottom, left:right])

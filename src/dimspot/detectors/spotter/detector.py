@@ -112,7 +112,9 @@ class SpotterDetector(Detector):
         # A score is at most the fourth root of its peak, so weaker peaks could not reach `min_score`.
         least = np.array(max(self.min_score**4, LEAST_PEAK), np.float32)
         parts: list[list[_Proposals]] = [[] for _ in planes]
-        for tile in tiles(planes.shape[2:], (TILE, TILE), HALO):
+        # A side that is no longer than a tile with its margins gains nothing from being cut.
+        rows, columns = (side if side <= TILE + 2 * HALO else TILE for side in planes.shape[2:])
+        for tile in tiles(planes.shape[2:], (rows, columns), HALO):
             boxes, scores, probabilities, squares, masks, *frames = self._graph(
                 padded(planes[..., *tile.padded]), least
             )
@@ -178,4 +180,4 @@ class SpotterDetector(Detector):
 def padded(planes: Array) -> Array:
     """(..., H, W) planes with zeros added below and on the right, up to multiples of `STRIDE`."""
     short = [(0, 0)] * (planes.ndim - 2) + [(0, -side % STRIDE) for side in planes.shape[-2:]]
-    return np.pad(planes, short) if np.any(short) else planes
+    return np.pad(planes, short) if short[-2][1] or short[-1][1] else planes
