@@ -39,7 +39,7 @@ def export(task: Task, origin: dict[str, Any], min_score: float) -> tuple[bytes,
         min_score: The threshold to keep if there is no validation data to choose one on.
     """
     example, settings = _run_example(task), task.settings
-    content, graph = _checked_graph(task, example)
+    content, graph = task.quickened(*_checked_graph(task, example))
     info = replace(task.stored_info(), **example.cost, origin=origin, trained_on=task.data.trained_on)
     if settings.min_score or not task.tunes_threshold:
         min_score = settings.min_score or task.least_score

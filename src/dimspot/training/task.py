@@ -139,10 +139,14 @@ class Task(LightningModule, ABC):
             outputs = self(*(torch.from_numpy(each).to(self.device) for each in inputs))
         return [output.float().cpu().numpy() for output in outputs]
 
-    def example(self) -> list[Array]:
-        """The graph's inputs for a training frame of the usual size."""
+    def quickened(self, content: bytes, graph: Any) -> tuple[bytes, Any]:
+        """The traced file and the function that runs it, in a faster form if the family has one."""
+        return content, graph
+
+    def example(self, number: int = 0) -> list[Array]:
+        """The graph's inputs for a training frame, at the usual size."""
         planes = self.inputs.of_frames(
-            self.data.train.sample(0, self.inputs.before, self.inputs.after).window
+            self.data.train.sample(number, self.inputs.before, self.inputs.after).window
         )
         image = self.inputs.finish(fit(planes, (self.side,) * 2 if self.side else self.data.frame_size))
         return [np.ascontiguousarray(pad_to_stride(image, self.stride)[None].transpose(0, 3, 1, 2))]

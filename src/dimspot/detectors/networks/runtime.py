@@ -40,7 +40,7 @@ def open_graph(
         device: "cpu" or "cuda".
         **foreign: For a mask model from elsewhere, the keywords of `describe_foreign`.
     """
-    session = _session(path, threads, device)
+    session = _session(path.read_bytes(), str(path), threads, device)
     if (text := session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)) is None:
         info = call_with(str(path), describe_foreign, foreign, session, path)
     elif foreign:
@@ -51,6 +51,15 @@ def open_graph(
     threshold = info.min_score if min_score is None else min_score
     if not isinstance(threshold, Real) or not 0 < threshold <= 1:
         raise DimspotError(f"{path} scores by probability: give a min_score above 0 and at most 1.")
+    return _graph(session, str(path)), replace(info, min_score=threshold)
+
+
+def load_graph(content: bytes, name: str, threads: int) -> Graph:
+    """The graph of an ONNX file's `content`, on the processor. Errors call the model `name`."""
+    return _graph(_session(content, name, threads, "cpu"), name)
+
+
+def _graph(session: onnxruntime.InferenceSession, name: str) -> Graph:
     names = [each.name for each in session.get_inputs()]
     switches = {
         each.name: np.array(session.get_providers()[0] == PROVIDERS["cpu"])
@@ -63,11 +72,11 @@ def open_graph(
             return session.run(None, dict(zip(names, inputs, strict=True)) | switches)
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise DimspotError(
-                f"{path} fails on an input of {inputs[0].shape}. Check its settings, such as `stride`, or "
+                f"{name} fails on an input of {inputs[0].shape}. Check its settings, such as `stride`, or "
                 f"export it again. ({error})"
             ) from error
 
-    return graph, replace(info, min_score=threshold)
+    return graph
 
 
 def as_detector(runner: Callable[..., Detector], graph: Graph, info: ModelInfo, device: Any) -> Detector:
@@ -83,7 +92,7 @@ def read_info(path: Path) -> ModelInfo:
     return open_graph(path)[1]
 
 
-def _session(path: Path, threads: int, device: str) -> onnxruntime.InferenceSession:
+def _session(content: bytes, name: str, threads: int, device: str) -> onnxruntime.InferenceSession:
     if (provider := PROVIDERS.get(str(device).lower())) is None:
         raise DimspotError(f"There is no device '{device}'. {suggest(str(device), PROVIDERS)}")
     no_gpu = DimspotError(
@@ -102,10 +111,10 @@ def _session(path: Path, threads: int, device: str) -> onnxruntime.InferenceSess
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         # From bytes, so that the file cannot name other files to be read as its weights.
-        session = onnxruntime.InferenceSession(path.read_bytes(), options, [(provider, tuning)])
+        session = onnxruntime.InferenceSession(content, options, [(provider, tuning)])
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
         raise DimspotError(
-            f"{path} is damaged or is not ONNX. Give the model.onnx that `dimspot train` wrote, or an ONNX "
+            f"{name} is damaged or is not ONNX. Give the model.onnx that `dimspot train` wrote, or an ONNX "
             f"file that holds its own weights. ({error})"
         ) from error
     if provider not in session.get_providers():  # It falls back to the processor by itself.

@@ -12,20 +12,25 @@ from dimspot.datasets.subset import Sample, Subset
 from dimspot.detections import Array, Detections
 from dimspot.detector import Prediction
 from dimspot.detectors.networks.inputs import Inputs
+from dimspot.detectors.networks.runtime import Graph, load_graph
 from dimspot.detectors.spotter.detector import SpotterDetector
 from dimspot.detectors.spotter.loss import spotter_loss
 from dimspot.detectors.spotter.network import Spotter
 from dimspot.detectors.spotter.patches import SpotterPatches
+from dimspot.detectors.spotter.quantised import with_integer_finder
 from dimspot.detectors.spotter.settings import SpotterSettings
 from dimspot.evaluation.metrics.box import BoxTally
 from dimspot.evaluation.metrics.roc import Sweep
 from dimspot.evaluation.score import LEAST_BOX_SCORE
+from dimspot.io.machine import cores
 from dimspot.training.data import TrainingData, judged, unlabelled
 from dimspot.training.patches import Patches
 from dimspot.training.task import Task
 
 USUAL_SCORE = 0.65
 """The threshold of the IoU that compares epochs. The exported model's own is chosen afterwards."""
+COMPARED_FRAMES, ROUNDING = 16, 0.02
+"""Over so many frames, integers may move a frame's best score by this much on average."""
 
 
 class _Record(NamedTuple):
@@ -67,9 +72,19 @@ class SpotterTask(Task):
     def patches(self, subset: Subset, room: int) -> Patches:
         return SpotterPatches(subset, room=room, outlines=self.outlines, **self._patch_options())
 
-    def example(self) -> list[Array]:
+    def example(self, number: int = 0) -> list[Array]:
         # No peak reaches 2, so only the strongest is looked at.
-        return [*super().example(), np.array(2, np.float32)]
+        return [*super().example(number), np.array(2, np.float32)]
+
+    def quickened(self, content: bytes, graph: Graph) -> tuple[bytes, Graph]:
+        """With the finder in integers too, if it sees neighbours and training frames keep their scores."""
+        if not self.inputs.after:
+            return content, graph
+        quick = with_integer_finder(content, self.net.finder)
+        rounded = load_graph(quick, self.settings.detector, cores())
+        numbers = np.unique(np.linspace(0, len(self.data.train) - 1, COMPARED_FRAMES, dtype=int)).tolist()
+        changes = [abs(rounded(*each)[1] - graph(*each)[1]) for each in map(self.example, numbers)]
+        return (quick, rounded) if np.mean(changes) <= ROUNDING else (content, graph)
 
     def describe(self) -> dict[str, Any]:
         own = {"neighbours": self.inputs.after, "outlines": self.outlines, "batched": True}
