@@ -1,7 +1,9 @@
-"""Print the timings as the tables of docs/speed.md: `python benchmarks/run.py [TOPIC...]`."""
+"""Print the figures behind docs/speed.md and docs/results.md: `python benchmarks/run.py [TOPIC...]`."""
 
 import importlib
+import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
@@ -10,18 +12,26 @@ from pathlib import Path
 
 from timing import Row, figure
 
-sys.path.append(str(Path(__file__).parents[1] / ".venv-peers"))  # `make bench` fills it.
-TOPICS = {
+HERE = Path(__file__).resolve().parent
+DATA = HERE.parents[1] / "shared" / "data"
+"""The public data, laid out as docs/results.md says."""
+sys.path.append(str(HERE.parent / ".venv-peers"))  # `make bench` fills it.
+TIMINGS = {
+    "mover": "Mover",
     "spotter": "Spotter",
     "filters": "Filters",
     "statistical": "Statistical detectors",
     "detect": "The `detect` command",
-    "labels": "Label readers",
-    "metrics": "Metrics",
     "extract": "`extract` on real clips",
     "stages": "Stages",
     "waiting": "Waiting for data",
 }
+"""The title of each module whose `rows()` times dimspot beside a peer."""
+SCRIPTS = {
+    "tracking": ("Events beside ByteTrack", [DATA / "aerial", "test", "."]),
+    "copies": ("Finding copies", [DATA]),
+}
+"""The title and arguments of each script that measures accuracy on the public data, in a scratch folder."""
 
 
 def measure(topic: str) -> list[Row]:
@@ -37,6 +47,17 @@ def show(title: str, rows: list[Row]) -> None:
     print(flush=True)
 
 
+def run_script(topic: str) -> None:
+    title, arguments = SCRIPTS[topic]
+    print(f"### {title}\n", flush=True)
+    if not DATA.is_dir():
+        print(f"Left out, because the public data is not in {DATA}.\n")
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        subprocess.run([sys.executable, HERE / f"{topic}.py", *arguments], cwd=scratch, check=True)
+    print(flush=True)
+
+
 def worst(rows: list[Row]) -> list[Row]:
     """Those farthest from their goals. Of the sizes of one job, which follow its first comma, only one."""
     jobs: dict[str, Row] = {}
@@ -46,14 +67,19 @@ def worst(rows: list[Row]) -> list[Row]:
 
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - TOPICS.keys():
-        sys.exit(f"There is no topic '{min(unknown)}'. Choose from: {' '.join(TOPICS)}.")
+    topics = [*TIMINGS, *SCRIPTS]
+    if unknown := set(sys.argv[1:]) - set(topics):
+        sys.exit(f"There is no topic '{min(unknown)}'. Choose from: {' '.join(topics)}.")
     every: list[Row] = []
-    for topic in sys.argv[1:] or TOPICS:
+    for topic in sys.argv[1:] or topics:
         start = time.perf_counter()
-        # A process for each, so that one topic's imports and thread settings do not reach the next.
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            show(TOPICS[topic], rows := pool.submit(measure, topic).result())
+        if topic in SCRIPTS:
+            run_script(topic)
+        else:
+            # A process for each, so that one topic's imports and thread settings do not reach the next.
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                show(TIMINGS[topic], rows := pool.submit(measure, topic).result())
+            every += rows
         print(f"{topic} took {time.perf_counter() - start:.0f} s.", file=sys.stderr)
-        every += rows
-    show("The five worst ratios", worst(every))
+    if farthest := worst(every):
+        show("The five worst ratios", farthest)
