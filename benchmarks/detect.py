@@ -71,7 +71,7 @@ def rows() -> Iterator[Row]:
         job = f"{LONG_FRAMES:,} frames of {WIDTH} x {HEIGHT}, with events"
         for name in ("top-hat", "spotter-infrared", "spotter-aerial"):
             yield versus(f"`{name}`, {job}", fresh(long, "--model", name), decoding, 0.5)
-        idle = partial(dimspot.detect_files, long, _Idle(), out, progress=False)
+        idle = partial(dimspot.detect_files, long, _Idle(), out, progress=False, fresh=True)
         yield versus(f"`detect_files` with no model, {job}", idle, decoding, 0.5)
 
         detector = dimspot.load("mpcm", threads=1)

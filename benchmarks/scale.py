@@ -49,7 +49,16 @@ def video(folder: Path, minutes: int) -> None:
     source = sorted((AERIAL / "infrared").glob("*.mp4"))[0]
     loop = ["-stream_loop", "-1", "-i", source, "-t", str(60 * minutes), "-c", "copy", folder / "long.mp4"]
     subprocess.run(["ffmpeg", "-nostdin", "-v", "error", *loop], check=True)
-    command = ["dimspot", "detect", "long.mp4", "--model", "spotter-thermal-video", "--out", "found"]
+    command = [
+        "dimspot",
+        "detect",
+        "long.mp4",
+        "--model",
+        "spotter-thermal-video",
+        "--out",
+        "found",
+        "--fresh",
+    ]
     measure(f"`detect`, {minutes} minutes of 320x256 video", *command, folder=folder)
 
 
@@ -58,7 +67,7 @@ def image(folder: Path, side: int) -> None:
     pixels[100::200, 100::200] += 900
     cv2.imwrite(str(folder / "large.tif"), cv2.GaussianBlur(pixels, (3, 3), 0))
     for model in ("spotter-infrared", "mpcm"):
-        command = ["dimspot", "detect", "large.tif", "--model", model, "--out", "found"]
+        command = ["dimspot", "detect", "large.tif", "--model", model, "--out", "found", "--fresh"]
         measure(f"`detect`, {model}, {side:,} x {side:,} pixels", *command, folder=folder)
 
 
