@@ -28,6 +28,7 @@ GROUP_TRAVEL = 0.04
 LEARNING_RATE = 0.12
 BORDER, MOVING_BORDER = 2, 8
 LEAST_TRAVEL = 0.3
+MOST_ZOOM, LEAST_GROUPS = 0.08, 3
 SETTLED = 0.25
 MOST_PASSES = 5
 """How often a scene's first frames are gone through to learn the pattern, before any is searched."""
@@ -58,7 +59,7 @@ def residues(planes: Iterable[Plane], with_drifters: bool) -> Iterator[tuple[Pla
         spread = middle([np.abs(mean - scene) for mean in means], low=0)
         spread[spread > 1e29] = 0
         times = np.array([group.time for group in near]) - own.time
-        drifters = list(find_drifters(means, times, scene, spread)) if with_drifters else []
+        drifters = find_drifters(means, times, scene, spread) if with_drifters else []
         if _camera_moves(near):
             pattern.correct(_clipped_mean(rests) * LEARNING_RATE)
         for plane in whitened(own.planes, rests, own.pose, scene, spread):
@@ -79,7 +80,7 @@ def _learn_pattern(planes: Sequence[Plane], size: int, pattern: Pattern) -> None
         means, levels = [], []
         for own, near in _windows(_group(members, pattern) for members in _batches(planes, size)):
             rests = _rests(own, _scene(_aligned(own, near)), pattern)
-            means.append(_clipped_mean(rests))
+            means.append(np.mean(rests, axis=0))
             levels.append(max(deviation(rests[0]), planes[0].least_noise))
         step = middle(means[:: len(means) // (2 * GROUPS) + 1])
         pattern.correct(sharpened(step, poses))
@@ -154,8 +155,15 @@ def _windows(groups: Iterable[Group]) -> Iterator[tuple[Group, list[Group]]]:
         held.append(replace(group, planes=[]))
         waiting.append(group)
         while len(held) == GROUPS and len(waiting) > LATER_GROUPS:
-            yield waiting.popleft(), list(held)
-    yield from ((group, list(held)) for group in waiting)
+            yield _with_alike(waiting.popleft(), held)
+    yield from (_with_alike(group, held) for group in waiting)
+
+
+def _with_alike(own: Group, near: Sequence[Group]) -> tuple[Group, list[Group]]:
+    """The filter sees a scene differently at another zoom, so groups at nearly the same are preferred."""
+    zooms = np.abs(np.log([np.linalg.det(group.pose) / np.linalg.det(own.pose) for group in near])) / 2
+    limit = max(MOST_ZOOM, np.sort(zooms)[:LEAST_GROUPS][-1])
+    return own, [group for group, zoom in zip(near, zooms, strict=True) if zoom <= limit]
 
 
 def _clipped_mean(rests: Sequence[Array]) -> Array:

@@ -8,8 +8,8 @@ from itertools import chain, tee
 
 from dimspot.arguments import number, whole
 from dimspot.detector import Detector, Prediction
-from dimspot.detectors.mover.background import EARLIER_GROUPS, GROUP, LATER_GROUPS, residues
-from dimspot.detectors.mover.frames import planes_of, seen_through_pattern, shrunk
+from dimspot.detectors.mover.background import EARLIER_GROUPS, GROUP, GROUPS, LATER_GROUPS, residues
+from dimspot.detectors.mover.frames import Waiting, planes_of, seen_through_pattern, shrunk
 from dimspot.detectors.mover.planes import Plane
 from dimspot.detectors.mover.search import Search, hop
 from dimspot.detectors.mover.sightings import Sighting, as_detections, joined
@@ -67,15 +67,15 @@ class Mover(Detector):
 
     def _stream(self, frames: Iterator[SceneFrame], threads: int) -> Iterator[Prediction]:
         for scene in scenes(frames):
-            waiting: deque[tuple[SceneFrame, int]] = deque()
+            waiting: deque[Waiting] = deque()
             found, at = self._sightings(planes_of(scene, waiting), threads), -1
             # A repeated frame may join the queue after the result of its original has come.
             for at, sightings in enumerate(found):
                 own = as_detections(sightings, self.classes[0])
-                while waiting and waiting[0][1] == at:
-                    frame, _ = waiting.popleft()
+                while waiting and waiting[0].number == at:
+                    frame = waiting.popleft()
                     if not frame.context:
-                        yield Prediction(own.clipped(frame.pixels.shape))
+                        yield Prediction(own.clipped(frame.shape))
             if at + 1 < LEAST_FRAMES:
                 self._warn_of_no_motion()
 
@@ -87,7 +87,7 @@ class Mover(Detector):
             yield from ([] for _ in chain(first, planes))
             return
         factors = [factor for factor in (1, COARSE) if side >= factor * LEAST_SIDE]
-        copies = tee(seen_through_pattern(chain(first, planes)), len(factors))
+        copies = tee(seen_through_pattern(chain(first, planes), GROUP * GROUPS), len(factors))
         law = PathLaw(first[0].values.size, self.max_speed)
         searches = [
             self._search(copy, law, factor, threads) for copy, factor in zip(copies, factors, strict=True)

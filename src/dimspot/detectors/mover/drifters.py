@@ -22,15 +22,24 @@ ISOLATION, AROUND = 0.25, 12
 """Nothing at so many pixels from the spot may be as bright as this share of it, as the edge of a cloud would be."""
 LEAST_TRAVEL, LEAST_STEADINESS = 2.5, 12
 """It must move by so many pixels, and by so many times its scatter about a straight line."""
+MOST_ALIKE = 2
+"""More that drift together are stars which the alignment has not quite followed."""
 _PATCH = square(5, 1)
 _RING = AROUND * np.exp(2j * np.pi * np.arange(32) / 32).astype(np.complex64)[:, None].view(np.float32)
 
 
-def find_drifters(means: Sequence[Array], times: Array, scene: Array, spread: Array) -> Iterator[Sighting]:
+def find_drifters(means: Sequence[Array], times: Array, scene: Array, spread: Array) -> list[Sighting]:
     """The spots of `scene` that move steadily through aligned (H, W) `means`, each at its place at time 0.
 
     `spread` is the (H, W) median distance of the means from the scene.
     """
+    found = list(_steady_spots(means, times, scene, spread))
+    velocities = np.reshape([each.velocity for each in found], (-1, 2))
+    alike = np.linalg.norm(velocities[:, None] - velocities, axis=2) < 0.5 * np.hypot(*velocities.T)
+    return [each for each, company in zip(found, alike.sum(axis=0), strict=True) if company <= MOST_ALIKE]
+
+
+def _steady_spots(means: Sequence[Array], times: Array, scene: Array, spread: Array) -> Iterator[Sighting]:
     if len(means) < LEAST_GROUPS:
         return
     known, noise = cv2.patchNaNs(scene.copy(), 0), deviation(spread) + 1e-30

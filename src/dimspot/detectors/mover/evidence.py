@@ -17,9 +17,13 @@ SPIKE = 2.5
 """Deviations above a path's median at which a value is cut, unless its neighbours in time are as high."""
 STILL_PLACES = 6
 """At so many of a path's brightest places, it is asked whether standing still would explain it."""
-STILL_IN_SCENE, STILL_ON_SENSOR = 0.8, 1.0
+STILL_IN_SCENE, STILL_ON_SENSOR = 0.8, 0.98
 """It would if it gives this share of the squared significance. The second is higher, since a camera that
 follows a target keeps it near one pixel."""
+LEAST_TRAVEL = 0.7
+"""Pixels by which a target must move on the sensor. Nothing tells one that does not from a faulty pixel."""
+FAINT, FAINT_ON_SENSOR, FAINT_TRAVEL = 7, 0.92, 1.5
+"""Below this SNR a path may be what is left of the pattern, and those two limits are stricter."""
 MOVING_PRICE = 12
 """The squared significance that a path gains over one place merely by being chosen from so many more."""
 USUAL_EXCESS = 1.12
@@ -96,23 +100,29 @@ def _without_spikes(values: Array) -> Array:
     lasting = np.pad(lasting, ((0, 0), (LEAST_FRAMES - 1,) * 2), mode="edge")
     lasting = sliding_window_view(lasting, LEAST_FRAMES, axis=1).max(axis=2)
     usual = np.sort(values)[:, (values.shape[1] - 2) // 2, None]
-    return np.minimum(values, np.maximum(2 * lasting, usual + SPIKE))
+    return np.clip(values, -SPIKE, np.maximum(2 * lasting, usual + SPIKE))
 
 
 def _stands_still(window: Window, found: Evidence) -> Array:
+    """(K,) whether one place in the scene, or one on the sensor, explains each path."""
     count, frames = found.values.shape
+    pixels = window.on_sensor(found.paths, found.start)
     brightest = np.argsort(-found.values)[:, :STILL_PLACES, None]
     in_scene, on_sensor = (
         np.take_along_axis(paths, brightest, axis=1).reshape(-1, 1, 2).repeat(frames, axis=1)
-        for paths in (found.paths, window.on_sensor(found.paths, found.start).round())
+        for paths in (found.paths, pixels)
     )
     places = np.vstack([in_scene, window.in_scene(on_sensor, found.start)])
     values = window.along(places, found.start).T.reshape(2, count, brightest.shape[1], frames)
-    values = np.minimum(
-        values * (found.signs[:, None] * found.held)[:, None], 1.5 * found.values.max(axis=1)[:, None, None]
-    )
-    still = _spans(values)[0].max(axis=(2, 3)) ** 2 + MOVING_PRICE
-    return (still > np.outer([STILL_IN_SCENE, STILL_ON_SENSOR], found.significance**2)).any(axis=0)
+    values = values * (found.signs[:, None] * found.held)[:, None]
+    # A cosmic ray on the path is no reason to think that it stands still.
+    values = np.minimum(values, 1.5 * found.values.max(axis=1)[:, None, None])
+    shares = (_spans(values)[0].max(axis=(2, 3)) ** 2 + MOVING_PRICE) / found.significance**2
+    shown = np.where(found.held[..., None], pixels, np.nan)
+    travel = np.hypot(*(np.nanmax(shown, axis=1) - np.nanmin(shown, axis=1)).T)
+    faint = found.values.sum(axis=1) < FAINT * found.held.sum(axis=1)
+    pattern = faint & ((shares[1] > FAINT_ON_SENSOR) | (travel < FAINT_TRAVEL))
+    return (shares[0] > STILL_IN_SCENE) | (shares[1] > STILL_ON_SENSOR) | (travel < LEAST_TRAVEL) | pattern
 
 
 def _owed_to_a_line(window: Window, found: Evidence) -> Array:

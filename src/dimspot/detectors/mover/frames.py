@@ -1,78 +1,137 @@
 """From the frames of a scene to the planes that are searched."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, tee
+from typing import NamedTuple, TypeVar
 
 import cv2
 import numpy as np
 
-from dimspot.detectors.mover.planes import Plane, deviation, middle
+from dimspot.detections import Array
+from dimspot.detectors.mover.planes import WHITE_GAIN, Plane, deviation, middle, sample
 from dimspot.pixels import fit, grey
 from dimspot.pixels.motion import Camera
 from dimspot.pixels.stream import SceneFrame
+
+T = TypeVar("T")
 
 ROUNDING_NOISE = 0.25
 """The least noise of whole grey levels after the filter. Compression leaves steps of one level in a flat sky."""
 MOST_REPEATS = 4
 """A frame that comes again shows nothing new, and is not added twice. A frozen stream must still move on."""
 FIRST_FRAMES = 16
-"""Those by which the usual frame interval and the sensor's pattern are first judged."""
+"""Those by which the usual frame interval is judged."""
 LONGEST_GAP = 8
 """In usual intervals. No path is followed across a longer pause, which is shortened to this."""
+SPIKE, SPIKE_OVER_SLOPE = 15, 3
+"""A pixel may pass its neighbours by so many times the grain, or by so many times their own range."""
+_AROUND = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
+LEAST_PATTERN_FRAMES = 5
 PATTERN_OVER_NOISE = 2.0
 """A pattern that is so much stronger than the noise can hide the scene from the camera's tracker."""
 
 
-def planes_of(frames: Iterable[SceneFrame], waiting: deque[tuple[SceneFrame, int]]) -> Iterator[Plane]:
-    """The distinct frames of one scene. Each frame is also put in `waiting`, with the number of its plane."""
-    frames = iter(frames)
-    first = list(islice(frames, FIRST_FRAMES))
-    times = np.array([frame.time for frame in first], np.float64)
-    steps = np.diff(times)[np.diff(times) > 0]
-    interval = float(np.median(steps)) if len(steps) else None
-    shape, offset = first[0].pixels.shape[:2], np.median(grey(first[0].pixels)[::8, ::8])
+class Waiting(NamedTuple):
+    """A frame whose result is still to come."""
+
+    number: int
+    """Of its plane."""
+    shape: tuple[int, ...]
+    context: bool
+
+
+def planes_of(frames: Iterable[SceneFrame], waiting: deque[Waiting]) -> Iterator[Plane]:
+    """The distinct frames of one scene. Each frame, repeated or not, is also noted in `waiting`."""
+    first, frames = peeked(frames, FIRST_FRAMES)
+    levels, interval = _Levels.of(first), _usual_interval(first)
+    del first
     last, number, repeats, time = None, -1, 0, 0.0
-    for frame in chain(first, frames):
+    for frame in frames:
         step = 1.0
         if last and interval and frame.time is not None and last.time is not None and frame.time > last.time:
             step = min((frame.time - last.time) / interval, LONGEST_GAP)
         time += step
         again = last is not None and repeats < MOST_REPEATS and np.array_equal(frame.pixels, last.pixels)
         last, number, repeats = frame, number + (not again), (repeats + 1) * again
-        waiting.append((replace(frame, pixels=np.broadcast_to(0, frame.pixels.shape), missing=None), number))
+        waiting.append(Waiting(number, frame.pixels.shape, frame.context))
         if not again:
-            values = np.subtract(
-                fit(grey(frame.pixels), shape), offset, dtype=np.result_type(frame.pixels.dtype, np.float32)
-            )
-            missing = None if frame.missing is None else fit(frame.missing, shape)
-            least = 0 if frame.pixels.dtype.kind == "f" else ROUNDING_NOISE
-            yield Plane(values.astype(np.float32, copy=False), number, time, frame.pose, missing, least)
+            missing = None if frame.missing is None else fit(frame.missing, levels.shape)
+            yield Plane(levels.values(frame), number, time, frame.pose, missing, levels.least_noise)
 
 
-def seen_through_pattern(planes: Iterable[Plane]) -> Iterator[Plane]:
-    """The same planes. Where a strong pattern made the camera seem still, it is followed again without that."""
-    planes = iter(planes)
-    first = list(islice(planes, FIRST_FRAMES))
-    still = len(first) > 4 and all(np.array_equal(plane.pose, first[0].pose) for plane in first)
-    pattern = middle([plane.values for plane in first[:: len(first) // 8 + 1]]) if still else None
-    if pattern is not None:
-        grain, noise = (deviation(np.diff(each, 2)) for each in (pattern, first[1].values - first[0].values))
-        white = grain > deviation(np.diff(pattern[:, ::2], 2)) * 0.8
-        if white and grain > PATTERN_OVER_NOISE * noise:
-            yield from _followed_without(chain(first, planes), pattern)
-            return
-    yield from chain(first, planes)
+def _usual_interval(frames: Sequence[SceneFrame]) -> float | None:
+    steps = np.diff(np.array([frame.time for frame in frames], np.float64))
+    return float(np.median(steps[steps > 0])) if (steps > 0).any() else None
 
 
-def _followed_without(planes: Iterable[Plane], pattern: np.ndarray) -> Iterator[Plane]:
+@dataclass(frozen=True)
+class _Levels:
+    """How a scene's frames become float32, whatever their own depth and scale."""
+
+    shape: tuple[int, ...]
+    offset: float
+    unit: float
+    least_noise: float
+
+    @classmethod
+    def of(cls, frames: Sequence[SceneFrame]) -> "_Levels":
+        first = grey(frames[0].pixels)
+        offset, last = float(np.median(sample(first))), fit(grey(frames[-1].pixels), first.shape)
+        if first.dtype.kind != "f":
+            return cls(first.shape, offset, 1, ROUNDING_NOISE)
+        if np.mean(sample(first) == sample(last)) > 0.5:  # With no noise to go by, it is taken as 8-bit.
+            span = max(float(np.ptp(grey(frame.pixels))) for frame in frames)
+            return cls(first.shape, offset, span / 255 or 1, ROUNDING_NOISE)
+        return cls(first.shape, offset, float(np.median(np.abs(sample(first) - offset))) or 1, 0)
+
+    def values(self, frame: SceneFrame) -> Array:
+        levels = fit(grey(frame.pixels), self.shape)
+        values = np.subtract(levels, self.offset, dtype=np.result_type(levels.dtype, np.float32))
+        return _without_spikes((values / self.unit).astype(np.float32, copy=False), self.least_noise)
+
+
+def _without_spikes(values: Array, least_noise: float) -> Array:
+    """Lower each lone pixel, such as a cosmic ray, to where it is plain but the filter makes no ring of it."""
+    limit = SPIKE * max(deviation(np.diff(values[::16], 2)) / 6**0.5, least_noise / WHITE_GAIN)
+    high, low = cv2.dilate(values, _AROUND), cv2.erode(values, _AROUND)
+    reach = np.maximum(SPIKE_OVER_SLOPE * (high - low), limit)
+    return np.clip(values, low - reach, high + reach)
+
+
+def seen_through_pattern(planes: Iterable[Plane], count: int) -> Iterator[Plane]:
+    """The same planes. Where a strong pattern made the camera seem still, it is followed without that.
+
+    The first `count` planes decide, and their median on the sensor stands for the pattern.
+    """
+    first, planes = peeked(planes, count)
+    if len(first) < LEAST_PATTERN_FRAMES or not all(
+        np.array_equal(each.pose, first[0].pose) for each in first
+    ):
+        return planes
+    pattern = middle([plane.values for plane in first[:: len(first) // 9 + 1]])
+    rows, change = pattern[::8], (first[1].values - first[0].values)[::8]
+    grain, wider, noise = (deviation(np.diff(each, 2)) for each in (rows, rows[:, ::2], change))
+    # A scene differs more between pixels that are farther apart, and a pattern does not.
+    return (
+        _followed_without(planes, pattern) if grain > max(0.8 * wider, PATTERN_OVER_NOISE * noise) else planes
+    )
+
+
+def _followed_without(planes: Iterable[Plane], pattern: Array) -> Iterator[Plane]:
     camera, pose, grain = Camera(), np.eye(3), np.diff(pattern[::8], 2)
     for plane in planes:
         gain = np.vdot(np.diff(plane.values[::8], 2), grain) / np.vdot(grain, grain)
-        motion = camera.follow(np.maximum(plane.values - gain * pattern, -1e30), plane.missing)
+        motion = camera.follow(plane.values - gain * pattern, plane.missing)
         pose = pose if motion is None else motion @ pose
         yield replace(plane, pose=pose)
+
+
+def peeked(items: Iterable[T], count: int) -> tuple[list[T], Iterator[T]]:
+    """The first few of `items`, and all of them still to come."""
+    ahead, items = tee(items)
+    return list(islice(ahead, count)), items
 
 
 def shrunk(plane: Plane, factor: int) -> Plane:

@@ -13,9 +13,10 @@ CELL = 4
 """The side of the squares in which the noise is measured, before the median of 5 by 5 of them is taken."""
 RESTLESS_FROM = 1.5
 """Groups that stray from the scene by more than this multiple of their noise show trees, water or twinkling."""
-RESTLESS_WEIGHT = 2.0
+RESTLESS_WEIGHT = 1.5
 """Such clutter lasts for several frames, and so adds up faster than noise of its size."""
 CODEC_BLOCKS = 2.5
+TAIL = 2.36
 DOUBT = 0.25
 OVER_OPENING = 2
 
@@ -84,7 +85,10 @@ def _local_variance(rests: Sequence[Array]) -> Array:
     """(H, W) the variance of a group's residues around each pixel."""
     variance = _usual(sum(map(np.abs, rests)), sum((rest != 0).view(np.uint8) for rest in rests)) ** 2 + 1e-6
     squares = np.concatenate([(sample(rest) ** 2 / sample(variance))[sample(rest) != 0] for rest in rests])
-    return variance * np.float32(np.minimum(squares, 16).mean() if squares.size else 1)
+    if not squares.size:
+        return variance
+    # Thresholds lie far out in the tail, so a tail that is longer than a Gaussian's sets the scale.
+    return variance * np.float32(max(np.minimum(squares, 16).mean(), np.quantile(squares, 0.98) / TAIL**2))
 
 
 def _edge_share(rest: Array, noise: float, edges: Array) -> float:

@@ -46,6 +46,7 @@ class Pattern:
 
 
 EPS = 0.15
+FINEST = 0.25
 
 
 def sharpened(step: Array, poses: Sequence[Array]) -> Array:
@@ -61,4 +62,7 @@ def sharpened(step: Array, poses: Sequence[Array]) -> Array:
         x, y, _ = (np.array(poses) @ np.linalg.solve(poses[len(poses) // 2], place)).T
         kept = np.exp(2j * np.pi * np.outer(rows, y)) @ np.exp(2j * np.pi * np.outer(x, columns)) / len(poses)
         shown = np.maximum(shown, 1 - np.abs(kept) ** 2)
-    return np.fft.irfft2(np.fft.rfft2(step) / np.maximum(shown, EPS), step.shape).astype(np.float32)
+    # Detail finer than the filter passes comes from resampling, and would grow from pass to pass.
+    passed = np.exp(-((np.hypot(rows[:, None], columns) / FINEST) ** 4))
+    gain = 1 + (1 / np.maximum(shown, EPS) - 1) * passed
+    return np.fft.irfft2(np.fft.rfft2(step) * gain, step.shape).astype(np.float32)

@@ -68,7 +68,7 @@ class Search:
             for number in numbers
         ]
         self._tracks = [track for track in self._tracks if track.forget(numbers)]
-        return found
+        return [list(filter(None, each)) for each in found]
 
     def _advance(self, new: list[Plane]) -> list[list[Sighting]]:
         done = self._release(len(self._held) + len(new) - self._frames)

@@ -9,7 +9,10 @@ from dimspot.detections import Array, Detections
 
 PART_REACH, PART_SPEED = 4, 1.0
 """Within so many pixels of a large target, what has its velocity to so many pixels a frame is a part of it."""
+PART_CONTRAST = 1.7
+"""The same holds beside a small target that is so many times brighter."""
 WHOLE_SHARE = 0.7
+"""The share of its brightest part's SNR that a whole has."""
 GHOST_REACH = 12
 """Within so many pixels of a target, a weaker one of the other sign is its own shadow in the background."""
 
@@ -45,7 +48,9 @@ def joined(fine: Sequence[Sighting], coarse: Sequence[Sighting]) -> list[Sightin
     apart = np.linalg.norm(centres[:, None] - centres, axis=2) - np.maximum(sizes[:, None], sizes)
     alike, large = snr[:, None] * snr > 0, np.arange(len(rows)) >= len(fine)
     together = np.linalg.norm(velocities[:, None] - velocities, axis=2) < PART_SPEED
-    same = apart <= np.where(alike, together * PART_REACH * (large[:, None] | large), GHOST_REACH)
+    unequal = np.abs(np.log(np.abs(snr[:, None] / snr))) > np.log(PART_CONTRAST)
+    parts = together & (large[:, None] | large | unequal)
+    same = apart <= np.where(alike, parts * PART_REACH, GHOST_REACH)
     wholes = large & ((same & alike & ~large).sum(axis=1) > 1)
     strengths = np.where(wholes, (np.abs(snr) * same).max(axis=1) + np.abs(snr), np.abs(snr))
     # Two points that merely pass close to each other make no whole.

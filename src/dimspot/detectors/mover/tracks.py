@@ -22,6 +22,8 @@ SURE_SNR = 7.0
 """A brighter target is only expected to be this bright, so that it may fade or beat its wings."""
 RING = 0.2
 """The share of a target's SNR that the filter's ring around it, and its ghost in the scene, stay below."""
+STUCK_SCATTER, STUCK_SHARE = 0.3, 0.04
+"""In pixels, and as a share of its way through the scene: the scatter of a track that stays on one pixel."""
 _ENDS, _PATCH = square(4.5, 0.75), square(7, 1)
 
 
@@ -56,7 +58,7 @@ class Track:
             recent = max(3 * count, 3)
             step, values, bend = self._step(window, frames[-recent:], np.array(places[-recent:]), ahead)
             expected = min(self.snr, SURE_SNR)
-            gains = expected * (np.minimum(values, expected + 2) - expected / 2)
+            gains = expected * (np.clip(values, -2, expected + 2) - expected / 2)
             # Of a step that fades out, only the frames before that count.
             gain = gains.sum() / self.clutter**2 - (STEP_PRICE + bend) * len(ahead) / count
             frames += ahead
@@ -86,7 +88,7 @@ class Track:
         values = self.sign * window.along(straight[None, order], min(ahead), _ENDS, shares[order])[order, 0]
         expected = min(self.snr, SURE_SNR)
         unlikely = 2.5 * np.log1p((_ENDS**2).sum(axis=1) / (3 * TURN**2)) * 2
-        best = np.argmax(expected * np.minimum(values, 2 * self.snr + 3).sum(axis=0) - unlikely)
+        best = np.argmax(expected * np.clip(values, -2, 2 * self.snr + 3).sum(axis=0) - unlikely)
         return straight + np.outer(shares, _ENDS[best]), values[:, best], unlikely[best] / 2
 
     def add(self, window: Window, path: Array, start: int) -> None:
@@ -99,7 +101,7 @@ class Track:
         # Where one frame shows the target plainly, its middle is the mean of what stands above half of the peak.
         near = patches * (np.hypot(*_PATCH.T) <= self.size)
         weights = np.maximum(near - near.max(axis=1, keepdims=True) / 2, 0) + 1e-12
-        plain = patches[:, len(patch) // 2, None] > 2 * STEP_SIGNIFICANCE
+        plain = (near.max(axis=1, keepdims=True) > SURE_SNR) & (self.snr > STEP_SIGNIFICANCE)
         path = path + plain * (weights @ _PATCH) / weights.sum(axis=1, keepdims=True)
         for at, pixel in enumerate(window.on_sensor(path[None], start)[0], start):
             self.pixels[at + window.first] = pixel
@@ -111,7 +113,7 @@ class Track:
         part = residue[top : max(round(pixel[1]) + reach + 1, 0), left : max(round(pixel[0]) + reach + 1, 0)]
         rows, columns = np.ogrid[top : top + part.shape[0], left : left + part.shape[1]]
         inside = np.hypot(columns - pixel[0], rows - pixel[1]) <= 0.5 + self.size
-        part[inside | (np.abs(part) < RING * snr)] = 0
+        part[(inside & (self.sign * part > 0)) | (np.abs(part) < RING * snr)] = 0
 
     @property
     def _reach(self) -> int:
@@ -128,7 +130,7 @@ class Track:
         self.pixels = {number: pixel for number, pixel in self.pixels.items() if number > numbers[-1]}
         return bool(self.pixels)
 
-    def sighting(self, window: Window, number: int) -> Sighting:
+    def sighting(self, window: Window, number: int) -> Sighting | None:
         """In the window's frame of that number."""
         near = [each for each in range(max(number - 4, window.first), number + 9) if each in self.pixels]
         ends, frames = (
@@ -141,6 +143,11 @@ class Track:
             own @ np.linalg.solve(plane.pose, [*end, 1]) for plane, end in zip(planes, ends, strict=True)
         ]
         velocity = (places[1] - places[0])[:2] / (planes[1].time - planes[0].time or 1)
+        # A faulty pixel that the scene passes over moves against the scene, but not on the sensor.
+        pixels = np.array([self.pixels[each] for each in near])
+        scatter = np.median(np.hypot(*(pixels - np.median(pixels, axis=0)).T))
+        if scatter < min(STUCK_SCATTER, STUCK_SHARE * np.hypot(*(places[1] - places[0])[:2])):
+            return None
         return Sighting(
             self.pixels[number], np.full(2, self.size), velocity, self.sign * self.snr, self.score
         )
