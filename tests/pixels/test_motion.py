@@ -121,6 +121,15 @@ def test_a_lone_bright_target_on_an_empty_sky_is_not_followed(radius):
     assert is_still(filmed(scene, [pose(2 * t, t) for t in range(40)]))
 
 
+@pytest.mark.parametrize("contrast", [0, 0.5])
+def test_a_codecs_ripples_on_a_smooth_sky_are_not_followed(contrast):
+    frames = filmed(contrast * texture(sigma=9) - 930, [pose()] * 20, noise=1.5)
+    stored = (
+        cv2.imencode(".jpg", frame.astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 75])[1] for frame in frames
+    )
+    assert is_still(cv2.imdecode(each, cv2.IMREAD_GRAYSCALE) for each in stored)
+
+
 def test_a_target_that_crosses_a_scene_does_not_pull_the_motion():
     frames = filmed(texture(), MOVES["drift"])
     for t, frame in enumerate(frames):
