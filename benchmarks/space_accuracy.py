@@ -28,7 +28,8 @@ HIT_DISTANCE = 3
 def neossat(split: str, peak: float) -> Iterator[list[Shot]]:
     """The split's own tile, with new movers in each copy."""
     subset = open_subsets("neossat")[split]
-    real = sorted((frame for frame in subset.frames if not frame.planted), key=lambda frame: frame.index)
+    tile = [frame for frame in subset.dataset.frames if frame.group == subset.frames[0].group]
+    real = sorted((frame for frame in tile if not frame.planted), key=lambda frame: frame.index)
     frames = [subset.dataset.pixels(frame) for frame in real]
     noises = list(map(measure_noise, frames, [*frames[1:], frames[-2]]))
     settings = InjectSettings.model_validate({"kind": "movers", "targets": TARGETS, "peak": peak})

@@ -10,6 +10,22 @@ simulate:
   clear-test: {scene: space, clips: 20, frames: 5, catalogue: tycho2.csv.gz}
   glare-test: {scene: space, clips: 20, frames: 5, catalogue: tycho2.csv.gz, like: clear-test, glare: [0.1, 0.3]}
   stars: {scene: space, clips: 40, frames: 5, catalogue: tycho2.csv.gz, targets: 0}
+  # Stars that drift over a fixed pattern, of which neither is a target.
+  drift:
+    scene: space
+    kind: movers
+    catalogue: tycho2.csv.gz
+    clips: 80
+    frames: 5
+    width: 320
+    height: 256
+    targets: [4, 8]
+    peak: [2.5, 30]
+    pan: [0, 3]
+    shake: [0, 0.5]
+    pattern: [0, 4]
+    stuck: [0, 20]
+    blinking: [0, 20]
 
 datasets:
   infrared: {source: data/raw/infrared, train_with: {thermal: 0.08, visible: 0.1, clutter: 0.04}}
@@ -21,18 +37,19 @@ datasets:
     source: data/raw/space/neossat
     sequences: true
     tile: 256
-    train_with: {debris: 0.15, glare: 0.2, stars: 0.15}
+    train_with: {debris: 0.1, glare: 0.15, stars: 0.05, drift: 0.25}
   debris: {source: data/simulated/debris, step: 1}
   glare: {source: data/simulated/glare, step: 1}
   stars: {source: data/simulated/stars, step: 1}
+  drift: {source: data/simulated/drift, step: 1}
 
 inject:
   # The public frames hold few sharp points, which would then pass for specks of clutter.
   infrared: {kind: points, copies: 1, targets: [0, 1], sigma: [0.55, 1.2], scr: [8, 25]}
-  neossat: {kind: movers, copies: 12}
-  stars: {kind: movers, targets: [6, 12]}
+  neossat: {kind: movers, copies: 12, targets: [4, 8], peak: [2.5, 150]}
+  stars: {kind: movers, targets: [6, 12], peak: [2.5, 12]}
 
-split: {train: 8, val: 1, test: 1}
+split: {train: 8, val: 1, test: 1, least: 1}
 
 priors: {}
 
@@ -49,7 +66,17 @@ models:
     min_score: 0.84  # Validation would choose about 0.63, which doubles the false alarms in new scenes.
   spotter-aerial: {detector: spotter, dataset: visible, neighbours: 1, batch_size: 48, epochs: 3, steps: 1800, learning_rate: 0.005, cache: 4}
   spotter-thermal-video: {detector: spotter, dataset: thermal, neighbours: 1, batch_size: 32, epochs: 4, steps: 2000, learning_rate: 0.005, cache: 3}
-  spotter-space: {detector: spotter, dataset: neossat, neighbours: 2, batch_size: 24, epochs: 3, steps: 1200, cache: 3}
+  spotter-space:
+    detector: spotter
+    dataset: neossat
+    start_from: spotter-space  # Its card says how those weights were trained.
+    neighbours: 2
+    normaliser: temporal
+    batch_size: 24
+    epochs: 3
+    steps: 850
+    learning_rate: 0.002
+    cache: 3
 
 promote:
   spotter-infrared: {metric: iou, margin: 0.002, floor: 0.02}

@@ -30,6 +30,8 @@ def sample(window, **regions):
 @pytest.mark.parametrize("normaliser", ["global", "local", "temporal"])
 def test_with_missing_pixels_a_moving_camera_and_a_cut(normaliser):
     frames, inputs, seen = panning(0) + panning(1), Inputs(before=1, after=1, normaliser=normaliser), []
+    if normaliser == "temporal":  # Its unit is the noise, so these frames need some.
+        frames = list(frames + np.random.default_rng(0).normal(0, 10, np.shape(frames)).astype(np.float32))
     frames[1][40:50, 60:90] = np.nan
     frames[4][7, 7] = -9999
 

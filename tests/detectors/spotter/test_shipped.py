@@ -18,6 +18,8 @@ from dimspot.detectors.spotter.network import Spotter
 from dimspot.io import layout
 from dimspot.pipeline.params import load_params
 from dimspot.pipeline.stages import train
+from dimspot.simulate.scenes import simulate_clip
+from dimspot.simulate.settings import SceneSettings
 
 NAMES = [name for name in BUILT_IN if name.startswith("spotter")]
 
@@ -173,3 +175,17 @@ def test_cuda_runs_or_says_what_it_needs():
     else:
         with pytest.raises(dimspot.DimspotError, match="onnxruntime-gpu"):
             dimspot.load("spotter-infrared", device="cuda")
+
+
+@pytest.mark.parametrize("pattern", [1, 10])
+def test_space_finds_dim_movers_among_stars_that_drift_over_a_pattern(pattern):
+    scene = {"scene": "space", "width": 256, "height": 256, "pan": 2, "pattern": pattern}
+    settings = SceneSettings(**scene, kind="movers", targets=4, peak=6, sigma=1.5, speed=4)
+    frames, truths, _ = zip(*simulate_clip(np.random.default_rng(0), settings), strict=True)
+    found = list(dimspot.load("spotter-space").detect_sequence(frames))
+    hits = sum(
+        (np.linalg.norm(truth.centres[:, None] - own.centres, axis=2) < 2).any(axis=1).sum()
+        for truth, own in zip(truths, found, strict=True)
+    )
+    assert hits >= 0.9 * sum(map(len, truths)) > 0
+    assert sum(map(len, found)) - hits <= 2

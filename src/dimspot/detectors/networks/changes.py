@@ -15,28 +15,53 @@ from dimspot.detections import Array
 from dimspot.detectors.networks.detail import LARGEST_INPUT, DetailFrame, change
 from dimspot.pixels import fit
 from dimspot.pixels.order import median
+from dimspot.pixels.stream import scene_frames
 
 _AREA = (7, 7)
 """Two differences are weighed against each other over about the size of a star."""
 _LEAST_NOISE = 0.01
 """As a share of the local normaliser's unit. A tenth of it is rounding, as in a gap or in saturated glare."""
+_PATTERNED = 0.25
+"""Noise below this share of that unit means a pattern so strong that it can hide the camera's motion."""
+_CLEAR_CHANGE = 6
+"""In median changes, which makes four deviations."""
 
 
 def stacked(window: Sequence[DetailFrame]) -> Array:
     """(C, H, W) float32: the middle frame in its own unit, then its change from each neighbour."""
-    middle = len(window) // 2
-    own = window[middle]
+    shape = window[len(window) // 2].pixels.shape
     # Stars and targets only add light, so a pixel's lowest level is the nearest to the sensor's own.
-    pattern = reduce(np.minimum, (fit(frame.pixels, own.pixels.shape) for frame in window))
-    bare = [replace(frame, pixels=frame.pixels - fit(pattern, frame.pixels.shape)) for frame in window]
+    pattern = reduce(np.minimum, (fit(frame.pixels, shape) for frame in window))
+    bare = [frame.pixels - fit(pattern, frame.pixels.shape) for frame in window]
+    planes, noise = _planes(window, bare)
+    if noise < _PATTERNED and (followed := _followed(window, bare)):
+        again = _planes(followed, bare)
+        before, after = (np.sum(np.abs(each[1:]) > _CLEAR_CHANGE * noise) for each in (planes, again[0]))
+        if after < before / 2:
+            planes, noise = again
+    planes[1:] /= noise
+    return planes.clip(-LARGEST_INPUT, LARGEST_INPUT, out=planes).astype(np.float32, copy=False)
+
+
+def _planes(window: Sequence[DetailFrame], bare: Sequence[Array]) -> tuple[Array, float]:
+    """All planes in the middle frame's unit, and the median change. `bare` is the frames less the pattern."""
+    pairs = [(frame, replace(frame, pixels=pixels)) for frame, pixels in zip(window, bare, strict=True)]
+    own, own_bare = pairs.pop(len(pairs) // 2)
     planes, spare = np.empty((len(window), *own.pixels.shape), own.pixels.dtype), np.empty_like(own.pixels)
     np.divide(own.pixels, own.unit, out=planes[0])
-    for plane, at in zip(planes[1:], (at for at in range(len(window)) if at != middle), strict=True):
-        _blend(change(own, window[at], plane), change(bare[middle], bare[at], spare))
+    for plane, (other, other_bare) in zip(planes[1:], pairs, strict=True):
+        _blend(change(own, other, plane), change(own_bare, other_bare, spare))
     sample = np.abs(planes[1:, ::3, ::3])
-    if (changing := sample[sample > _LEAST_NOISE / 10]).size:
-        planes[1:] /= max(median(changing), _LEAST_NOISE)
-    return planes.clip(-LARGEST_INPUT, LARGEST_INPUT, out=planes).astype(np.float32, copy=False)
+    changing = sample[sample > _LEAST_NOISE / 10]
+    return planes, max(median(changing), _LEAST_NOISE) if changing.size else 1.0
+
+
+def _followed(window: Sequence[DetailFrame], bare: Sequence[Array]) -> list[DetailFrame] | None:
+    """The frames with the camera's motion as it shows without the pattern, or None if none shows."""
+    frames = list(scene_frames(bare, camera=True))
+    if frames[0].scene != frames[-1].scene or all(np.array_equal(each.pose, np.eye(3)) for each in frames):
+        return None
+    return [replace(frame, pose=each.pose) for frame, each in zip(window, frames, strict=True)]
 
 
 def _blend(whole: Array, bare: Array) -> None:
