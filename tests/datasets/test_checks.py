@@ -6,6 +6,7 @@ import pytest
 
 from dimspot.datasets.checks import validate
 from dimspot.datasets.content import Content
+from dimspot.datasets.remarks import remarks
 from dimspot.datasets.store import Blob, Dataset, Frame, write_contents, write_index
 from dimspot.errors import DimspotError
 from dimspot.io import layout
@@ -22,11 +23,11 @@ def blob(name, shape=(8, 10)):
     return Blob(name, 0, 1, shape, "uint8", name)
 
 
-def check(folder, splits=SPLITS, **changes):
+def check(folder, splits=SPLITS, known=("dot",), **changes):
     """Validate four good frames, after changing the last."""
     labels = {"labelled": True, "boxes": [[0, 0, 10, 8]], "classes": ["dot"], "mask": blob("mask")}
     frames = [Frame(f"{name}.png", name, 0, name, blob(name), **labels) for name in SPLITS]
-    write_index(folder, [*frames[:-1], replace(frames[-1], **changes)], ["dot"])
+    write_index(folder, [*frames[:-1], replace(frames[-1], **changes)], known)
     write_contents(folder, dict.fromkeys(SPLITS, Content()))
     return validate(Dataset(folder), splits)
 
@@ -52,6 +53,14 @@ def test_each_fault_fails_its_own_check_and_names_only_its_files(tmp_path, chang
     _, heading, *places = str(caught.value).splitlines()
     assert heading.startswith(f"  - expected {name}.")
     assert sorted(place.strip().partition(".png")[0] for place in places) == [*others, "d"]
+
+
+def test_a_class_that_a_split_lacks_is_remarked_on(tmp_path):
+    said = list(remarks(check(tmp_path, known=["dot", "kite", "unlabelled"], classes=["kite"])))
+    assert [sentence.partition(",")[0] for sentence in said] == [
+        "The training split has no kite",
+        "The validation split has no kite",
+    ]
 
 
 def test_an_empty_split_fails(tmp_path):

@@ -133,8 +133,9 @@ def test_an_edited_row_stands_and_a_model_is_not_scored_on_what_it_moved(raw):
     path = layout.splits("x")
     path.write_text(path.read_text().replace(f"{name},train", f"{name},val"))
     assert split() == before | {name: "val"}
-    kept, dropped = open_subsets("x")["val"].without([record, None])
-    assert ({f.group for f in kept.frames}, dropped) == ({n for n in before if before[n] == "val"}, 1)
+    kept = (val := open_subsets("x")["val"]).unseen(record, None)
+    assert {f.group for f in kept.frames} == {n for n in before if before[n] == "val"}
+    assert len(kept) == len(val) - 1
 
 
 def test_stills_of_skipped_frames_join_their_video(raw):
@@ -173,8 +174,8 @@ def test_a_fixed_camera_is_split_by_clip_but_copies_stay_together(raw, capsys):
     assert all(splits[f"{seed}.mkv"] == splits[f"copy-{seed}.mp4"] for seed in range(12))
     assert "show one scene, as from a fixed camera" in " ".join(capsys.readouterr().err.split())
     parts = open_subsets("x")
-    assert parts["val"].without([parts["train"].content()])[1] == 0
-    assert parts["val"].without([parts["val"].content()])[1] == len(parts["val"])
+    assert parts["val"].unseen(parts["train"].content()) == parts["val"]
+    assert not parts["val"].unseen(parts["val"].content())
 
 
 def test_a_fixed_camera_with_a_few_other_clips_still_reaches_every_split(raw):
@@ -194,11 +195,20 @@ def test_a_published_split_stays_is_scored_in_full_and_has_its_near_copies_count
     layout.splits("x").parent.mkdir(parents=True)
     layout.splits("x").write_text("group,split\ntrain/3.png,train\n")
     splits, parts = split(), open_subsets("x")
-    assert len(parts["test"].without([parts["train"].content()])[0]) == 2
+    assert len(parts["test"].unseen(parts["train"].content())) == 2
     assert validate(parts["test"].dataset, splits)["near_copies"] == {
         "val": {"frames": 0, "example": None},
         "test": {"frames": 1, "example": ["test/again.png", "train/3.png"]},
     }
+
+
+def test_one_near_copy_does_not_make_its_whole_group_count_as_such(raw):
+    films(raw, 4)
+    film(raw / "copy.mp4", flight(0), lossless=False)
+    (raw / "clips.csv").write_text("clip,group,split\n0,a,train\n1,b,val\n2,c,test\n3,c,test\ncopy,c,test")
+    splits = split(step=1)
+    copies = validate(Dataset(layout.dataset("x")), splits)["near_copies"]["test"]
+    assert copies == {"frames": 4, "example": ["copy.mp4", "0.mkv"]}
 
 
 def test_a_splits_file_from_before_the_history_keeps_its_rows_though_they_leak(raw):
@@ -220,7 +230,7 @@ def test_a_record_from_another_project_drops_copies_and_nothing_else(raw):
     for seed in range(6):
         film(raw / f"{seed}.mp4", flipped(flight(seed)), lossless=False)
     split("ours")
-    kept = {f.group[0] for part in open_subsets("ours").values() for f in part.without([record])[0].frames}
+    kept = {f.group[0] for part in open_subsets("ours").values() for f in part.unseen(record).frames}
     assert kept == {name[0] for name in theirs if theirs[name] != "train"}
 
 
@@ -231,7 +241,7 @@ def test_frames_that_are_cut_into_other_tiles_are_still_known(raw):
         write_image(raw / "masks" / f"{seed}.png", (np.indices(pixels.shape) % 32 == 5).all(axis=0))
     split("small", tile=32)
     small = open_subsets("small")
-    assert small["val"].without([small["train"].content()])[1] == 0
+    assert small["val"].unseen(small["train"].content()) == small["val"]
     for tile in (64, None):
         split(f"tile-{tile}", tile=tile)
-        assert not open_subsets(f"tile-{tile}")["val"].without([small["train"].content()])[0]
+        assert not open_subsets(f"tile-{tile}")["val"].unseen(small["train"].content())

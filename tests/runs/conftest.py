@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import shutil
 import sys
+from itertools import cycle, islice
 from pathlib import Path
 
 import cv2
@@ -38,8 +39,8 @@ class Project:
         image[24, 16::16] += np.arange(SPOTS, 0, -1, np.uint16) * 40
         return image
 
-    def write_data(self, labelled=SPOTS, clips=None, name="spot"):
-        """`clips` gives each validation clip's number of targets, which are its brightest spots."""
+    def write_data(self, labelled=SPOTS, clips=None, names=("spot",)):
+        """`clips` gives each validation clip's number of targets: its brightest spots, of `names` in turn."""
         folder = layout.dataset("spots")
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
@@ -49,9 +50,9 @@ class Project:
             for clip in splits:
                 count = (clips or {}).get(clip, labelled)
                 boxes = [[16 * (at + 1), 24, 1, 1] for at in range(count)]
-                labels = {"labelled": True, "boxes": boxes, "classes": [name] * count}
+                labels = {"labelled": True, "boxes": boxes, "classes": list(islice(cycle(names), count))}
                 frames.append(Frame(f"{clip}.png", clip, 0, clip, shard.put(self.image(clip)), **labels))
-        write_index(folder, frames, [name])
+        write_index(folder, frames, names)
         write_text(layout.splits("spots"), "group,split\n" + "".join(f"{c},{s}\n" for c, s in splits.items()))
 
     @staticmethod

@@ -48,6 +48,36 @@ def test_models_whose_rules_differ_are_ranked_by_f1(project):
     assert (best.model, best.metric, best.value) == ("careful", "target_f1", pytest.approx(6 / 7, abs=1e-4))
 
 
+ALL_BIRDS = """
+import dimspot
+from dimspot.detector import Prediction
+
+class AllBirds(dimspot.Detector):
+    classes, min_score = ("bird", "drone"), 8
+
+    def _predict(self, window, missing):
+        found = dimspot.load("top-hat", min_score=8).detect(window[0])
+        return Prediction(dimspot.Detections.from_boxes(found.boxes, "bird", found.scores))
+"""
+
+
+def test_a_filter_is_not_ranked_first_for_never_naming_a_class(project):
+    """One model finds all ten targets and names half of them wrongly. The filter finds seven."""
+    project.write_data(names=("bird", "drone"))
+    Path("all_birds.py").write_text(ALL_BIRDS)
+    project.train(10, "namer", entry={"detector": "all_birds:AllBirds"})
+    info = ModelInfo("all_birds:AllBirds", "built-in", ["bird", "drone"], 8)
+    write_text(layout.model_file("namer"), info.to_json())
+    project.promote(7, classes=["target"])
+    best = read_best()["spots"]
+    assert (best.model, best.value, best.runner_up_value) == ("namer", 1, 0.7)
+    assert "Classes are not compared" in best.reason
+    assert project.decision("namer")["value"] == 0.5
+    assert project.evaluate().notes == [
+        "hat is scored without classes, so its hits need not name the right one."
+    ]
+
+
 def test_validation_is_scored_once(project, capsys):
     project.train(5)
     assert project.evaluate().seeds[0].validation["target_recall"] == 0.5

@@ -42,7 +42,8 @@ def validate(dataset: Dataset, splits: Mapping[str, str], borrowed: Sequence[Sub
         borrowed: The training frames of the data sets under `train_with`.
 
     Returns:
-        The checks that passed, the size of each split, and the near-copies among the scored frames.
+        The checks that passed, the size of each split, the classes that it lacks, and the near-copies among
+        the scored frames.
 
     Raises:
         DimspotError: It names every file at fault.
@@ -68,16 +69,25 @@ def validate(dataset: Dataset, splits: Mapping[str, str], borrowed: Sequence[Sub
     raise_together(f"{dataset.folder} fails validation", problems)
     passed = [check.name for _, checks in suites.values() for check in checks]
     copies = {split: _near_copies(parts[split], parts["train"]) for split in ("val", "test")}
-    return {"format": 1, "dataset": dataset.hash, "passed": passed, "splits": sizes, "near_copies": copies}
+    present = {split: {name for f in part.frames for name in f.classes} for split, part in parts.items()}
+    absent = {split: sorted(set().union(*present.values()) - names) for split, names in present.items()}
+    findings = {"splits": sizes, "absent_classes": absent, "near_copies": copies}
+    return {"format": 1, "dataset": dataset.hash, "passed": passed, **findings}
 
 
 def _near_copies(scored: Subset, train: Subset) -> dict[str, Any]:
-    """How many scored frames lie in groups that look like a training group, and the closest two files."""
-    own, trained = list(scored.groups().values()), list(train.groups().values())
-    pairs = alike([group.content for group in own], [group.content for group in trained])
-    names = {own[at].frames[0].group for at in np.unique(pairs[:, 0])}
-    example = [own[pairs[0, 0]].frames[0].source, trained[pairs[0, 1]].frames[0].source] if names else None
-    return {"frames": sum(frame.group in names for frame in scored.frames), "example": example}
+    """How many scored frames lie in clips that look like a training clip, and the closest two files."""
+    own, trained = (
+        list({frame.clip: frame for group in part.groups().values() for frame in group.frames}.values())
+        for part in (scored, train)
+    )
+    pairs = alike(*([scored.dataset.contents[frame.clip] for frame in side] for side in (own, trained)))
+    copies = [own[at] for at in np.unique(pairs[:, 0])]
+    clips, groups = {frame.clip for frame in copies}, {frame.group for frame in copies}
+    # A planted frame has a clip of its own, in the group of its background.
+    count = sum(frame.group in groups if frame.planted else frame.clip in clips for frame in scored.frames)
+    example = [own[pairs[0, 0]].source, trained[pairs[0, 1]].source] if copies else None
+    return {"frames": count, "example": example}
 
 
 def _run(source: Any, name: str, rows: list[dict[str, Any]], checks: list[Check]) -> Iterator[str]:

@@ -9,6 +9,8 @@ from dimspot.datasets.store import Frame
 
 SPLITS = ("train", "val", "test")
 SCORED = ("test", "val")
+TITLES = {"train": "training", "val": "validation", "test": "test"}
+"""What a sentence calls each split."""
 UNUSED = "unused"
 """For a group that is neither trained on nor scored."""
 

@@ -3,7 +3,7 @@
 import hashlib
 import statistics
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -105,22 +105,22 @@ class Subset:
         """A compact JSON record of what these frames show, for `ModelInfo.trained_on`."""
         return Content.join(group.sample for group in self.groups().values()).record()
 
-    def without(self, records: Iterable[Record | None]) -> tuple["Subset", int]:
-        """The part that no model with one of these records was trained on, and how many frames went.
+    def unseen(self, *records: Record | None) -> "Subset":
+        """The part that no model with one of these records was trained on. It is empty if no target is left.
 
         A group goes as a whole if it holds a recorded frame or a near-copy of one. Near-copies that the
         data set's own split put on both sides stay, so that a published test split is scored in full.
 
         Args:
-            records: From `content`. None stands for a model that has no record.
+            *records: From `content`. None stands for a model that has no record.
         """
         seen = Content.from_record(join_records(records))
         if seen == Content():
-            return self, 0
+            return self
         own = {name: group.content for name, group in self.groups().items()}
         gone = seen_in(own, seen, Content.join(group.content for group in self._groups(self.apart).values()))
         kept = [frame for frame in self.frames if frame.group not in gone]
-        return replace(self, frames=kept), len(self) - len(kept)
+        return replace(self, frames=kept if not gone or any(frame.boxes for frame in kept) else [])
 
     def _groups(self, names: Collection[str]) -> dict[str, Group]:
         return collect_groups((f for f in self.dataset.frames if f.group in names), self.dataset.contents)

@@ -10,6 +10,7 @@ from typing import Self
 
 from dimspot.datasets.content import Record
 from dimspot.datasets.subset import Subset
+from dimspot.detections import DEFAULT_CLASS
 from dimspot.detector import Detector
 from dimspot.detectors.catalog import RUNNERS, SHIPPED, code_of, files_of, load
 from dimspot.detectors.networks.runtime import read_info
@@ -26,7 +27,10 @@ from dimspot.runs.location import project_root
 from dimspot.runs.rules import Standing
 from dimspot.training.settings import ModelSettings
 
-NOTHING_LEFT = "It trained on every frame of the validation split, so nothing is left to judge it by."
+NOTHING_LEFT = (
+    "It trained on the validation split's targets, so nothing is left to judge it by. Give that split "
+    "footage that neither it nor its starting model has seen."
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,11 @@ class Candidate:
         renamed = {fold(old): fold(new) for old, new in self.settings.rename.items()}
         own = () if self.settings.ignore_classes else map(fold, self.info.classes)
         return frozenset(renamed.get(name, name) for name in own)
+
+    @property
+    def names_classes(self) -> bool:
+        """Whether its hits must name the right class, where the labels have several."""
+        return self.info.task != "masks" and not self.classes <= {DEFAULT_CLASS}
 
     def rival(self, title: str, file: Path) -> "Candidate":
         """Another model file under the same entry, less the renaming of classes that it does not have."""
@@ -114,8 +123,7 @@ def candidates(name: str, settings: ModelSettings, stage: str) -> dict[int, Cand
 
 def unseen(subset: Subset, *models: Candidate) -> Subset:
     """The part of `subset` that none of `models` trained on. It is empty if no target is left."""
-    kept, dropped = subset.without(model.trained_on for model in models)
-    return kept if not dropped or any(frame.boxes for frame in kept.frames) else replace(kept, frames=[])
+    return subset.unseen(*(model.trained_on for model in models))
 
 
 def defined(metrics: Mapping[str, float | None]) -> dict[str, float]:

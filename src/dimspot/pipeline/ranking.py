@@ -28,7 +28,13 @@ def best_model(
     names = sorted(models, key=lambda name: -len(unseen(val, models[name])))
     while names and not len(common := unseen(val, *(models[name] for name in names))):
         names.pop()
-    standings = {name: model.standing(common) for name, model in models.items() if name in names}
+    rivals = {name: model for name, model in models.items() if name in names}
+    # A filter is never wrong about a class, which would put it ahead of a better model that sometimes is.
+    mixed = len(val.dataset.classes) > 1 and len({model.names_classes for model in rivals.values()}) > 1
+    standings = {
+        name: (model.class_blind() if mixed and model.names_classes else model).standing(common)
+        for name, model in rivals.items()
+    }
     metric = next(iter(metrics)) if len(set(metrics)) == 1 else DEFAULT_METRIC
     if not all(metric in each.metrics for each in standings.values()):
         metric = DEFAULT_METRIC
@@ -51,6 +57,8 @@ def best_model(
             reason = (
                 f"{best} and {runner_up} are the best models of {dataset} on validation: each one's {own}."
             )
+    if mixed:
+        reason += " Classes are not compared, since not all of them name one."
     if len(common) < len(val):
         reason += f" That is on the {len(common)} of {len(val)} frames that none of them trained on."
     if barred := [name for name in models if name not in names]:

@@ -29,7 +29,7 @@ class Results:
     """The seed that is best on validation. The curves, the crops and reports/metrics are this one's."""
     seeds: dict[int, SeedScores]
     notes: list[str]
-    """Sentences that say which frames were left out, and why."""
+    """Sentences that say which frames were left out, and whether classes were."""
 
 
 def write_results(folder: Path, results: Results) -> None:

@@ -114,9 +114,9 @@ def judge(
     if reason := unfit(metric, challenger):
         return False, reason
     value = challenger.metrics[metric]
-    own = f"Its {metric} of {value:g}"
     if rule.floor is not None and _signed(metric, value - rule.floor) < 0:
-        return False, f"{own} is worse than the floor of {rule.floor:g}."
+        return False, f"Its {metric} of {value:g} is worse than the floor of {rule.floor:g}."
+    own = f"Its {metric} of {value:.3g}"
     if champion is None:
         return True, f"{own} stands alone: there was no champion."
     number, standing = champion

@@ -80,20 +80,20 @@ class TrainingData:
                 )
         subsets = [self.train, *(subset for subset, _ in self.companions)]
         record = join_records([earlier, *(subset.content() for subset in subsets)])
-        return replace(self, val=None if self.val is None else unseen(self.val, record), trained_on=record)
+        return replace(self, val=self.val and frames_to_choose_on(self.val, record), trained_on=record)
 
 
-def unseen(val: Subset, trained_on: Record | None) -> Subset | None:
-    """The validation frames that a model was not trained on, or None if that leaves no target."""
-    kept, dropped = val.without([trained_on])
-    if not dropped:
+def frames_to_choose_on(val: Subset, trained_on: Record | None) -> Subset | None:
+    """`val.unseen(trained_on)`, with a message if frames are left out, and None if all are."""
+    if len(kept := val.unseen(trained_on)) == len(val):
         return val
-    usable = any(frame.boxes for frame in kept.frames)
     console.print(
-        f"The model's training data covers {dropped:,} of the {len(val):,} validation frames, "
-        + ("so those are left out." if usable else "so nothing is chosen on validation data.")
+        f"The model's training data covers {len(val) - len(kept):,} of the {len(val):,} validation frames, "
+        "so those are left out."
+        if kept
+        else "The model's training data covers every validation target, so nothing is chosen on them."
     )
-    return kept if usable else None
+    return kept or None
 
 
 @dataclass(frozen=True)

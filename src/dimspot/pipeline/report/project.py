@@ -1,8 +1,8 @@
 """The report's sections, from the files that a project's stages left."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
+from dimspot.datasets.remarks import remarks
 from dimspot.detectors.networks.runtime import read_info
 from dimspot.errors import DimspotError
 from dimspot.evaluation.names import OF_THE_MODEL
@@ -17,13 +17,14 @@ def read_section(dataset: str, models: Sequence[str]) -> Section:
     """The section of `dataset`, which shows the plot of its prior boxes if a model uses them."""
     shown = [_model(name) for name in models]
     best, priors = read_best().get(dataset), layout.priors(dataset) / "priors.png"
+    validated = layout.validated(dataset)
     with_priors = any("priors" in read_info(layout.model_file(name)).settings for name in models)
     summary = f"No model of {dataset} has been chosen, since none was seen to find a target on validation."
     return Section(
         dataset,
         best.reason if best and best.model in models else summary,
         shown,
-        list(_near_copies(layout.validated(dataset))),
+        list(remarks(read_json(validated))) if validated.is_file() else [],
         {"Prior boxes": priors} if with_priors and priors.is_file() else {},
         best.model if best else None,
     )
@@ -51,17 +52,3 @@ def _model(name: str) -> Model:
         notes,
         layout.history(name),
     )
-
-
-def _near_copies(validated: Path) -> Iterator[str]:
-    checked = read_json(validated) if validated.is_file() else {}
-    for split, copies in checked.get("near_copies", {}).items():
-        if copies["frames"]:
-            example = (
-                " For example, {} looks like {}.".format(*copies["example"]) if copies["example"] else ""
-            )
-            yield (
-                f"{copies['frames']:,} of the {checked['splits'][split]['frames']:,} "
-                f"{'validation' if split == 'val' else split} frames are near-copies of training frames, "
-                f"so a trained model's scores hold only for scenes that it has seen.{example}"
-            )

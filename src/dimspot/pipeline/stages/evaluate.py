@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from dimspot.datasets.groups import TITLES
 from dimspot.datasets.subset import Subset, open_subsets
 from dimspot.errors import DimspotError
 from dimspot.io import layout
@@ -15,7 +16,7 @@ from dimspot.pipeline.results import Results, SeedScores, write_results
 from dimspot.runs.rules import rank
 from dimspot.runs.tracking import model_run
 
-_SPLITS = {"val": "validation", "test": "test"}
+_SPLITS = {split: TITLES[split] for split in ("val", "test")}
 _NO_FRAMES: dict[str, float] = {"frames": 0, "targets": 0}
 
 
@@ -30,12 +31,14 @@ def run(params: Params, name: str) -> None:
                 "Add labelled clips, or plant targets with `inject:`."
             )
     fresh = {split: unseen(whole[split], *seeds.values()) for split in _SPLITS}
-    notes = list(_left_out(name, whole, fresh))
+    first, notes = next(iter(seeds.values())), list(_left_out(name, whole, fresh))
+    if len(whole["test"].dataset.classes) > 1 and not first.names_classes:
+        notes.append(f"{name} is scored without classes, so its hits need not name the right one.")
     for note in notes:
         console.print(note)
 
     standings = {seed: model.standing(fresh["val"]) for seed, model in seeds.items()}
-    metric = params.rule(name).metric_for(next(iter(seeds.values())).info.task)
+    metric = params.rule(name).metric_for(first.info.task)
     chosen = rank(metric, standings)[0]
     with atomic(layout.evaluation(name)) as folder:
         scores = {

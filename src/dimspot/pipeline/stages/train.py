@@ -23,7 +23,7 @@ from dimspot.io.model_info import UNTRAINED, ModelInfo
 from dimspot.pipeline.fingerprints import fingerprint
 from dimspot.pipeline.params import Params
 from dimspot.runs.tracking import start_run
-from dimspot.training.data import TrainingData, unseen
+from dimspot.training.data import TrainingData, frames_to_choose_on
 from dimspot.training.settings import ModelSettings, NetworkSettings
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def _tune_threshold(name: str, settings: ModelSettings, val: Subset, origin: dic
         info = _describe(settings, keywords)
         if len(val.dataset.classes) == len(detector.classes) == 1 and not settings.rename:
             detector.classes = val.dataset.classes
-        if not fixed and (held_out := unseen(val, info.trained_on)) is not None:
+        if not fixed and (held_out := frames_to_choose_on(val, info.trained_on)) is not None:
             detector.min_score = choose_threshold(
                 detector, held_out, rename=settings.rename, ignore_classes=settings.ignore_classes
             )

@@ -1,6 +1,7 @@
 """Check a data set and its split, and stop the pipeline at any fault."""
 
 from dimspot.datasets.checks import validate
+from dimspot.datasets.remarks import remarks
 from dimspot.datasets.split import read_splits
 from dimspot.datasets.store import Dataset
 from dimspot.datasets.subset import open_subsets
@@ -16,13 +17,8 @@ def run(params: Params, name: str) -> None:
     borrowed = {other: open_subsets(other)["train"] for other in shares}
     dataset, splits = Dataset(layout.dataset(name)), read_splits(layout.splits(name))
     result = validate(dataset, splits, [*borrowed.values()])
-    for split, copies in result["near_copies"].items():
-        if copies["frames"]:
-            scored, trained = copies["example"]
-            console.print(
-                f"{name}: {copies['frames']:,} of {result['splits'][split]['frames']:,} {split} frames show "
-                f"a scene that is in train too, as {scored} and {trained} do."
-            )
+    for sentence in remarks(result):
+        console.print(f"{name}: {sentence}")
     # `train` depends on this file, and so on the frames that it borrows and on their neighbours.
     hashes = {other: [shares[other], train.hash, train.dataset.hash] for other, train in borrowed.items()}
     write_json(layout.validated(name), result | {"train_with": hashes})

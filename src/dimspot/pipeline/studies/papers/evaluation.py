@@ -37,16 +37,14 @@ def evaluate(study: Study, name: str) -> None:
     info = read_info(file)
     # The study's own splits keep a network that it trains from scratch off its tests.
     from_scratch = isinstance(settings, NetworkSettings) and not settings.start_from
-    seen = [] if from_scratch else [info.trained_on]
+    seen = None if from_scratch else info.trained_on
     with model_run(name, file, info, "evaluate") as run:
         with atomic(layout.evaluation(name)) as folder:
             folder.mkdir()
             for test in (test for test, models in study.tests.items() if name in models):
                 (folder / test).mkdir()
-                detector, frames = (
-                    load(file, code=[settings.detector]),
-                    _test_frames(study, test).without(seen)[0],
-                )
+                detector = load(file, code=[settings.detector])
+                frames = _test_frames(study, test).unseen(seen)
                 classes = classes_of(detector, frames, settings.rename, settings.ignore_classes).names
                 draws = _score(study, detector, classes, frames, folder / test)
                 run.log_metrics({f"test_{key} - {test}": column[0] for key, column in draws.items()})
