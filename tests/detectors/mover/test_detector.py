@@ -100,16 +100,20 @@ def test_max_speed_bounds_the_search(rng):
     assert_found(frames, path, max_speed=8)
 
 
-def test_a_short_streak_is_one_target_and_a_trail_needs_one_frame(rng):
+def test_a_short_streak_is_one_target(rng):
     frames, path = noise(rng, 20), line(20, (25, 25), (3.5, 1))
     for share in np.linspace(-2.5, 2.5, 40):
         frames = with_spots(frames, path + share * np.array([3.5, 1]), 1.5)
+    assert_found(frames, path)
+
+
+def test_a_trail_needs_only_one_frame(rng):
+    frames = noise(rng, 12)
     for x in np.arange(10, 120, 0.5):
         add_spot(frames[7], x, 90 - x / 5, 1.5)
-    hits, false = matches(detect(frames), path)
-    assert hits.mean() >= 0.9
-    assert [at for at, each in enumerate(false) for _ in range(len(each))] == [7]
-    assert false[7].boxes[0] == pytest.approx([10, 65, 110, 25], abs=6)
+    found = detect(frames)
+    assert [len(each) for each in found] == [0] * 7 + [1] + [0] * 4
+    assert found[7].boxes[0] == pytest.approx([10, 65, 110, 25], abs=6)
 
 
 CAMERAS = {

@@ -4,25 +4,28 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, tee
+from itertools import tee
 
 from dimspot.arguments import number, whole
 from dimspot.detector import Detector, Prediction
-from dimspot.detectors.mover.background import EARLIER_GROUPS, GROUP, GROUPS, LATER_GROUPS, residues
+from dimspot.detectors.mover.background import residues
 from dimspot.detectors.mover.frames import Waiting, planes_of, seen_through_pattern, shrunk
-from dimspot.detectors.mover.planes import Plane
+from dimspot.detectors.mover.groups import EARLIER_GROUPS, GROUP, GROUPS, LATER_GROUPS
+from dimspot.detectors.mover.planes import Plane, peeked
 from dimspot.detectors.mover.search import Search, hop
 from dimspot.detectors.mover.sightings import Sighting, as_detections, joined
+from dimspot.detectors.mover.spikes import despiked
 from dimspot.detectors.mover.streaks import Streak, find_streaks, with_streaks
 from dimspot.errors import DimspotError
 from dimspot.pixels.stream import SceneFrame, scenes
+from dimspot.theory.integration import MOST_FRAMES
 from dimspot.theory.paths import FALSE_ALARMS, FRAMES, LEAST_FRAMES, MAX_SPEED, PathLaw
 
 COARSE = 3
 """A second search, on frames shrunk by this factor, finds targets of 5 to 15 pixels."""
 COARSE_PRICE = 2.0
 """Added to the score that it needs. Real scenes have most of their clutter at that size."""
-LEAST_SIDE = 16
+LEAST_SIDE = 20
 """Of a frame that can be searched."""
 LONGEST_PATH = 400
 """Pixels that the fastest path may cover between two searches. The time grows with the square of it."""
@@ -53,7 +56,7 @@ class Mover(Detector):
         min_score: float | None = None,
         threads: int = 1,
     ) -> None:
-        self.frames = whole("frames", frames, LEAST_FRAMES, 256)
+        self.frames = whole("frames", frames, LEAST_FRAMES, MOST_FRAMES)
         self.max_speed = number("max_speed", max_speed, 0.1, 100)
         if self.max_speed * hop(self.frames) > LONGEST_PATH:
             raise DimspotError(
@@ -81,13 +84,13 @@ class Mover(Detector):
 
     def _sightings(self, planes: Iterator[Plane], threads: int) -> Iterator[list[Sighting]]:
         """The targets of each plane of one scene."""
-        first = [plane for _, plane in zip(range(LEAST_FRAMES), planes, strict=False)]
+        first, planes = peeked(planes, LEAST_FRAMES)
         side = min(first[0].values.shape)
         if len(first) < LEAST_FRAMES or side < LEAST_SIDE:
-            yield from ([] for _ in chain(first, planes))
+            yield from ([] for _ in planes)
             return
         factors = [factor for factor in (1, COARSE) if side >= factor * LEAST_SIDE]
-        copies = tee(seen_through_pattern(chain(first, planes), GROUP * GROUPS), len(factors))
+        copies = tee(seen_through_pattern(despiked(planes), GROUP * GROUPS), len(factors))
         law = PathLaw(first[0].values.size, self.max_speed)
         searches = [
             self._search(copy, law, factor, threads) for copy, factor in zip(copies, factors, strict=True)

@@ -15,9 +15,11 @@ from dimspot.detectors.mover.sightings import Sighting
 from dimspot.detectors.mover.window import square
 
 LEAST_GROUPS = 5
+"""Fewer places may lie on a line by chance."""
 PROMINENCE = 20
 """How many times the scene's usual contrast a spot must have, so that parallax in a landscape is not taken for it."""
 MOST_SPOTS = 50
+"""The brightest that are looked at. It bounds the time that a crowded field can cost."""
 ISOLATION, AROUND = 0.25, 12
 """Nothing at so many pixels from the spot may be as bright as this share of it, as the edge of a cloud would be."""
 LEAST_TRAVEL, LEAST_STEADINESS = 2.5, 12
@@ -28,21 +30,25 @@ _PATCH = square(5, 1)
 _RING = AROUND * np.exp(2j * np.pi * np.arange(32) / 32).astype(np.complex64)[:, None].view(np.float32)
 
 
-def find_drifters(means: Sequence[Array], times: Array, scene: Array, spread: Array) -> list[Sighting]:
+def find_drifters(
+    means: Sequence[Array], times: Array, scene: Array, spread: Array, least_noise: float
+) -> list[Sighting]:
     """The spots of `scene` that move steadily through aligned (H, W) `means`, each at its place at time 0.
 
     `spread` is the (H, W) median distance of the means from the scene.
     """
-    found = list(_steady_spots(means, times, scene, spread))
+    found = list(_steady_spots(means, times, scene, spread, least_noise))
     velocities = np.reshape([each.velocity for each in found], (-1, 2))
     alike = np.linalg.norm(velocities[:, None] - velocities, axis=2) < 0.5 * np.hypot(*velocities.T)
     return [each for each, company in zip(found, alike.sum(axis=0), strict=True) if company <= MOST_ALIKE]
 
 
-def _steady_spots(means: Sequence[Array], times: Array, scene: Array, spread: Array) -> Iterator[Sighting]:
+def _steady_spots(
+    means: Sequence[Array], times: Array, scene: Array, spread: Array, least_noise: float
+) -> Iterator[Sighting]:
     if len(means) < LEAST_GROUPS:
         return
-    known, noise = cv2.patchNaNs(scene.copy(), 0), deviation(spread) + 1e-30
+    known, noise = cv2.patchNaNs(scene.copy(), 0), max(deviation(spread), least_noise, 1e-15)
     for sign in (1, -1):
         spots = peaks(sign * known, PROMINENCE * max(deviation(known), noise), MOST_SPOTS * 10)
         heights = sign * _at(known, spots[:, None])[:, 0]

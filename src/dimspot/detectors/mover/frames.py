@@ -3,19 +3,16 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, tee
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from dimspot.detections import Array
-from dimspot.detectors.mover.planes import WHITE_GAIN, Plane, deviation, middle, sample
+from dimspot.detectors.mover.planes import Plane, deviation, middle, peeked, sample
 from dimspot.pixels import fit, grey
 from dimspot.pixels.motion import Camera
 from dimspot.pixels.stream import SceneFrame
-
-T = TypeVar("T")
 
 ROUNDING_NOISE = 0.25
 """The least noise of whole grey levels after the filter. Compression leaves steps of one level in a flat sky."""
@@ -25,10 +22,8 @@ FIRST_FRAMES = 16
 """Those by which the usual frame interval is judged."""
 LONGEST_GAP = 8
 """In usual intervals. No path is followed across a longer pause, which is shortened to this."""
-SPIKE, SPIKE_OVER_SLOPE = 15, 3
-"""A pixel may pass its neighbours by so many times the grain, or by so many times their own range."""
-_AROUND = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 LEAST_PATTERN_FRAMES = 5
+"""The median of fewer still holds the stars."""
 PATTERN_OVER_NOISE = 2.0
 """A pattern that is so much stronger than the noise can hide the scene from the camera's tracker."""
 
@@ -89,15 +84,7 @@ class _Levels:
     def values(self, frame: SceneFrame) -> Array:
         levels = fit(grey(frame.pixels), self.shape)
         values = np.subtract(levels, self.offset, dtype=np.result_type(levels.dtype, np.float32))
-        return _without_spikes((values / self.unit).astype(np.float32, copy=False), self.least_noise)
-
-
-def _without_spikes(values: Array, least_noise: float) -> Array:
-    """Lower each lone pixel, such as a cosmic ray, to where it is plain but the filter makes no ring of it."""
-    limit = SPIKE * max(deviation(np.diff(values[::16], 2)) / 6**0.5, least_noise / WHITE_GAIN)
-    high, low = cv2.dilate(values, _AROUND), cv2.erode(values, _AROUND)
-    reach = np.maximum(SPIKE_OVER_SLOPE * (high - low), limit)
-    return np.clip(values, low - reach, high + reach)
+        return (values / self.unit).astype(np.float32, copy=False)
 
 
 def seen_through_pattern(planes: Iterable[Plane], count: int) -> Iterator[Plane]:
@@ -126,12 +113,6 @@ def _followed_without(planes: Iterable[Plane], pattern: Array) -> Iterator[Plane
         motion = camera.follow(plane.values - gain * pattern, plane.missing)
         pose = pose if motion is None else motion @ pose
         yield replace(plane, pose=pose)
-
-
-def peeked(items: Iterable[T], count: int) -> tuple[list[T], Iterator[T]]:
-    """The first few of `items`, and all of them still to come."""
-    ahead, items = tee(items)
-    return list(islice(ahead, count)), items
 
 
 def shrunk(plane: Plane, factor: int) -> Plane:

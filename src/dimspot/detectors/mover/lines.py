@@ -1,6 +1,5 @@
 """Straight paths: from a seed in a few frames to the best line through all of a window."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2

@@ -16,9 +16,13 @@ RESTLESS_FROM = 1.5
 RESTLESS_WEIGHT = 1.5
 """Such clutter lasts for several frames, and so adds up faster than noise of its size."""
 CODEC_BLOCKS = 2.5
+"""Where a codec has left no noise at all, its blocks are so many times the least noise."""
 TAIL = 2.36
+"""A little over the deviations within which 98% of Gaussian noise lies."""
 DOUBT = 0.25
+"""The share by which one frame's noise, measured over 20 pixels, may be off by chance."""
 OVER_OPENING = 2
+"""How many times noisier than its surroundings a small place may be taken to be."""
 
 
 def whitened(

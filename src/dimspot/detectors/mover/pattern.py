@@ -9,10 +9,11 @@ from dimspot.detections import Array
 from dimspot.detectors.mover.planes import WHITE_GAIN, Plane, deviation, middle, spot_filter
 
 PARTS = 9
+"""The first frames are averaged in so many runs."""
+LEAST_SHOWN, FINEST = 0.15, 0.25
+"""The least share of an error that residues are taken to show, and the cycles a pixel up to which that holds."""
 LIMIT = 3.0
 """In deviations of the pattern. A stronger spot that is no stuck pixel may be a target that the camera follows."""
-SCENE_OVER_GRAIN = 1.0
-"""Until the camera has moved, detail that is so many times the pattern's deviation is taken for scene."""
 
 
 class Pattern:
@@ -33,20 +34,17 @@ class Pattern:
         self._grain = WHITE_GAIN * deviation(mean - cv2.medianBlur(mean, 3))
         stuck, everything = spot_filter(steady), spot_filter(mean)
         self._stuck = 1.5 * cv2.dilate(np.abs(stuck), np.ones((3, 3), np.uint8))
+        # Until the camera has moved, the rest is shared out as a Wiener filter would.
         energy = cv2.GaussianBlur((everything - stuck) ** 2, None, 2)
-        share = np.minimum((SCENE_OVER_GRAIN * self._grain) ** 2 / (energy + 1e-30), 1)
+        share = np.minimum(self._grain**2 / (energy + 1e-30), 1)
         self.values = stuck + share * (everything - stuck)
-        """(H, W) float32."""
+        """(H, W) float32, which `correct` changes in place."""
 
     def correct(self, step: Array) -> None:
         """Add (H, W) `step`, which is what residues have shown to be fixed on the sensor."""
         values = self.values + step
         limit = LIMIT * max(self._grain, deviation(values)) + self._stuck
-        self.values = np.clip(values, -limit, limit)
-
-
-EPS = 0.15
-FINEST = 0.25
+        np.clip(values, -limit, limit, out=self.values)
 
 
 def sharpened(step: Array, poses: Sequence[Array]) -> Array:
@@ -64,5 +62,5 @@ def sharpened(step: Array, poses: Sequence[Array]) -> Array:
         shown = np.maximum(shown, 1 - np.abs(kept) ** 2)
     # Detail finer than the filter passes comes from resampling, and would grow from pass to pass.
     passed = np.exp(-((np.hypot(rows[:, None], columns) / FINEST) ** 4))
-    gain = 1 + (1 / np.maximum(shown, EPS) - 1) * passed
+    gain = 1 + (1 / np.maximum(shown, LEAST_SHOWN) - 1) * passed
     return np.fft.irfft2(np.fft.rfft2(step) * gain, step.shape).astype(np.float32)

@@ -1,7 +1,9 @@
 """Frames as `mover` works on them: filtered for spots of one size, and moved into each other's place."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice, tee
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -9,10 +11,15 @@ import numpy as np
 from dimspot.detections import Array
 from dimspot.theory.paths import SPREAD
 
+T = TypeVar("T")
+
 SURROUND = 15
 """The side of the square whose mean is taken from each pixel. A smaller one would take part of the target."""
 WHITE_GAIN = 0.27
 """What the filter leaves of white noise's deviation."""
+BORDER, MOVING_BORDER = 2, 8
+"""Pixels left out on each side, where the filter sees a mirror image. That spoils more once the scene moves."""
+_HUGE = 1e30
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +61,7 @@ def travel(old: Array, new: Array, shape: Sequence[int]) -> float:
     return float(np.abs(new @ np.linalg.solve(old, corners) - corners).max())
 
 
-def middle(planes: Sequence[Array], low: float = -np.inf) -> Array:
+def middle(planes: Sequence[Array], low: float = -_HUGE) -> Array:
     """Each pixel's median over a few planes, leaving NaN out. `low` is below every value.
 
     Gaps count in turn as very low and very high, and whole planes are sorted against each other: that is
@@ -62,18 +69,34 @@ def middle(planes: Sequence[Array], low: float = -np.inf) -> Array:
     """
     ranks = [plane.copy() for plane in planes]
     for at, plane in enumerate(ranks):
-        cv2.patchNaNs(plane, float(np.clip(low, -1e30, 0)) if at % 2 else 1e30)
+        cv2.patchNaNs(plane, low if at % 2 else _HUGE)
     for sweep in range(len(ranks)):
         for at in range(sweep % 2, len(ranks) - 1, 2):
             first, second = ranks[at : at + 2]
             ranks[at], ranks[at + 1] = np.minimum(first, second), np.maximum(first, second, out=second)
     median = (ranks[len(ranks) // 2] + ranks[(len(ranks) - 1) // 2]) / 2
+    median[np.abs(median) > _HUGE / 4] = np.nan
     return median
+
+
+def with_gaps(values: Array, plane: Plane) -> Array:
+    """Put NaN in (H, W) `values` where `plane` shows no scene, and along its border."""
+    border = BORDER if np.array_equal(plane.pose, np.eye(3)) else MOVING_BORDER
+    values[:border] = values[-border:] = values[:, :border] = values[:, -border:] = np.nan
+    if plane.missing is not None:
+        values[plane.missing] = np.nan
+    return values
+
+
+def peeked(items: Iterable[T], count: int) -> tuple[list[T], Iterator[T]]:
+    """The first few of `items`, and all of them still to come."""
+    ahead, items = tee(items)
+    return list(islice(ahead, count)), items
 
 
 def sample(values: Array) -> Array:
     """A few thousand of a plane's pixels, on a grid: enough for a median or a fit."""
-    step = int(np.sqrt(values.size / 8000)) | 1
+    step = int(np.sqrt(values.size / 8000)) | 1  # Odd, so that it falls on all parts of a codec's blocks.
     return values[::step, ::step]
 
 

@@ -14,8 +14,8 @@ LEVEL = 2.5
 """The deviations that a streak's pixels reach."""
 SHORTEST, ALONE = 10, 40
 """Lengths in pixels. Cosmic rays leave short lines too, so those count only where a track has found them."""
-LEAST_SLENDERNESS = 2.5
-WIDEST = 12
+LEAST_SLENDERNESS, WIDEST = 2.5, 12
+"""The least length for its width, and the greatest width in pixels."""
 MOST_LINES = 12
 """The longest in a frame. It bounds the time that clutter can cost."""
 LEAST_SIGNIFICANCE = 15
@@ -80,10 +80,11 @@ def with_streaks(sightings: Sequence[Sighting], streaks: Sequence[Streak]) -> li
     """A frame's targets, with each streak in the place of those that lie along it."""
     result = list(sightings)
     for streak in streaks:
-        if parts := [each for each in result if each.snr > 0 and streak.covers(each)]:
-            best = max(parts, key=lambda each: each.score)
-            result = [each for each in result if each not in parts]
-            result.append(replace(best, centre=streak.sighting.centre, size=streak.sighting.size))
-        elif streak.counts_alone:
+        parts = [each for each in result if each.snr > 0 and streak.covers(each)]
+        result = [each for each in result if each not in parts]
+        if streak.counts_alone:
             result.append(streak.sighting)
+        elif parts:
+            best = max(parts, key=lambda each: each.score)
+            result.append(replace(best, centre=streak.sighting.centre, size=streak.sighting.size))
     return result
