@@ -28,6 +28,7 @@ TIMINGS = {
 }
 """The title of each module whose `rows()` times dimspot beside a peer."""
 SCRIPTS = {
+    "mover_accuracy": ("What mover finds", [DATA]),
     "tracking": ("Events beside ByteTrack", [DATA / "aerial", "test", "."]),
     "copies": ("Finding copies", [DATA]),
 }

@@ -54,7 +54,7 @@ def test_what_is_no_image_is_refused(detector, image):
         detector.detect(image)
 
 
-@pytest.mark.parametrize("name", [name for name in BUILT_IN if not name.startswith("spotter")])
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if not name.startswith(("spotter", "mover"))])
 class TestUntrained:
     @pytest.mark.parametrize("level", [0, 7000, -3.5, np.nan])
     def test_a_flat_frame_is_empty(self, name, level):

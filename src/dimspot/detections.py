@@ -94,6 +94,7 @@ class Detections:
 
     @classmethod
     def empty(cls) -> "Detections":
+        """No targets."""
         return cls.from_boxes([])
 
     @classmethod
@@ -104,6 +105,7 @@ class Detections:
         return cls(**{name: np.concatenate([table[name] for table in tables]) for name in shared})
 
     def shifted(self, dx: float, dy: float) -> "Detections":
+        """Moved right by `dx` and down by `dy` pixels."""
         step = np.array([dx, dy, 0, 0])
         return replace(self, boxes=self.boxes + step, centres=self.centres + step[:2])
 

@@ -39,15 +39,20 @@ class NoMotionWarning(UserWarning):
 
 
 class Detector:
+    """Finds targets in frames. `dimspot.load` makes one."""
+
     name: str
+    """As messages call it."""
     min_score: float
     """The least score that is reported."""
     classes: tuple[str, ...] = (DEFAULT_CLASS,)
+    """The names that it can give a target."""
     probabilities: bool = False
     """Whether scores are probabilities, from 0 to 1."""
     before: int = 0
+    """How many frames a temporal detector wants before the one that it reports on."""
     after: int = 0
-    """How many frames a temporal detector wants before and after the one that it reports on."""
+    """How many it wants after that one."""
     rate_setting: ClassVar[str | None] = None
     """The keyword that asks for a false-alarm rate. Given, it takes the place of a model file's threshold."""
     identity: str | None = None

@@ -15,9 +15,6 @@ FRAMES, MAX_SPEED, FALSE_ALARMS = 32, 4.0, 0.01
 """The default settings of `mover`."""
 LEAST_FRAMES = 3
 """Fewer cannot tell a target from two cosmic rays."""
-DETECTIONS_PER_PATH = 8.0
-"""`mover`'s false detections in each frame, for each false path that the law expects in one window. It tries
-overlapping windows of several lengths, and reports a path in each of its frames. Measured on white noise."""
 _SIGMAS = np.linspace(2.5, 40, 3751)
 
 
@@ -58,8 +55,17 @@ class PathLaw:
 
     def detection_score(self, significance: float, frames: int) -> float:
         """-log10 of `mover`'s false detections a frame, at a threshold of this significance."""
-        return float(self.score(significance, frames)) - math.log10(DETECTIONS_PER_PATH)
+        return float(self.score(significance, frames)) - math.log10(_detections_per_path(frames))
 
     def detection_threshold(self, false_alarms: float, frames: int) -> float:
         """The significance that `mover` asks of so many `frames`, for `false_alarms` detections a frame."""
-        return self.threshold(false_alarms / DETECTIONS_PER_PATH, frames)
+        return self.threshold(false_alarms / _detections_per_path(frames), frames)
+
+
+def _detections_per_path(frames: int) -> float:
+    """`mover`'s false detections a frame, for each false path that the law expects in one window.
+
+    It tries overlapping windows of several lengths, and reports a path in each of its frames. The factor was
+    measured on white noise.
+    """
+    return 1.7 * math.sqrt(frames)

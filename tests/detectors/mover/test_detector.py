@@ -172,7 +172,9 @@ def test_glare_and_restless_ground_are_no_targets(rng):
     frames = noise(rng, count)
     for at, frame in enumerate(frames):
         sway = 1.2 * np.sin(at / 3 + phases)
-        frame[60:] += cv2.remap(leaves, columns + sway, rows, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)[60:]
+        frame[60:] += cv2.remap(leaves, columns + sway, rows, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)[
+            60:
+        ]
         frame += 80 * np.exp(-at / 10 - ((columns - 2 * at) ** 2 + rows**2) / 5000)
     assert_found(with_spots(frames, path, 2), path)
 

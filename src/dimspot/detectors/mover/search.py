@@ -63,12 +63,9 @@ class Search:
             return []
         window = Window(list(self._held))
         numbers = [self._held.popleft().number for _ in range(count)]
-        found = [
-            [track.sighting(window, number) for track in self._tracks if number in track.pixels]
-            for number in numbers
-        ]
-        self._tracks = [track for track in self._tracks if track.forget(numbers)]
-        return [list(filter(None, each)) for each in found]
+        found = [track.sightings(window, count) for track in self._tracks]
+        self._tracks = [track for track in self._tracks if track.pixels]
+        return [[each[number] for each in found if number in each] for number in numbers]
 
     def _advance(self, new: list[Plane]) -> list[list[Sighting]]:
         done = self._release(len(self._held) + len(new) - self._frames)
