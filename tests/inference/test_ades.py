@@ -103,3 +103,12 @@ def test_a_night_stays_in_the_report_when_its_frames_are_gone(tmp_path):
     )
     root = etree.parse(tmp_path / "out/ades.xml")
     assert root.xpath("//optical/stn/text()") == ["G96"] * 2 * before.count("<optical>")
+
+
+def test_a_card_without_its_quotes_is_read(tmp_path):
+    fits.writeto(
+        file := tmp_path / "a.fits", np.zeros((32, 32)), fits.Header(HEADER | {"OBSERVER": "A. Name"})
+    )
+    file.write_bytes(file.read_bytes().replace(b"'A. Name '", b" A. Name  "))
+    summary = dimspot.detect_files(file, dimspot.load("cfar"), tmp_path / "out", save="ades", ades=OPTIONS)
+    assert (summary.frames, summary.failed) == (1, [])

@@ -4,7 +4,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from dimspot.errors import FootageError
+from dimspot.errors import DimspotError, FootageError
 from dimspot.io.clips import find_clips
 from dimspot.io.images import read_image, read_mask
 
@@ -135,3 +135,9 @@ def test_masks_are_read_as_they_are_meant(path, kind):
     else:
         tifffile.imwrite(path, spot > 0)
     assert_array_equal(read_mask(path), spot > 0)
+
+
+def test_complex_numbers_are_named_as_the_cause(tmp_path):
+    tifffile.imwrite(tmp_path / "radar.tif", np.ones((8, 8), np.complex64))
+    with pytest.raises(DimspotError, match=r"radar\.tif: holds complex numbers"):
+        read_image(tmp_path / "radar.tif")

@@ -142,3 +142,16 @@ def test_an_interlaced_target_shows_once_in_each_frame(tmp_path, name, codec, op
     for frame in read:
         columns = np.flatnonzero((grey(frame.pixels) > 90).any(axis=0))
         assert list(columns) == list(range(8 + 24 * frame.number, 13 + 24 * frame.number))
+
+
+def test_a_small_interlaced_target_leaves_no_ghost_in_the_first_frame(tmp_path):
+    rows, columns = np.ogrid[:64, :160]
+    frames = np.full((4, 64, 160), 60.0)
+    for moment in range(8):
+        spot = 120 * np.exp(-((columns - 10 - 18 * moment) ** 2 + (rows - 30) ** 2) / 4)
+        frames[moment // 2, moment % 2 :: 2] += spot[moment % 2 :: 2]
+    options = {"flags": "+ildct+ilme", "qmax": "2"}
+    clip = encode(tmp_path / "a.mpg", frames.astype(np.uint8), "mpeg2video", options=options, fields="tff")
+    for frame in clip.frames():
+        bright = np.flatnonzero((grey(frame.pixels) > 80).any(axis=0))
+        assert np.abs(bright - 10 - 36 * frame.number).max() <= 3

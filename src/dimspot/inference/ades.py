@@ -12,10 +12,9 @@ import numpy as np
 
 from dimspot.detections import Array
 from dimspot.errors import DimspotError, raise_together, suggest
-from dimspot.inference.astrometry import header_number, sky_places
+from dimspot.inference.astrometry import sky_places
 from dimspot.inference.tables import EXPOSURES, TABLE, TRACKS, Row, Rows
-
-Header = Mapping[str, Any]
+from dimspot.io.exposure import Header, header_number
 
 
 class _Field(NamedTuple):

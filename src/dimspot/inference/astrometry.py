@@ -1,12 +1,11 @@
 """Sky coordinates and magnitudes, from what a FITS header says."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from dimspot.detections import Array, Detections
+from dimspot.io.exposure import Header, exposure_seconds, header_number
 
 COLUMNS = ("ra", "dec", "flux", "snr", "mag")
 _ZERO_POINTS = ("MAGZP", "MAGZERO", "PHOTZP", "ZEROPT", "ZP")
@@ -15,7 +14,7 @@ _RATE_ZERO_POINTS = ("MAGZPT", "ZMAG")
 """Keywords for the magnitude of one count a second."""
 
 
-def sky_columns(found: Detections, header: Mapping[str, Any] | None) -> dict[str, Array]:
+def sky_columns(found: Detections, header: Header | None) -> dict[str, Array]:
     """Those of `COLUMNS` that are known for a frame's detections.
 
     Args:
@@ -35,7 +34,7 @@ def sky_columns(found: Detections, header: Mapping[str, Any] | None) -> dict[str
     return {name: column for name in COLUMNS if (column := columns.get(name)) is not None}
 
 
-def sky_places(centres: Array, header: Mapping[str, Any]) -> Array | None:
+def sky_places(centres: Array, header: Header) -> Array | None:
     """(N, 2) ICRS right ascension and declination in degrees, of (N, 2) x, y in pixel indices.
 
     It is None where the header has no world coordinate system (WCS) of the sky that astropy can use.
@@ -60,21 +59,11 @@ def sky_places(centres: Array, header: Mapping[str, Any]) -> Array | None:
     return np.column_stack([sky.ra.deg, sky.dec.deg])
 
 
-def zero_point(header: Mapping[str, Any]) -> float | None:
+def zero_point(header: Header) -> float | None:
     """The magnitude of a flux of 1 in the image's own units, if the header gives it."""
     if (zero := header_number(header, _ZERO_POINTS)) is not None:
         return zero
-    zero, seconds = header_number(header, _RATE_ZERO_POINTS), header_number(header, ("EXPTIME", "EXPOSURE"))
+    zero, seconds = header_number(header, _RATE_ZERO_POINTS), exposure_seconds(header)
     if zero is None or str(header.get("BUNIT", "")).lower().replace(" ", "").endswith(("/s", "/sec", "s-1")):
         return zero
-    return zero + 2.5 * float(np.log10(seconds)) if seconds and seconds > 0 else None
-
-
-def header_number(header: Mapping[str, Any], keywords: Sequence[str]) -> float | None:
-    """The value of the first of `keywords` that holds a number. Some cameras write numbers as text."""
-    for keyword in keywords:
-        try:
-            return float(header[keyword])
-        except (KeyError, TypeError, ValueError):
-            continue
-    return None
+    return zero + 2.5 * float(np.log10(seconds)) if seconds else None

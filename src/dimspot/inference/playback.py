@@ -2,12 +2,13 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from dimspot.detections import Array
 from dimspot.detector import Detector, Prediction
@@ -21,10 +22,12 @@ from dimspot.io.addresses import LiveClip
 from dimspot.io.clips import Clip, ClipFrame, chip_name
 from dimspot.io.images import FITS_SUFFIXES, has_suffix
 from dimspot.io.regions import covered
+from dimspot.pixels.overlap import overlapped
 
 if TYPE_CHECKING:
     from dimspot.io.live import Gap
 
+T = TypeVar("T")
 State = dict[str, Any]
 """Plain data, which JSON can hold."""
 
@@ -113,7 +116,7 @@ class FilePlayback(Playback):
             else:
                 yield tracked(self._moving(), self._tracker, self.job.min_track)
         except DimspotError as error:
-            self._fail(0, str(error))
+            self._rejected.append((0, str(error)))
         self._report_rejected()
 
     def _read(self) -> Iterator[ClipFrame]:
@@ -141,7 +144,7 @@ class FilePlayback(Playback):
         segments = predict_segments(
             self._detector,
             self._frames,
-            lambda frame, error: self._fail(frame.number, str(error)),
+            lambda frame, error: self._rejected.append((frame.number, str(error))),
             threads=self.job.threads,
             context=context,
         )
@@ -165,16 +168,12 @@ class FilePlayback(Playback):
             frame = replace(frame, clock=self.job.start + timedelta(seconds=frame.time))
         return self._result(frame, seen, frame.file)
 
-    def _fail(self, number: int, cause: str) -> None:
-        self._rejected.append((number, cause))
-
     def _report_rejected(self) -> None:
         """One failure for each file and cause, however many of its frames the detector refused."""
         numbers: dict[tuple[Path, str], list[int]] = {}
         for number, cause in self._rejected:
-            numbers.setdefault((self.clip.files[number if self.clip.files[1:] else 0], cause), []).append(
-                number
-            )
+            file = self.clip.files[number if self.clip.files[1:] else 0]
+            numbers.setdefault((file, cause), []).append(number)
         for (file, cause), (first, *others) in numbers.items():
             also = f" The same goes for frame {some(others)}." if others else ""
             frame = None if self.clip.kind == "still" else first
@@ -244,3 +243,23 @@ class LivePlayback(Playback):
 
 def playback(clip: Clip, job: Job, state: State | None = None) -> Playback:
     return LivePlayback(clip, job, state) if isinstance(clip, LiveClip) else FilePlayback(clip, job, state)
+
+
+def play(
+    sources: Iterable[Playback], use: Callable[[Playback], Iterator[T]], threads: int
+) -> Generator[T, None, None]:
+    """All that `use` makes of each source, in order.
+
+    A video's frames are worked on by `threads` threads, and so are consecutive still images.
+    """
+
+    def whole(loaded: tuple[Playback, int]) -> list[T]:
+        return list(use(loaded[0]))
+
+    for still, group in groupby(sources, lambda source: source.clip.kind == "still"):
+        if still:
+            loaded = ((source, source.preload()) for source in group if isinstance(source, FilePlayback))
+            with closing(overlapped(whole, loaded, threads, lambda each: each[1])) as made:
+                yield from (item for items in made for item in items)
+        else:
+            yield from (item for source in group for item in use(source))

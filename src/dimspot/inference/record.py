@@ -13,11 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from dimspot.errors import DimspotError
+from dimspot.io.clips import DETECT_MARKER
 from dimspot.io.files import write_json
 
 FORMAT = 2
 """It covers the checkpoints too, since a later release carries on from them."""
-MARKER = ".dimspot-detect.json"
+MARKER = DETECT_MARKER
 """It gives the folder's format. In format 1 it was the whole record."""
 WORK = ".dimspot-detect"
 """The folder of the database, the lock and the outputs that are not yet in their places."""

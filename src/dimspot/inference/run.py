@@ -18,10 +18,9 @@ from dimspot.inference.folder import Folder, held
 from dimspot.inference.job import Job, chosen_outputs, start_time
 from dimspot.inference.pictures import MAPS
 from dimspot.inference.planning import Task
-from dimspot.inference.playback import Playback, playback
+from dimspot.inference.playback import Playback, play, playback
 from dimspot.inference.record import Entry
-from dimspot.inference.sources import Found, Sources, find_sources, listed
-from dimspot.inference.stream import check_sources, play
+from dimspot.inference.sources import Found, Sources, check_sources, find_sources, listed
 from dimspot.inference.summaries import ADES, PAGE
 from dimspot.inference.tables import TABLE, TRACKS
 from dimspot.inference.tracks import Tracker

@@ -3,13 +3,14 @@
 import glob
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
-from dimspot.errors import Failure, FootageError
+from dimspot.errors import DimspotError, Failure, FootageError, raise_together
+from dimspot.inference.job import Job
 from dimspot.inference.record import recorded
 from dimspot.io.addresses import LiveClip, live_clip, without_secrets
 from dimspot.io.clips import Clip, clips_of, find_clips, find_files, is_footage, natural_key, passed_over
@@ -144,3 +145,21 @@ def _join(clips: Iterable[Clip]) -> list[Clip]:
             first = Clip(files[0].parent.resolve().name, tuple(files), "sequence", first.chip)
         joined.append(first)
     return joined
+
+
+def check_sources(found: Found, job: Job) -> None:
+    """Refuse a run that makes no sense as a whole."""
+    if not found.clips:
+        problems: Sequence[str | Failure] = [*found.failures, *found.passed_over]
+        raise_together("There is nothing to detect in", problems or ["no source was given."])
+    moving = [clip for clip in found.clips if clip.kind != "still"]
+    if job.min_track > 1 and not moving:
+        raise DimspotError(
+            "Still images have no tracks for --min-track to judge. "
+            "If they are frames of one scene, add --sequence."
+        )
+    if job.start and (len({clip.files for clip in moving}) != 1 or isinstance(moving[0], LiveClip)):
+        raise DimspotError(
+            "--start is the time of one video's first frame, so give one video file. "
+            "Others can be added to the same output folder, each with a command of its own."
+        )

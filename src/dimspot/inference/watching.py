@@ -72,9 +72,8 @@ class Watcher:
     def _stamps(self) -> dict[Path, Stamp]:
         stamps = {}
         for source in self._sources:
-            with suppress(
-                FootageError, OSError
-            ):  # A folder may be away for a while, or change under the search.
+            # A folder may be away for a while, or change under the search.
+            with suppress(FootageError, OSError):
                 files = search(source, self._out)
                 for file in [Path(source).expanduser()] if files is None else files:
                     with suppress(OSError):

@@ -24,6 +24,8 @@ VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".ogv", ".mxf"),
     *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".h264", ".h265", ".hevc", ".y4m", ".gif", ".ser"),
 )
+DETECT_MARKER = ".dimspot-detect.json"
+"""A folder with this file holds the outputs of `detect`, which are neither footage nor labels."""
 _NEVER_FOOTAGE = frozenset(
     ".txt .csv .tsv .json .jsonl .geojson .xml .yaml .yml .toml .ini .cfg .names .data .md .log .lock .dvc "  # noqa: SIM905
     ".pdf .doc .docx .xls .xlsx .ods .pptx .ipynb .pyc .m .sh .bat .onnx .pt .pth .ckpt .safetensors .cache "

@@ -1,12 +1,10 @@
 """When a FITS image was taken, from the keywords that observatories and camera programs write."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
-
-from astropy.io.fits import VerifyError
 
 Header = Mapping[str, Any]
 
@@ -61,19 +59,26 @@ def mid_exposure(header: Header, span: float = 0) -> datetime | None:
     return None
 
 
+def header_number(header: Header, keys: Sequence[str]) -> float | None:
+    """The first of `keys` that holds a number."""
+    return next(_numbers(header, keys), None)
+
+
 def _positive(header: Header, keys: Sequence[str]) -> float | None:
-    """The first of `keys` that holds a number above 0. Some programs write their numbers as text."""
+    return next((number for number in _numbers(header, keys) if 0 < number < _LARGEST), None)
+
+
+def _numbers(header: Header, keys: Sequence[str]) -> Iterator[float]:
+    """Some programs write their numbers as text."""
     for key in keys:
-        with suppress(TypeError, ValueError, VerifyError):
-            if 0 < (number := float(header.get(key, 0))) < _LARGEST:
-                return number
-    return None
+        with suppress(KeyError, TypeError, ValueError):
+            yield float(header[key])
 
 
 def _moment(header: Header, keys: Sequence[str]) -> datetime | None:
     """The first of `keys` that holds a date with its time of day, or a Julian or modified Julian date."""
     for key in keys:
-        with suppress(ValueError, OverflowError, VerifyError):
+        with suppress(ValueError, OverflowError):
             if key.startswith("DATE"):
                 return _parse(str(header.get(key, "")).strip(), header)
             if days := _positive(header, [key]):

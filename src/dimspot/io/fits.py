@@ -52,9 +52,10 @@ def _chip_names(images: Sequence[Any], units: fits.HDUList) -> list[str | None]:
 
 
 def _pages(path: Path, image: Any, primary: Any, chip: str | None) -> Iterator[Page]:
-    header = image.header.copy()
+    header = _mended(image.header)
     inherited = header.copy()
-    inherited.extend(primary.header, unique=True)
+    if image is not primary:
+        inherited.extend(_mended(primary.header), unique=True)
     # A primary image's own WCS and zero point say nothing of an extension, but its time does.
     header = header if primary.shape else inherited
     step = cadence(inherited)
@@ -67,6 +68,14 @@ def _pages(path: Path, image: Any, primary: Any, chip: str | None) -> Iterator[P
         time = number * step if step else None
         clock = first + timedelta(seconds=time or 0) if first and (step or not places[1:]) else None
         yield Page(partial(_read, image, place, rank, header.get("BLANK")), time, clock, header, chip)
+
+
+def _mended(header: fits.Header) -> fits.Header:
+    """A copy in which every value can be read. Cameras leave out quotes, and astropy raises on such cards."""
+    header = header.copy()
+    for card in header.cards:
+        card.verify("silentfix+ignore")
+    return header
 
 
 def _has_bands(header: fits.Header, shape: Sequence[int], step: float | None) -> bool:

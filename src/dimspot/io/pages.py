@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dimspot.detections import Array
+from dimspot.errors import DimspotError
 from dimspot.pixels import as_frame
 
 Bookmark = tuple[int, int, str]
@@ -29,7 +30,9 @@ class Page:
     bookmark: Bookmark | None = None
 
     def __call__(self) -> Array:
-        return np.ascontiguousarray(as_frame(self.decode()))
+        if np.iscomplexobj(pixels := self.decode()):
+            raise DimspotError("holds complex numbers. Save their magnitude, and give that.")
+        return np.ascontiguousarray(as_frame(pixels))
 
 
 def without_nodata(pixels: Array, nodata: float | None) -> Array:

@@ -1,6 +1,5 @@
 """Video files through PyAV. Frames are numbered, deinterlaced and turned as a player shows them."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -14,12 +13,12 @@ from typing import Any, Self
 import av
 import numpy as np
 from av.container import InputContainer
-from av.filter import Graph
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from dimspot.detections import Array
 from dimspot.errors import DimspotError
 from dimspot.io.files import atomic
+from dimspot.io.interlace import deinterlaced
 from dimspot.io.limits import MAX_PIXELS, check_size, reading, unusable
 from dimspot.io.pages import Bookmark, Page
 from dimspot.io.ser import is_ser, open_ser
@@ -140,7 +139,7 @@ def video_pages(
     """
     packets = iter(container.demux(stream) if packets is None else packets)
     first, first_stamp, first_time = start or (0, None, "0")
-    frames = _deinterlaced(_decoded(stream, _from_key_frame(packets, first)))
+    frames = deinterlaced(_decoded(stream, _from_key_frame(packets, first)))
     if start:
         frames = dropwhile(lambda each: each[0].pts != first_stamp, frames)
     usual_step = 1 / Fraction(stream.guessed_rate or stream.average_rate or 25)
@@ -182,47 +181,6 @@ def _decoded(stream: av.VideoStream, packets: Iterable[av.Packet]) -> Iterator[a
         yield from stream.decode(None)
         raise
     yield from stream.decode(None)
-
-
-def _deinterlaced(frames: Iterator[av.VideoFrame]) -> Iterator[tuple[av.VideoFrame, av.VideoFrame]]:
-    """Each frame as it was decoded, and as it is shown. An interlaced one shows its first field's moment."""
-    graph, layout = None, None
-    waiting: deque[av.VideoFrame] = deque()
-
-    def push(frame: av.VideoFrame | None) -> Iterator[tuple[av.VideoFrame, av.VideoFrame]]:
-        """The filter answers one frame late, so None is pushed to get the last."""
-        if graph:
-            graph.vpush(frame)
-            with suppress(av.BlockingIOError, av.EOFError):
-                while picture := graph.vpull():
-                    yield waiting.popleft(), picture
-
-    try:
-        for frame in frames:
-            if graph and layout != (frame.width, frame.height, frame.format.name):
-                yield from push(None)
-                graph = None
-            if frame.interlaced_frame and not graph:
-                graph, layout = _deinterlacer(frame), (frame.width, frame.height, frame.format.name)
-            if graph:
-                waiting.append(frame)
-                yield from push(frame)
-            else:
-                yield frame, frame
-    except (av.FFmpegError, EOFError):
-        yield from push(None)
-        raise
-    yield from push(None)
-
-
-def _deinterlacer(frame: av.VideoFrame) -> Graph:
-    graph = Graph()
-    graph.link_nodes(
-        graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)),
-        graph.add("yadif", "mode=send_frame:deint=interlaced"),
-        graph.add("buffersink"),
-    ).configure()
-    return graph
 
 
 def _whole_packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:

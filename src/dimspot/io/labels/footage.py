@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dimspot.errors import DimspotError, some, suggest
-from dimspot.io.clips import find_files, passed_over
+from dimspot.io.clips import DETECT_MARKER, find_files, passed_over
 from dimspot.io.labels import splits
 from dimspot.io.labels.coco import Ids
 from dimspot.io.labels.formats import read_scan
@@ -16,7 +16,6 @@ from dimspot.io.labels.problems import Problems
 from dimspot.io.labels.scan import Scan, scan_files
 
 _SHOWN_CLASSES = 10
-_DETECT_MARKER = ".dimspot-detect.json"
 
 
 @dataclass(frozen=True)
@@ -124,7 +123,7 @@ def _scan(root: Path, exclude: Collection[Path]) -> Scan:
         files = [file for file in find_files(root) if file not in exclude]
         # A detector's own tables and masks must not be learnt as labels.
         below = {folder for file in files for folder in file.relative_to(root).parents[:-1]}
-        outputs = sorted(root / folder for folder in below if (root / folder / _DETECT_MARKER).is_file())
+        outputs = sorted(root / folder for folder in below if (root / folder / DETECT_MARKER).is_file())
         scan = scan_files(root, [file for file in files if not any(map(file.is_relative_to, outputs))])
         scan.outputs = list(map(scan.path_of, outputs))
     else:
