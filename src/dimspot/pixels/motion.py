@@ -100,8 +100,9 @@ class Camera:
             jump[:2, 2] = view.jump_from(last)
         matches = key.match(view, np.eye(3), levels=2), key.match(view, jump)
         match = max(filter(None, matches), key=lambda match: match.share, default=None)
-        # A few of a codec's ripples agree by chance, so a minority must also explain a change of the view.
-        if match and (match.share >= MAJORITY or (not unchanged and view.resembles(last, match.pose))):
+        # A few of a codec's ripples agree by chance, so there a minority must explain a change of the view.
+        doubtful = unchanged and view.may_be_compressed
+        if match and (match.share >= MAJORITY or (not doubtful and view.resembles(last, match.pose))):
             return self._accept(match, view)
         self._set_key(view)
         self._blind_frames = self._blind_frames + 1 if unchanged else 0

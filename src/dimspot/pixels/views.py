@@ -49,7 +49,7 @@ class View:
         levels = grey(frame)
         if levels.dtype not in (np.uint8, np.uint16):  # About a level of its own, so that float32 is enough.
             levels = (levels - median(levels[::16, ::16])).astype(np.float32)
-        self._least_noise = CODEC_NOISE if levels.dtype == np.uint8 else 0
+        self.may_be_compressed = levels.dtype == np.uint8
         self._halvings = max(int(np.ceil(np.log2(max(self.shape) / LARGEST_SIDE))), 0)
         self._missing, self._sample = missing, levels[:: len(levels) // 32 + 1].astype(np.float32)
         self._smooth = _smoothed(levels, self._halvings)
@@ -134,7 +134,7 @@ class View:
             )
             old = _Thumbnail.of(moved)
         cell = max(math.sqrt(math.prod(self.shape) / new.levels.size), 1)
-        noise = max(self._grain / cell, last._grain / cell, self._least_noise)
+        noise = max(self._grain / cell, last._grain / cell, CODEC_NOISE * self.may_be_compressed)
         # Both ways, since a flat frame is any other at a gain of 0.
         for source, target in ((old, new), (new, old)):
             gain = min(max(target.contrast / max(source.contrast, 1e-30), 1 / 4), 4)

@@ -4,9 +4,11 @@ A sensor's fixed pattern can be ten times its noise. It would set the unit of th
 come back in every difference once the frames were aligned on their stars.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -17,8 +19,10 @@ from dimspot.pixels import fit
 from dimspot.pixels.order import median
 from dimspot.pixels.stream import scene_frames
 
-_AREA = (7, 7)
-"""Two differences are weighed against each other over about the size of a star."""
+_AREA = (3, 3)
+"""In cells of 2 by 2 pixels. Two differences are weighed against each other over about the size of a star."""
+_SAMPLE = 20_000
+"""So many pixels of each plane give the noise to a hundredth."""
 _LEAST_NOISE = 0.01
 """As a share of the local normaliser's unit. A tenth of it is rounding, as in a gap or in saturated glare."""
 _PATTERNED = 0.25
@@ -34,7 +38,8 @@ def stacked(window: Sequence[DetailFrame]) -> Array:
     pattern = reduce(np.minimum, (fit(frame.pixels, shape) for frame in window))
     bare = [frame.pixels - fit(pattern, frame.pixels.shape) for frame in window]
     planes, noise = _planes(window, bare)
-    if noise < _PATTERNED and (followed := _followed(window, bare)):
+    pinned = any(np.array_equal(one.pose, other.pose) for one, other in pairwise(window))
+    if pinned and noise < _PATTERNED and (followed := _followed(window, bare)):
         again = _planes(followed, bare)
         before, after = (np.sum(np.abs(each[1:]) > _CLEAR_CHANGE * noise) for each in (planes, again[0]))
         if after < before / 2:
@@ -51,7 +56,8 @@ def _planes(window: Sequence[DetailFrame], bare: Sequence[Array]) -> tuple[Array
     np.divide(own.pixels, own.unit, out=planes[0])
     for plane, (other, other_bare) in zip(planes[1:], pairs, strict=True):
         _blend(change(own, other, plane), change(own_bare, other_bare, spare))
-    sample = np.abs(planes[1:, ::3, ::3])
+    step = max(math.isqrt(own.pixels.size // _SAMPLE), 3)
+    sample = np.abs(planes[1:, ::step, ::step])
     changing = sample[sample > _LEAST_NOISE / 10]
     return planes, max(median(changing), _LEAST_NOISE) if changing.size else 1.0
 
@@ -70,7 +76,14 @@ def _blend(whole: Array, bare: Array) -> None:
     That of the whole frames cancels the stars and leaves the pattern. That of the frames less their pattern
     leaves a part of each slow star. A target is in both, and so keeps its level.
     """
-    whole_left, bare_left = (cv2.blur(each * each, _AREA) ** 2 for each in (whole, bare))
+    whole_left, bare_left = (cv2.blur(_halved(each * each), _AREA) ** 2 for each in (whole, bare))
+    share = bare_left / (whole_left + bare_left + np.finfo(np.float32).tiny)
     whole -= bare
-    whole *= bare_left / (whole_left + bare_left + np.finfo(np.float32).tiny)
+    whole *= cv2.resize(share, whole.shape[::-1])
     whole += bare
+
+
+def _halved(plane: Array) -> Array:
+    """The means of 2 by 2 pixels. OpenCV is quick only at exactly half, so an odd line is left out."""
+    rows, columns = (max(side // 2, 1) for side in plane.shape)
+    return cv2.resize(plane[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA)

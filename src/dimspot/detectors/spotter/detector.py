@@ -26,6 +26,9 @@ TILE, HALO = 1024, 96
 """A larger frame is cut into tiles, each with this margin of context, so that memory stays bounded."""
 LEAST_PEAK = 0.2
 """Of the finder's weaker peaks, only a tile's strongest becomes a proposal."""
+NOISE_PEAK_SHARE = 0.5
+"""Nor do those below this share of `min_score`, under the temporal normaliser. It brings the noise up to where
+a frame has hundreds of such peaks, and to inspect them would take most of the time."""
 WEAK_SHARE = 0.2
 """A proposal that scores this share of `min_score` may still continue a track."""
 NMS_IOU = 0.3
@@ -82,6 +85,7 @@ class SpotterDetector(Detector):
         self.before = self.after = settings.neighbours
         self._graph, self._outlines = graph, settings.outlines
         self._stacked = STACKERS[settings.inputs.normaliser]
+        self._peak_share = NOISE_PEAK_SHARE if settings.inputs.normaliser == "temporal" else 0
         self._batch = batch if settings.batched else 1
 
     def _stream(self, frames: Iterator[SceneFrame], threads: int) -> Iterator[Prediction]:
@@ -110,7 +114,7 @@ class SpotterDetector(Detector):
     def _propose(self, planes: Array) -> list[_Proposals]:
         """For each frame of (B, C, H, W) planes, the proposals of all its tiles."""
         # A score is at most the fourth root of its peak, so weaker peaks could not reach `min_score`.
-        least = np.array(max(self.min_score**4, LEAST_PEAK), np.float32)
+        least = np.array(max(self.min_score**4, LEAST_PEAK, self._peak_share * self.min_score), np.float32)
         parts: list[list[_Proposals]] = [[] for _ in planes]
         # A side that is no longer than a tile with its margins gains nothing from being cut.
         rows, columns = (side if side <= TILE + 2 * HALO else TILE for side in planes.shape[2:])
