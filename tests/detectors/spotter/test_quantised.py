@@ -10,7 +10,7 @@ from dimspot.detectors.networks.runtime import INTEGER_SWITCH, open_graph
 from dimspot.detectors.spotter import quantised
 from dimspot.io import layout
 
-NAMES = ["spotter-aerial", "spotter-thermal-video"]
+NAMES = ["spotter-aerial", "spotter-thermal-video", "spotter-space"]
 
 
 def finder_maps(name, frames, integers):

@@ -55,7 +55,9 @@ def _planes(window: Sequence[DetailFrame], bare: Sequence[Array]) -> tuple[Array
     planes, spare = np.empty((len(window), *own.pixels.shape), own.pixels.dtype), np.empty_like(own.pixels)
     np.divide(own.pixels, own.unit, out=planes[0])
     for plane, (other, other_bare) in zip(planes[1:], pairs, strict=True):
-        _blend(change(own, other, plane), change(own_bare, other_bare, spare))
+        change(own, other, plane)
+        if not np.array_equal(own.pose, other.pose):  # A still camera's pattern has cancelled already.
+            _blend(plane, change(own_bare, other_bare, spare))
     step = max(math.isqrt(own.pixels.size // _SAMPLE), 3)
     sample = np.abs(planes[1:, ::step, ::step])
     changing = sample[sample > _LEAST_NOISE / 10]
