@@ -146,5 +146,6 @@ def main(folder: Path, split: str, cache: Path) -> None:
 if __name__ == "__main__":
     cv2.setNumThreads(1)
     sys.path.append(str(yolo.PEERS))
-    os.environ |= {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": sys.argv[3]}
+    os.environ |= {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_VERBOSE": "false"}
+    os.environ["YOLO_CONFIG_DIR"] = sys.argv[3]
     main(Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3]))

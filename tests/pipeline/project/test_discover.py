@@ -37,6 +37,8 @@ def test_exposures_of_one_field_are_a_sequence(tmp_path, exposure, one_field):
     sequence = {"sequences": True, "neighbours": 1, "tile": 64} if one_field else {}
     assert params["datasets"]["night"] == {"source": "night"} | sequence
     assert params["models"]["spotter"].get("neighbours") == sequence.get("neighbours")
+    assert params["inject"]["night"]["kind"] == ("movers" if one_field else "points")
+    assert list(params["models"]) == ["spotter", "mover" if one_field else "mpcm"]
 
 
 def test_nothing_is_written_where_labels_cannot_be_read(tmp_path):

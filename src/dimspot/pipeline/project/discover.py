@@ -57,8 +57,10 @@ def params_for(data: Path, source: str, labels: str | None) -> Any:
         dataset["step"] = min(max(frames // WANTED_FRAMES, 1), VIDEO_STEP)
         frames //= dataset["step"]
     model |= {"epochs": min(max(frames // FRAMES_PER_EPOCH, EPOCHS[0]), EPOCHS[1]), "steps": STEPS}
-    # A filter cannot name classes, so it is a baseline only where there is one.
-    baseline = {} if footage.classes[1:] else {"mpcm": _line({"detector": "mpcm", "dataset": name})}
+    # Among stars, only its motion tells a target.
+    rival, kind = ("mover", "movers") if exposures else ("mpcm", "points")
+    # Neither rival can name classes, so it is a baseline only where there is one.
+    baseline = {} if footage.classes[1:] else {rival: _line({"detector": rival, "dataset": name})}
     copies = min(1 + PLANTED_FRAMES // frames, MAX_COPIES)
     planted = "" if labelled else ", on targets planted in it"
     console.print(f"params.yaml names it '{name}', and trains spotter{planted}.")
@@ -67,7 +69,7 @@ def params_for(data: Path, source: str, labels: str | None) -> Any:
         seed=0,
         simulate={},
         datasets={name: dataset},
-        inject={} if labelled else {name: _line({"kind": "points", "copies": copies})},
+        inject={} if labelled else {name: _line({"kind": kind, "copies": copies})},
         split={},
         priors={},
         models={"spotter": _line(model)} | baseline,
