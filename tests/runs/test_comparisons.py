@@ -71,7 +71,7 @@ def test_a_filter_is_not_ranked_first_for_never_naming_a_class(project):
     project.promote(7, classes=["target"])
     best = read_best()["spots"]
     assert (best.model, best.value, best.runner_up_value) == ("namer", 1, 0.7)
-    assert "Classes are not compared" in best.reason
+    assert "That is without classes" in best.reason
     assert project.decision("namer")["value"] == 0.5
     assert project.evaluate().notes == [
         "hat is scored without classes, so its hits need not name the right one."

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,13 @@ def test_addresses(project):
     for address, words in mistakes.items():
         with pytest.raises(DimspotError, match=words):
             load(f"models:/{address}")
+
+
+def test_loading_leaves_the_programs_environment_as_it_was(project):
+    before = dict(os.environ)
+    with pytest.raises(DimspotError, match="no registered model"):
+        load("models:/hat@champion")
+    assert dict(os.environ) == before
 
 
 def test_loading_runs_none_of_the_stores_code(project):

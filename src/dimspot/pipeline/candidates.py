@@ -50,9 +50,14 @@ class Candidate:
         return int(self.info.origin.get("seed", 0))
 
     @property
+    def start_from(self) -> str | None:
+        """What it was fine-tuned from, if anything."""
+        return self.info.origin.get("params", {}).get("start_from")
+
+    @property
     def trained_on(self) -> Record | None:
         """A file of format 1 has no record, but the shipped model that it is or started from has one."""
-        origins = (self.info.detector, self.info.origin.get("params", {}).get("start_from"))
+        origins = (self.info.detector, self.start_from)
         shipped = (read_info(file).trained_on for name, file in SHIPPED.items() if name in origins)
         return self.info.trained_on or next(shipped, None)
 

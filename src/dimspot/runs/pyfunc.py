@@ -1,6 +1,5 @@
 """A model file, packed so that MLflow can load and serve it."""
 
-import os
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
@@ -21,7 +20,6 @@ def log_pyfunc(files: ArtifactRepository, model_file: Path) -> None:
     """Store `model_file` in `files` as a model that `mlflow.pyfunc` loads."""
     import mlflow.pyfunc
 
-    os.environ["MLFLOW_LOG_UV_FILES"] = "false"
     with tempfile.TemporaryDirectory() as scratch:
         code, folder = Path(scratch, "served.py"), Path(scratch, "model")
         code.write_text(_CODE, encoding="utf-8")

@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,12 +24,14 @@ from dimspot.runs.location import project_root, tracking_uri
 
 STORE_ERRORS = (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error)
 
-# MLflow's own settings wait four minutes for a server that is down, and print links and bars.
+# MLflow's own settings wait four minutes for a server that is down, print links and bars, and copy the
+# uv files of the working directory into every model.
 _SETTINGS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_LOG_UV_FILES": "false",
 }
 
 
@@ -59,22 +61,18 @@ def open_store(*, create: bool = True) -> Iterator[Store]:
     Args:
         create: Whether to make a SQLite store that does not exist. Otherwise that is an error.
     """
-    for key, value in _SETTINGS.items():
-        os.environ.setdefault(key, value)
-    logger = logging.getLogger("mlflow")
-    level = logger.level
-    logger.setLevel(level if "MLFLOW_LOGGING_LEVEL" in os.environ else logging.CRITICAL)
     given = tracking_uri()
     database = _database(given)
+    uri, login = (sqlite_uri(database), {}) if database else _server(given)
+    artifacts = (database.parent if database else project_root()) / layout.ARTIFACTS
     try:
-        if database:
-            prepare(database, create)
-        uri = sqlite_uri(database) if database else _server_uri(given)
-        artifacts = (database.parent if database else project_root()) / layout.ARTIFACTS
-        client = MlflowClient(uri, uri)
-        if database:
-            follow_move(client, database)
-        yield Store(client, uri, database, artifacts)
+        with _configured(login):
+            if database:
+                prepare(database, create)
+            client = MlflowClient(uri, uri)
+            if database:
+                follow_move(client, database)
+            yield Store(client, uri, database, artifacts)
     except STORE_ERRORS as error:
         fix = (
             "Check that the disk has room. If the file is damaged, move it away and run `dvc repro`."
@@ -85,8 +83,24 @@ def open_store(*, create: bool = True) -> Iterator[Store]:
         raise DimspotError(
             without_secrets(f"Cannot use the MLflow store {database or given}. {fix}\n{error}")
         ) from None
+
+
+@contextmanager
+def _configured(login: Mapping[str, str]) -> Iterator[None]:
+    """MLflow's settings belong to the whole process, which may be a user's program, so they are put back."""
+    variables = {key: value for key, value in _SETTINGS.items() if key not in os.environ} | dict(login)
+    earlier = {key: os.environ[key] for key in variables if key in os.environ}
+    logger = logging.getLogger("mlflow")
+    level = logger.level
+    logger.setLevel(level if "MLFLOW_LOGGING_LEVEL" in os.environ else logging.CRITICAL)
+    os.environ.update(variables)
+    try:
+        yield
     finally:
         logger.setLevel(level)
+        for key in variables:
+            os.environ.pop(key, None)
+        os.environ.update(earlier)
 
 
 def without_secrets(text: str) -> str:
@@ -106,8 +120,8 @@ def _database(given: str) -> Path | None:
     return (project_root() / unquote(given.removeprefix(SQLITE).partition("?")[0])).resolve()
 
 
-def _server_uri(given: str) -> str:
-    """MLflow quotes its URI in messages, so a login in it moves to the variables that MLflow also reads."""
+def _server(given: str) -> tuple[str, dict[str, str]]:
+    """The URI, which MLflow quotes in messages, and any login in it as the variables that MLflow reads."""
     try:
         parts = urlsplit(given)
         parts.port  # noqa: B018  Raises where an unescaped password has been taken for the port.
@@ -119,7 +133,9 @@ def _server_uri(given: str) -> str:
             + "Give http(s)://HOST:PORT or sqlite:///PATH, with any / ? # in a password percent-encoded."
         )
     if parts.scheme not in ("http", "https") or parts.username is None:
-        return given
-    os.environ["MLFLOW_TRACKING_USERNAME"] = unquote(parts.username)
-    os.environ["MLFLOW_TRACKING_PASSWORD"] = unquote(parts.password or "")
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        return given, {}
+    login = {
+        "MLFLOW_TRACKING_USERNAME": unquote(parts.username),
+        "MLFLOW_TRACKING_PASSWORD": unquote(parts.password or ""),
+    }
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(), login

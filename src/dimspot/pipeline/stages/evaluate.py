@@ -31,7 +31,8 @@ def run(params: Params, name: str) -> None:
                 "Add labelled clips, or plant targets with `inject:`."
             )
     fresh = {split: unseen(whole[split], *seeds.values()) for split in _SPLITS}
-    first, notes = next(iter(seeds.values())), list(_left_out(name, whole, fresh))
+    first = next(iter(seeds.values()))
+    notes = list(_left_out(name, bool(first.start_from), whole, fresh))
     if len(whole["test"].dataset.classes) > 1 and not first.names_classes:
         notes.append(f"{name} is scored without classes, so its hits need not name the right one.")
     for note in notes:
@@ -75,17 +76,20 @@ def _constants(model: Candidate) -> dict[str, float]:
     return {"min_score": info.min_score, **cost}
 
 
-def _left_out(name: str, whole: Mapping[str, Subset], fresh: Mapping[str, Subset]) -> Iterator[str]:
+def _left_out(
+    name: str, tuned: bool, whole: Mapping[str, Subset], fresh: Mapping[str, Subset]
+) -> Iterator[str]:
+    or_start = " or its starting model" * tuned
     for split, title in _SPLITS.items():
         total, kept = len(whole[split]), len(fresh[split])
         if not kept:
             yield (
-                f"{name} has no {title} score, because it trained on that split's targets. "
+                f"{name} has no {title} score, because it{or_start} trained on that split's targets. "
                 "Score it on footage that it has not seen."
             )
         elif kept < total:
             seen = f"{total - kept} of the {total} {title} frames"
-            yield f"{seen} are left out, because {name} trained on them."
+            yield f"{seen} are left out, because {name}{or_start} trained on them."
 
 
 def _write_dvc_metrics(folder: Path, scores: SeedScores) -> None:
