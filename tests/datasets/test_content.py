@@ -35,6 +35,8 @@ def pairs(first, second):
         lambda pixels: cv2.resize(pixels, (300, 300)),
         lambda pixels: cv2.imdecode(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 40])[1], 1),
         lambda pixels: pixels.astype(np.uint16) * 7 + 29000,
+        lambda pixels: np.pad(pixels, [(16, 16), (0, 0)]),
+        lambda pixels: np.pad(pixels, [(0, 0), (21, 22)]),
         lambda pixels: np.where((ROWS == 9) & (COLUMNS < 30), np.nan, pixels),
     ],
 )

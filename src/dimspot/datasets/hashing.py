@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image
 
 from dimspot.detections import Array
-from dimspot.pixels.missing import grey_scene
+from dimspot.pixels import as_frame, grey
+from dimspot.pixels.missing import fill_missing
 
 SIDE = 11
 """The hash has the signs of SIDE x SIDE cosine terms. The usual 8 x 8 match by chance in large data sets."""
@@ -37,8 +38,9 @@ def perceptual_hash(pixels: Array) -> bytes | None:
     Args:
         pixels: (H, W) or (H, W, bands), of any type and range. Missing pixels are filled first.
     """
-    grey = grey_scene(pixels).astype(np.float32, copy=False)
-    small = cv2.resize(grey, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA)
+    filled, missing = fill_missing(as_frame(pixels))
+    scene = grey(filled if missing is None else filled[_inside_bars(missing)]).astype(np.float32, copy=False)
+    small = cv2.resize(scene, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA)
     rounding = 4 * np.spacing(np.abs(small).max())
     if not np.mean(np.abs(small - cv2.medianBlur(small, 3)) > rounding) >= LEAST_TEXTURE:
         return None
@@ -46,6 +48,13 @@ def perceptual_hash(pixels: Array) -> bytes | None:
     detail = np.clip(detail / np.quantile(np.abs(detail), 1 - CLIPPED_SHARE), -1, 1)
     picture = Image.fromarray(np.rint(128 + 127 * detail).astype(np.uint8))
     return np.packbits(imagehash.phash(picture, SIDE).hash).tobytes()
+
+
+def _inside_bars(missing: Array) -> tuple[slice, ...]:
+    """The picture in a letterboxed frame, given its (H, W) missing pixels. Bars come in equal pairs."""
+    blank = (missing.all(axis=1), missing.all(axis=0))
+    bars = [min(lines.argmin(), lines[::-1].argmin()) for lines in blank]
+    return tuple(slice(bar, side - bar) for bar, side in zip(bars, missing.shape, strict=True))
 
 
 def distance(first: bytes, second: bytes) -> int:
