@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dimspot.datasets.settings import DatasetSettings
 from dimspot.io.clips import find_files
+from dimspot.io.labels import fold
 
 
 def files_outside(settings: DatasetSettings) -> list[Path]:
@@ -12,7 +13,7 @@ def files_outside(settings: DatasetSettings) -> list[Path]:
     source = settings.source
     if not source.is_dir():
         return []
-    beside = [path for path in source.parent.iterdir() if path.stem.lower() == f"{source.name}-clips".lower()]
+    beside = [path for path in source.parent.iterdir() if fold(path.stem) == fold(f"{source.name}-clips")]
     named = [source / name for name in settings.ignore if isinstance(name, str)]
     away = [path for path in named if not path.resolve().is_relative_to(source.resolve())]
     folders = (Path(here, name) for here, names, _ in os.walk(source) for name in names)
