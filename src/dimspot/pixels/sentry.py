@@ -25,8 +25,8 @@ class Sentry:
         )
         self._places = (y[:, :, None] * frame.shape[1] + x[:, None, :]).reshape(len(corners), -1)
         self._squares = self._read(frame)
-        down, across = np.gradient(self._squares.reshape(len(corners), len(steps), len(steps)), axis=(1, 2))
-        slopes = np.stack([across, down], axis=1).reshape(len(corners), 2, -1)
+        squares = self._squares.reshape(len(corners), len(steps), len(steps))
+        slopes = np.stack(np.gradient(squares, axis=(2, 1)), axis=1).reshape(len(corners), 2, -1)
         self._solver = np.linalg.inv(slopes @ slopes.swapaxes(1, 2) + 1e-6 * np.eye(2)) @ slopes
 
     def sees_no_motion(self, frame: Array) -> bool:

@@ -1,13 +1,18 @@
+import io
+import warnings
+
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import torch
 
 import dimspot
 from dimspot.cli import app
 from dimspot.detectors.catalog import SHIPPED
 from dimspot.detectors.networks.runtime import INTEGER_SWITCH, open_graph
 from dimspot.detectors.spotter import quantised
+from dimspot.detectors.spotter.network import Spotter
 from dimspot.io import layout
 
 NAMES = ["spotter-aerial", "spotter-thermal-video", "spotter-space"]
@@ -61,6 +66,23 @@ def test_no_pair_of_products_overflows_the_16_bits_of_a_processor_without_vnni(n
     values = [onnx.numpy_helper.to_array(node.attribute[0].t) for node in nodes if node.op_type == "Constant"]
     largest = max(np.abs(each.astype(int)).max() for each in values if each.dtype == np.int8)
     assert 2 * 255 * largest < 2**15
+
+
+@pytest.mark.parametrize("width", [0.25, 1.5])
+def test_an_untrained_network_of_another_width_converts(width):
+    """Its normalisations have equal weights, which the tracer stores only once."""
+    task = torch.nn.Module()
+    task.net = Spotter(width, 3, 1, outlines=True)
+    task.forward, file = task.net.__call__, io.BytesIO()
+    inputs = {"frames": spots("spotter-aerial", 30), "least": np.array(2, np.float32)}
+    example = tuple(map(torch.from_numpy, inputs.values()))
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            task.eval(), example, file, input_names=list(inputs), do_constant_folding=False, dynamo=False
+        )
+    session = onnxruntime.InferenceSession(quantised.with_integer_finder(file.getvalue(), task.net.finder))
+    scores = session.run(None, inputs)[1]
+    np.testing.assert_allclose(scores, task(*example)[1].detach(), atol=1e-4)
 
 
 @pytest.mark.slow

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -42,7 +42,7 @@ def prepare(frame: SceneFrame) -> DetailFrame:
     unit = math.hypot(cv2.norm(scene, cv2.NORM_L1) / scene.size, _LEAST_UNIT * span) or 1.0
     if limit is not None:
         plane = _high_pass(values.clip(-LARGEST_INPUT * unit, LARGEST_INPUT * unit))
-    return DetailFrame(**vars(frame) | {"pixels": plane}, unit=unit)
+    return DetailFrame(**vars(replace(frame, pixels=plane)), unit=unit)
 
 
 def stacked(window: Sequence[DetailFrame]) -> Array:

@@ -27,7 +27,7 @@ TILE, HALO = 1024, 96
 LEAST_PEAK = 0.2
 """Of the finder's weaker peaks, only a tile's strongest becomes a proposal."""
 NOISE_PEAK_SHARE = 0.5
-"""Nor do those below this share of `min_score`, under the temporal normaliser. It brings the noise up to where
+"""Nor do those below this share of `min_score`, under the temporal normaliser. That brings the noise up until
 a frame has hundreds of such peaks, and to inspect them would take most of the time."""
 WEAK_SHARE = 0.2
 """A proposal that scores this share of `min_score` may still continue a track."""

@@ -26,6 +26,8 @@ LARGEST_WEIGHT = 63
 """Processors without VNNI add pairs of products in 16 bits, which larger weights would overflow."""
 _INPUT_STEP, _INPUT_ZERO = 1 / 127, 128
 _LAST_NODE = "/net/finder/output/Conv"
+_SHARED = ("Constant", "Identity")
+"""With these, the tracer shares values between the finder and what follows. They stay outside the branch."""
 _TO_PLANES, _TO_PIXELS = [0, 3, 1, 2], [0, 2, 3, 1]
 
 
@@ -49,12 +51,11 @@ def with_integer_finder(content: bytes, finder: Finder) -> bytes:
     graph = model.graph
     integer.finder(graph.input[0].name, finder)
     end = [node.name for node in graph.node].index(_LAST_NODE) + 1
-    # The tracer shares constants between the finder and what follows, so they stay outside the branch.
-    constants = [node for node in graph.node[:end] if node.op_type == "Constant"]
-    trained = [node for node in graph.node[:end] if node.op_type != "Constant"]
+    shared = [node for node in graph.node[:end] if node.op_type in _SHARED]
+    trained = [node for node in graph.node[:end] if node.op_type not in _SHARED]
     maps, trained[-1].output[0] = trained[-1].output[0], "float/maps"
     branches = {"then_branch": _branch(integer.nodes), "else_branch": _branch(trained)}
-    nodes = [*constants, helper.make_node("If", [INTEGER_SWITCH], [maps], **branches), *graph.node[end:]]
+    nodes = [*shared, helper.make_node("If", [INTEGER_SWITCH], [maps], **branches), *graph.node[end:]]
     graph.ClearField("node")
     graph.node.extend(nodes)
     graph.input.append(helper.make_tensor_value_info(INTEGER_SWITCH, TensorProto.BOOL, []))

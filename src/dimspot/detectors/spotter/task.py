@@ -29,6 +29,8 @@ from dimspot.training.task import Task
 
 USUAL_SCORE = 0.65
 """The threshold of the IoU that compares epochs. The exported model's own is chosen afterwards."""
+LEAST_WIDTH = 0.5
+"""A narrower finder has too few channels for the quick integer kernels."""
 COMPARED_FRAMES, ROUNDING = 16, 0.02
 """Over so many frames, integers may move a frame's best score by this much on average."""
 
@@ -78,7 +80,7 @@ class SpotterTask(Task):
 
     def quickened(self, content: bytes, graph: Graph) -> tuple[bytes, Graph]:
         """With the finder in integers too, if it sees neighbours and training frames keep their scores."""
-        if not self.inputs.after:
+        if not self.inputs.after or self.settings.width < LEAST_WIDTH:
             return content, graph
         quick = with_integer_finder(content, self.net.finder)
         rounded = load_graph(quick, self.settings.detector, cores())
