@@ -1,6 +1,7 @@
 """What `mover` finds: `python benchmarks/mover_accuracy.py DATA [PLOT]`. See docs/results.md."""
 
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from moving_scenes import matches, straight_paths, with_spots
 import dimspot
 from dimspot.io.clips import Clip
 from dimspot.pipeline.report.figures import figure
+from dimspot.simulate.planting import measure_noise
 from dimspot.theory import IntegrationLaw
 
 SIDE, FRAMES, MAX_SPEED = 256, 32, 2
@@ -36,8 +38,9 @@ def infrared(folder, noise, goal):
         count += len(frames)
     allowed = [*sorted(false, reverse=True), 0][min(int(goal * count), len(false))]
     print(
-        f"Infrared sequences, noise {noise}: Pd {len(true) / count:.1%} at {len(false) / count:.2f} false alarms "
-        f"a frame. Above a score of {allowed:.0f}, Pd {np.sum(np.array(true) > allowed) / count:.1%} at {goal}."
+        f"Infrared sequences, noise {noise}: Pd {len(true) / count:.1%} "
+        f"at {len(false) / count:.2f} false alarms a frame. "
+        f"Above a score of {allowed:.0f}, Pd {np.sum(np.array(true) > allowed) / count:.1%} at {goal}."
     )
 
 
@@ -78,8 +81,8 @@ def false_alarms():
 def neossat(folder):
     read = list(Clip("neossat", tuple(sorted(folder.glob("*.fits"))), "sequence").frames())
     times = np.array([frame.time for frame in read])
-    last, before = (frame.pixels[:700].astype(float) for frame in read[-2:])
-    noise = 1.4826 * np.median(np.abs(last - before - np.median(last - before))) / np.sqrt(2)
+    noise = np.median([measure_noise(*pair) for pair in pairwise(frame.pixels[:700] for frame in read)])
+    print(f"NEOSSat's median noise from frame to frame: {noise:.0f}.")
     for seed in (103, 104, 105):
         paths = straight_paths(
             np.random.default_rng(seed), 20, times / np.median(np.diff(times)), (700, 1000), (1.5, 4)
@@ -98,8 +101,8 @@ def neossat(folder):
         comet, trail = np.hypot(*(others.centres - COMET).T) < 8, others.boxes[:, 2] > 500
         tracks = len(set(others.scores[~comet & ~trail]))  # A track has one score.
         print(
-            f"NEOSSat: {np.sum(hits.mean(axis=0) >= 0.5)} of 20 movers ({hits.mean():.0%} of their places), {tracks} "
-            f"false tracks, the comet in {comet.sum()} frames, the trail in {trail.sum()}."
+            f"NEOSSat: {np.sum(hits.mean(axis=0) >= 0.5)} of 20 movers ({hits.mean():.0%} of their places), "
+            f"{tracks} false tracks, the comet in {comet.sum()} frames, the trail in {trail.sum()}."
         )
 
 

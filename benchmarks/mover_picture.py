@@ -48,7 +48,7 @@ def main() -> None:
     track.plot(*true.T, color=TRUE, linewidth=1, label="True path")
     track.plot(*found.centres.T, ".", color=FOUND, markersize=4, label="Detections")
     track.legend(loc="best")
-    single.set(title=f"One frame: a peak of {PEAK} × the noise")
+    single.set(title=f"One frame: a peak of {PEAK} x the noise")
     added.set(title=f"{FRAMES} frames added along its path")
     track.set(title="Its track, as mover found it")
     for panel in figure.axes:

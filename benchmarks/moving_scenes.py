@@ -5,7 +5,7 @@ import numpy as np
 
 
 def add_spot(frame, x, y, peak, sigma=1.0):
-    """Add a Gaussian spot in place. In white noise of deviation 1, its matched SNR is peak * sigma * sqrt(pi)."""
+    """Add a Gaussian spot in place. In noise of deviation 1, its matched SNR is peak * sigma * sqrt(pi)."""
     reach = int(4 * sigma) + 1
     top, left = max(round(y) - reach, 0), max(round(x) - reach, 0)
     part = frame[top : max(round(y) + reach + 1, 0), left : max(round(x) + reach + 1, 0)]

@@ -13,7 +13,7 @@ from dimspot.errors import DimspotError
 def as_frame(image: ArrayLike) -> Array:
     """Check that `image` is (H, W) or (H, W, bands) numbers. One band becomes (H, W)."""
     if isinstance(image, np.ma.MaskedArray) and np.ma.is_masked(image):  # NaN is how dimspot knows a gap.
-        image = image.astype(np.result_type(image.dtype, np.float32)).filled(np.nan)
+        image = np.ma.filled(image.astype(np.result_type(image.dtype, np.float32)), np.nan)
     frame = np.asarray(image)
     if frame.ndim not in (2, 3) or frame.size == 0 or frame.dtype.kind not in "buif":
         raise DimspotError(

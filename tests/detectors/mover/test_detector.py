@@ -6,6 +6,8 @@ from collections import deque
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from moving_scenes import add_spot, matches, stars, straight_paths, texture, with_spots
 
 import dimspot
@@ -234,8 +236,8 @@ def test_noise_gives_the_false_alarms_that_are_asked_for(rng, settings):
 def test_threads_and_context_change_no_result(rng):
     frames = with_spots(noise(rng, 60), straight_paths(rng, 3, range(60), SHAPE, (0.5, 1)), 2)
     alone = detect(frames)
-    given = [TimedFrame(frame, context=at % 2 == 0) for at, frame in enumerate(frames)]
-    shared = dimspot.load("mover").predict_sequence(given, threads=2)
+    marked = [TimedFrame(frame, context=at % 2 == 0) for at, frame in enumerate(frames)]
+    shared = dimspot.load("mover").predict_sequence(marked, threads=2)
     for one, other in zip(alone[1::2], shared, strict=True):
         assert len(one)
         assert np.array_equal(one.centres, other.detections.centres)
@@ -258,6 +260,20 @@ def test_results_come_while_the_stream_goes_on(rng):
     stream = (read.append(at) or rng.normal(100, 1, (32, 32)) for at in range(200))
     waits = [len(read) - 1 - at for at, _ in enumerate(detector.detect_sequence(stream))]
     assert max(waits[40:]) <= detector.after
+
+
+@pytest.mark.filterwarnings("ignore::dimspot.detector.NoMotionWarning", "error::RuntimeWarning")
+@given(
+    shape=st.tuples(*[st.sampled_from([1, 19, 20, 61])] * 2),
+    repeats=st.lists(st.integers(1, 7), max_size=20),
+    frames=st.sampled_from([3, 7, 32]),
+    max_speed=st.sampled_from([0.1, 4, 12]),
+    step=st.sampled_from([0, 1, -1]),
+)
+def test_any_stream_has_one_result_for_each_frame(shape, repeats, frames, max_speed, step):
+    stream = np.repeat(np.random.default_rng(0).standard_cauchy((len(repeats), *shape)), repeats, axis=0)
+    timed = [TimedFrame(frame, step * at) for at, frame in enumerate(stream)]
+    assert len(detect(timed, frames=frames, max_speed=max_speed)) == len(stream)
 
 
 def test_a_lone_frame_gives_nothing_and_a_warning(rng):

@@ -22,13 +22,13 @@ from dimspot.detectors.mover.sightings import Sighting
 LEAST_TRAVEL = 0.3
 """Pixels. A camera that moves less shows no difference between the scene and the pattern."""
 MOST_PASSES, SETTLED = 5, 0.25
-"""A scene's first frames are gone through so often, or until the pattern changes by this share of the noise."""
+"""The first frames are gone through so often, or until the pattern changes by this share of the noise."""
 LEARNING_RATE = 0.12
 """The share of a later group's mean residue that is taken for pattern."""
 
 
 def residues(planes: Iterable[Plane], with_drifters: bool) -> Iterator[tuple[Plane, list[Sighting]]]:
-    """What moves in each plane of one scene, in deviations of its noise and clutter, and any drifters in it."""
+    """What moves in each plane of one scene, in deviations of its noise and clutter, and its drifters."""
     first, pairs = peeked(at_one_gain(planes), GROUP * GROUPS)
     pattern, size = Pattern([raw for raw, _ in first]), max(len(first) // GROUPS, 1)
     _learn_pattern([filtered for _, filtered in first], size, pattern)
@@ -38,7 +38,7 @@ def residues(planes: Iterable[Plane], with_drifters: bool) -> Iterator[tuple[Pla
         spread = np.nan_to_num(middle([np.abs(mean - scene) for mean in means], low=0), copy=False)
         if _camera_moves(near, scene.shape):
             limit = 3 * deviation(rests[0])  # So that a bright target leaves no trace in it.
-            pattern.correct(LEARNING_RATE * sum(rest.clip(-limit, limit) for rest in rests) / len(rests))
+            pattern.correct(LEARNING_RATE * np.clip(rests, -limit, limit).mean(axis=0))
         times = np.array([group.time for group in near]) - own.time
         drifters = (
             find_drifters(means, times, scene, spread, own.planes[0].least_noise) if with_drifters else []

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import tee
 
@@ -71,52 +71,63 @@ class Mover(Detector):
     def _stream(self, frames: Iterator[SceneFrame], threads: int) -> Iterator[Prediction]:
         for scene in scenes(frames):
             waiting: deque[Waiting] = deque()
-            found, at = self._sightings(planes_of(scene, waiting), threads), -1
-            # A repeated frame may join the queue after the result of its original has come.
-            for at, sightings in enumerate(found):
-                own = as_detections(sightings, self.classes[0])
-                while waiting and waiting[0].number == at:
-                    frame = waiting.popleft()
-                    if not frame.context:
-                        yield Prediction(own.clipped(frame.shape))
-            if at + 1 < LEAST_FRAMES:
+            count = 0
+            for count, sightings in enumerate(self._sightings(planes_of(scene, waiting), threads), 1):
+                yield from self._answers(waiting, count, sightings)
+            yield from self._answers(waiting, count, [])  # Repeats of a frame that is too small to search.
+            if count < LEAST_FRAMES:
                 self._warn_of_no_motion()
+
+    def _answers(
+        self, waiting: deque[Waiting], count: int, sightings: list[Sighting]
+    ) -> Iterator[Prediction]:
+        """For the frames that wait on the first `count` planes."""
+        found = as_detections(sightings, self.classes[0])
+        while waiting and waiting[0].number < count:
+            frame = waiting.popleft()
+            if not frame.context:
+                yield Prediction(found.clipped(frame.shape))
 
     def _sightings(self, planes: Iterator[Plane], threads: int) -> Iterator[list[Sighting]]:
         """The targets of each plane of one scene."""
         first, planes = peeked(planes, LEAST_FRAMES)
-        side = min(first[0].values.shape)
-        if len(first) < LEAST_FRAMES or side < LEAST_SIDE:
+        count, shape = len(first), first[0].values.shape
+        del first
+        if count < LEAST_FRAMES or min(shape) < LEAST_SIDE:
             yield from ([] for _ in planes)
             return
-        factors = [factor for factor in (1, COARSE) if side >= factor * LEAST_SIDE]
-        copies = tee(seen_through_pattern(despiked(planes), GROUP * GROUPS), len(factors))
-        law = PathLaw(first[0].values.size, self.max_speed)
-        searches = [
-            self._search(copy, law, factor, threads) for copy, factor in zip(copies, factors, strict=True)
-        ]
-        for results in zip(*searches, strict=True):
-            sightings = joined(results[0][0], results[1][0] if results[1:] else [])
-            yield [each for each in with_streaks(sightings, results[0][1]) if each.score >= self.min_score]
+        planes = seen_through_pattern(despiked(planes), GROUP * GROUPS)
+        # Each search takes its own plane out of a pair, so that `tee` holds on to none.
+        ours, theirs = tee({1: plane, COARSE: shrunk(plane, COARSE)} for plane in planes)
+        fine = self._fine((pair.pop(1) for pair in ours), shape, threads)
+        coarse = self._coarse((pair.pop(COARSE) for pair in theirs), shape)
+        for (small, streaks), large in zip(fine, coarse, strict=True):
+            yield [
+                each for each in with_streaks(joined(small, large), streaks) if each.score >= self.min_score
+            ]
 
-    def _search(
-        self, planes: Iterable[Plane], law: PathLaw, factor: int, threads: int
+    def _fine(
+        self, planes: Iterator[Plane], shape: Sequence[int], threads: int
     ) -> Iterator[tuple[list[Sighting], list[Streak]]]:
-        """Each plane's targets at one scale, and at the finest its streaks too."""
+        """Each plane's small targets, and its streaks."""
+        law = PathLaw(math.prod(shape), self.max_speed)
         others: deque[tuple[list[Sighting], list[Streak]]] = deque()
 
         def noted() -> Iterator[Plane]:
-            for residue, drifters in residues((shrunk(plane, factor) for plane in planes), factor == 1):
-                others.append((drifters, find_streaks(residue.values, law) if factor == 1 else []))
+            for residue, drifters in residues(planes, with_drifters=True):
+                others.append((drifters, find_streaks(residue.values, law)))
                 yield residue
 
-        price = 0 if factor == 1 else COARSE_PRICE
-        search = Search(
-            PathLaw(law.pixels / factor**2, law.max_speed / factor), self.frames, self.min_score + price
-        )
-        for sightings in search.run(noted(), threads if factor == 1 else 1):
+        for sightings in Search(law, self.frames, self.min_score).run(noted(), threads):
             drifters, streaks = others.popleft()
-            yield (
-                [replace(each.enlarged(factor), score=each.score - price) for each in sightings] + drifters,
-                streaks,
-            )
+            yield sightings + drifters, streaks
+
+    def _coarse(self, planes: Iterator[Plane], shape: Sequence[int]) -> Iterator[list[Sighting]]:
+        """Each shrunk plane's targets, in the pixels of frames of `shape`."""
+        if min(shape) < COARSE * LEAST_SIDE:
+            yield from ([] for _ in planes)
+            return
+        law = PathLaw(math.prod(shape) / COARSE**2, self.max_speed / COARSE)
+        search = Search(law, self.frames, self.min_score + COARSE_PRICE)
+        for sightings in search.run((each for each, _ in residues(planes, with_drifters=False)), threads=1):
+            yield [replace(each.enlarged(COARSE), score=each.score - COARSE_PRICE) for each in sightings]

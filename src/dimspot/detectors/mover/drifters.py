@@ -17,11 +17,11 @@ from dimspot.detectors.mover.window import square
 LEAST_GROUPS = 5
 """Fewer places may lie on a line by chance."""
 PROMINENCE = 20
-"""How many times the scene's usual contrast a spot must have, so that parallax in a landscape is not taken for it."""
+"""How many times the scene's usual contrast a spot must have. Parallax moves a landscape's spots too."""
 MOST_SPOTS = 50
 """The brightest that are looked at. It bounds the time that a crowded field can cost."""
 ISOLATION, AROUND = 0.25, 12
-"""Nothing at so many pixels from the spot may be as bright as this share of it, as the edge of a cloud would be."""
+"""Nothing so many pixels from the spot may reach this share of it, as the edge of a cloud would."""
 LEAST_TRAVEL, LEAST_STEADINESS = 2.5, 12
 """It must move by so many pixels, and by so many times its scatter about a straight line."""
 MOST_ALIKE = 2

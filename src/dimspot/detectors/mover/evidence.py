@@ -4,7 +4,9 @@ A sum that passes its threshold may still be a cosmic ray, a light, a blinking p
 of those has a test here.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,6 +17,8 @@ from dimspot.theory.paths import LEAST_FRAMES
 
 SPIKE = 2.5
 """Deviations above a path's median at which a value is cut, unless its neighbours in time are as high."""
+DOUBT = 0.4
+"""Deviations that frames at a path's ends may cost it and still count, since a dim target often dips."""
 STILL_PLACES = 6
 """At so many of a path's brightest places, it is asked whether standing still would explain it."""
 STILL_IN_SCENE, STILL_ON_SENSOR = 0.8, 0.98
@@ -52,11 +56,13 @@ class Evidence:
     """By how much neighbouring paths add up faster than white noise does; at least 1."""
 
     def __getitem__(self, rows: Array) -> "Evidence":
-        return replace(self, **{key: value[rows] for key, value in vars(self).items() if key != "start"})
+        return self._mapped(lambda key: vars(self)[key][rows])
 
     def __add__(self, other: "Evidence") -> "Evidence":
-        columns = (key for key in vars(self) if key != "start")
-        return replace(self, **{key: np.concatenate([vars(self)[key], vars(other)[key]]) for key in columns})
+        return self._mapped(lambda key: np.concatenate([vars(self)[key], vars(other)[key]]))
+
+    def _mapped(self, column: Callable[[str], Any]) -> "Evidence":
+        return replace(self, **{key: column(key) for key in vars(self) if key != "start"})
 
     def passing(self) -> "Evidence":
         return self[self.significance >= self.needed]
@@ -68,10 +74,12 @@ def weigh(window: Window, paths: Array, start: int, signs: Array, thresholds: Ar
     `thresholds` holds the significance that is needed over each number of frames.
     """
     values = _without_spikes(signs[:, None] * window.along(paths, start)[..., 0].T)
-    significance, firsts, stops = _spans(values)
-    best = np.argmax(significance - thresholds[stops - firsts], axis=1)
+    significance, firsts, stops = _spans(values, window.weights[start:])
+    margins = significance - thresholds[stops - firsts]
+    best = margins.argmax(axis=1)
+    longest = np.argmax((stops - firsts) * (margins >= margins.max(axis=1, keepdims=True) - DOUBT), axis=1)
     frames = np.arange(paths.shape[1])
-    held = (frames >= firsts[best, None]) & (frames < stops[best, None])
+    held = (frames >= firsts[longest, None]) & (frames < stops[longest, None])
     own, needed = significance[np.arange(len(best)), best], thresholds[(stops - firsts)[best]]
     found = Evidence(paths, start, signs, values * held, held, own, needed, np.ones(len(paths))).passing()
     if len(found.paths):
@@ -82,17 +90,16 @@ def weigh(window: Window, paths: Array, start: int, signs: Array, thresholds: Ar
     return found.passing()
 
 
-def _spans(values: Array) -> tuple[Array, Array, Array]:
+def _spans(values: Array, weights: Array) -> tuple[Array, Array, Array]:
     """The significance of (..., T) values over runs of frames, and each run's first frame and stop."""
     count = values.shape[-1]
     edges = np.unique(np.linspace(0, count, min(count, 32) + 1).round().astype(int))
     firsts, stops = (edges[each] for each in np.triu_indices(len(edges), 1))
-    totals = np.insert(values.cumsum(axis=-1), 0, 0, axis=-1)
-    return (
-        (totals[..., stops] - totals[..., firsts]) / np.sqrt(stops - firsts, dtype=np.float32),
-        firsts,
-        stops,
+    totals, squares = (
+        np.insert(each.cumsum(axis=-1), 0, 0, axis=-1) for each in (values * weights, weights**2)
     )
+    deviations = np.sqrt(squares[stops] - squares[firsts] + 1e-6)
+    return (totals[..., stops] - totals[..., firsts]) / deviations, firsts, stops
 
 
 def _without_spikes(values: Array) -> Array:
@@ -117,7 +124,9 @@ def _stands_still(window: Window, found: Evidence) -> Array:
     values = values * (found.signs[:, None] * found.held)[:, None]
     # A cosmic ray on the path is no reason to think that it stands still.
     values = np.minimum(values, 1.5 * found.values.max(axis=1)[:, None, None])
-    shares = (_spans(values)[0].max(axis=(2, 3)) ** 2 + MOVING_PRICE) / found.significance**2
+    shares = (
+        _spans(values, window.weights[found.start :])[0].max(axis=(2, 3)) ** 2 + MOVING_PRICE
+    ) / found.significance**2
     shown = np.where(found.held[..., None], pixels, np.nan)
     travel = np.hypot(*(np.nanmax(shown, axis=1) - np.nanmin(shown, axis=1)).T)
     faint = found.values.sum(axis=1) < FAINT * found.held.sum(axis=1)

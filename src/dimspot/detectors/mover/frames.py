@@ -15,7 +15,7 @@ from dimspot.pixels.motion import Camera
 from dimspot.pixels.stream import SceneFrame
 
 ROUNDING_NOISE = 0.25
-"""The least noise of whole grey levels after the filter. Compression leaves steps of one level in a flat sky."""
+"""The least noise of whole grey levels after the filter. A flat sky still steps by one level."""
 MOST_REPEATS = 4
 """A frame that comes again shows nothing new, and is not added twice. A frozen stream must still move on."""
 FIRST_FRAMES = 16
@@ -117,22 +117,20 @@ def _followed_without(planes: Iterable[Plane], pattern: Array) -> Iterator[Plane
 
 def shrunk(plane: Plane, factor: int) -> Plane:
     """With `factor` times fewer pixels to a side, in which a larger target is a spot."""
-    if factor == 1:
-        return plane
     height, width = (side // factor for side in plane.values.shape)
-    values, missing = (
-        None
-        if each is None
-        else cv2.resize(
-            np.float32(each[: height * factor, : width * factor]),
-            (width, height),
-            interpolation=cv2.INTER_AREA,
-        )
-        for each in (plane.values, plane.missing)
-    )
+
+    def small(values: Array) -> Array:
+        whole = values[: height * factor, : width * factor].astype(np.float32, copy=False)
+        return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
+
     shift = (1 - factor) / 2
     shrink = np.array([[1, 0, shift], [0, 1, shift], [0, 0, factor]]) / factor
     pose = (
         plane.pose if np.array_equal(plane.pose, np.eye(3)) else shrink @ plane.pose @ np.linalg.inv(shrink)
     )
-    return replace(plane, values=values, pose=pose, missing=None if missing is None else missing > 0)
+    return replace(
+        plane,
+        values=small(plane.values),
+        pose=pose,
+        missing=None if plane.missing is None else small(plane.missing) > 0,
+    )

@@ -18,7 +18,7 @@ GROUPS = EARLIER_GROUPS + 1 + LATER_GROUPS
 GROUP_TRAVEL = 0.04
 """A group ends early once the view has moved by this share of its side, so that groups still overlap."""
 MOST_ZOOM, LEAST_GROUPS = 0.08, 3
-"""The filter sees a scene differently at another zoom. Groups beyond this share are left out, down to so few."""
+"""The filter sees a scene differently at another zoom. Groups beyond this share go, down to so few."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,7 +56,10 @@ def seed_lines(window: Window, count: int, max_speed: float) -> Lines:
     greatest, least = best_sums(aligned, times, max_speed)
     most = max(greatest.size // PIXELS_PER_SEED, LEAST_SEEDS)
     bright, dark = (peaks(sums, LEAST_SEED, most) for sums in (greatest, -least))
-    places, signs = np.vstack([bright, dark]), np.repeat(np.float32([1, -1]), [len(bright), len(dark)])
+    places, signs = (
+        np.vstack([bright, dark]),
+        np.repeat(np.array([1, -1], np.float32), [len(bright), len(dark)]),
+    )
     tried, since = velocities(times, max_speed), times - times[: count // 2].mean()
     sums = _sums_at_pixels(aligned, places, np.rint(since[:, None, None] * tried).astype(int))
     best = tried[(sums * signs[:, None]).argmax(axis=1)]
@@ -76,16 +79,17 @@ def _sums_at_pixels(planes: list[Array], places: Array, shifts: Array) -> Array:
 def turned(window: Window, lines: Lines, start: int, end: int, offsets: Array) -> tuple[Lines, Array]:
     """Each line, turned about one of its ends to the best of `offsets` at the other, and its significance.
 
-    The lines run from frame `start` of the window to its newest. `end` is 0 to move the first, and -1 the last.
+    The lines run from frame `start` to the newest. `end` is 0 to move the first, and -1 to move the last.
     """
     times = window.times[start:]
     pivot = times[-1 - end]
     shares = (times - pivot) / (times[end] - pivot)
     values = window.along(lines.paths(times), start, offsets, shares)
-    sums = capped(values * lines.signs[:, None]).sum(axis=0)
+    weights = window.weights[start:] / np.linalg.norm(window.weights[start:])
+    sums = np.tensordot(weights, capped(values * lines.signs[:, None]), 1)
     change = offsets[sums.argmax(axis=1)] / (times[end] - pivot)
     result = Lines(lines.places - change * pivot, lines.velocities + change, lines.signs)
-    return result, sums.max(axis=1) / np.sqrt(len(times))
+    return result, sums.max(axis=1)
 
 
 def lengthened(window: Window, lines: Lines, start: int, end: int) -> tuple[Lines, Array]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -12,12 +13,12 @@ from dimspot.detectors.mover.planes import Plane, deviation, moved, sample
 CELL = 4
 """The side of the squares in which the noise is measured, before the median of 5 by 5 of them is taken."""
 RESTLESS_FROM = 1.5
-"""Groups that stray from the scene by more than this multiple of their noise show trees, water or twinkling."""
+"""Groups that stray from the scene by this multiple of their noise show trees, water or twinkling."""
 RESTLESS_WEIGHT = 1.5
 """Such clutter lasts for several frames, and so adds up faster than noise of its size."""
 CODEC_BLOCKS = 2.5
 """Where a codec has left no noise at all, its blocks are so many times the least noise."""
-TAIL = 2.36
+TAIL = 2.4
 """A little over the deviations within which 98% of Gaussian noise lies."""
 DOUBT = 0.25
 """The share by which one frame's noise, measured over 20 pixels, may be off by chance."""
@@ -30,7 +31,7 @@ def whitened(
 ) -> Iterator[Plane]:
     """The `planes` of a group, with their (H, W) residues `rests` in deviations as their values.
 
-    `scene` is the (H, W) background and `spread` the median distance of groups from it, both seen from `pose`.
+    `scene` is the (H, W) background and `spread` the groups' median distance from it, seen from `pose`.
     """
     levels = [
         max(deviation(rest), plane.least_noise, 1e-15) for plane, rest in zip(planes, rests, strict=True)
@@ -48,12 +49,11 @@ def whitened(
         )
         variances.append(level**2 + np.maximum(clutter, _edge_share(rest, level**2, own_edges) * own_edges))
     local = _local_variance([rest / cv2.sqrt(each) for rest, each in zip(rests, variances, strict=True)])
-    for plane, rest, variance in zip(planes, rests, variances, strict=True):
+    for plane, rest, level, variance in zip(planes, rests, levels, variances, strict=True):
         noise = cv2.sqrt(variance * local)
         if plane.least_noise:  # The less noise is left, the more a codec has taken, and the worse its blocks.
             noise = np.maximum(noise, CODEC_BLOCKS * plane.least_noise - (CODEC_BLOCKS - 1) * noise)
-        values = rest / noise
-        yield replace(plane, values=values, missing=None)
+        yield replace(plane, values=rest / noise, missing=None, weight=1 / level)
 
 
 def _remove_stripes(rest: Array, level: float) -> None:
@@ -66,7 +66,7 @@ def _remove_stripes(rest: Array, level: float) -> None:
 
 
 def _usual(sizes: Array, counts: Array) -> Array:
-    """(H, W) the usual ratio of `sizes` to `counts` around each pixel, which a small target does not raise."""
+    """(H, W) the usual ratio of `sizes` to `counts` around each pixel. A small target does not raise it."""
     cells = [max(side // CELL, 1) for side in sizes.shape[::-1]]
     small, known = (
         cv2.resize(np.float32(each), cells, interpolation=cv2.INTER_AREA) for each in (sizes, counts)
@@ -87,7 +87,11 @@ def _usual(sizes: Array, counts: Array) -> Array:
 
 def _local_variance(rests: Sequence[Array]) -> Array:
     """(H, W) the variance of a group's residues around each pixel."""
-    variance = _usual(sum(map(np.abs, rests)), sum((rest != 0).view(np.uint8) for rest in rests)) ** 2 + 1e-6
+    sizes, counts = (
+        reduce(np.add, map(np.abs, rests)),
+        reduce(np.add, ((rest != 0).view(np.uint8) for rest in rests)),
+    )
+    variance = _usual(sizes, counts) ** 2 + 1e-6
     squares = np.concatenate([(sample(rest) ** 2 / sample(variance))[sample(rest) != 0] for rest in rests])
     if not squares.size:
         return variance

@@ -11,13 +11,13 @@ from dimspot.detectors.mover.planes import WHITE_GAIN, Plane, deviation, middle,
 PARTS = 9
 """The first frames are averaged in so many runs."""
 LEAST_SHOWN, FINEST = 0.15, 0.25
-"""The least share of an error that residues are taken to show, and the cycles a pixel up to which that holds."""
+"""The least share of an error that residues are taken to show, up to so many cycles a pixel."""
 LIMIT = 3.0
-"""In deviations of the pattern. A stronger spot that is no stuck pixel may be a target that the camera follows."""
+"""In deviations of the pattern. A stronger spot that is no stuck pixel may be a target that is followed."""
 
 
 class Pattern:
-    """An estimate of the pattern, filtered for spots. It starts from the shape of things and learns from motion."""
+    """An estimate of the pattern, filtered for spots. It starts from shapes and learns from motion."""
 
     def __init__(self, planes: Sequence[Plane]) -> None:
         """`planes` are the first frames of a scene, unfiltered."""
@@ -30,7 +30,7 @@ class Pattern:
         # The optics spread the scene over several pixels, so what differs from all around is the sensor's. So
         # may a target that the camera follows, but it does not keep to one pixel throughout.
         sharp = [each - cv2.medianBlur(each, 3) for each in means]
-        steady = np.clip(np.float32(0), np.min(sharp, axis=0), np.max(sharp, axis=0))
+        steady = np.zeros_like(mean).clip(np.min(sharp, axis=0), np.max(sharp, axis=0))
         self._grain = WHITE_GAIN * deviation(mean - cv2.medianBlur(mean, 3))
         stuck, everything = spot_filter(steady), spot_filter(mean)
         self._stuck = 1.5 * cv2.dilate(np.abs(stuck), np.ones((3, 3), np.uint8))
@@ -50,8 +50,8 @@ class Pattern:
 def sharpened(step: Array, poses: Sequence[Array]) -> Array:
     """What the pattern is wrong by, if (H, W) `step` of that is left in the residues of frames with `poses`.
 
-    The scene takes up the part of a wrong pattern that the camera's motion does not move, which is most of its
-    coarse detail. That part is restored by its spectrum, or hundreds of passes would be needed.
+    The scene takes up the part of a wrong pattern that the camera's motion does not move, which is most of
+    its coarse detail. That part is restored by its spectrum, or hundreds of passes would be needed.
     """
     height, width = step.shape
     rows, columns = np.fft.fftfreq(height), np.fft.rfftfreq(width)

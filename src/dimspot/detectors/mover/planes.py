@@ -1,8 +1,9 @@
 """Frames as `mover` works on them: filtered for spots of one size, and moved into each other's place."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, tee
+from itertools import chain, islice
 from typing import TypeVar
 
 import cv2
@@ -18,7 +19,7 @@ SURROUND = 15
 WHITE_GAIN = 0.27
 """What the filter leaves of white noise's deviation."""
 BORDER, MOVING_BORDER = 2, 8
-"""Pixels left out on each side, where the filter sees a mirror image. That spoils more once the scene moves."""
+"""Pixels left out on each side, where the filter sees a mirror image. That spoils more if the scene moves."""
 _HUGE = 1e30
 
 
@@ -37,6 +38,8 @@ class Plane:
     missing: Array | None = None
     least_noise: float = 0
     """The deviation below which differences come from rounding and compression."""
+    weight: float = 1
+    """Of a residue, in a sum: the inverse of its noise, so that a frame under glare counts for less."""
 
 
 def spot_filter(levels: Array) -> Array:
@@ -90,8 +93,9 @@ def with_gaps(values: Array, plane: Plane) -> Array:
 
 def peeked(items: Iterable[T], count: int) -> tuple[list[T], Iterator[T]]:
     """The first few of `items`, and all of them still to come."""
-    ahead, items = tee(items)
-    return list(islice(ahead, count)), items
+    items = iter(items)
+    ahead = deque(islice(items, count))  # `itertools.tee` would keep dozens of frames after they have passed.
+    return list(ahead), chain((ahead.popleft() for _ in range(len(ahead))), items)
 
 
 def sample(values: Array) -> Array:

@@ -98,7 +98,7 @@ class Search:
         self._hopeful = lines
 
     def _start_tracks(self, window: Window, candidates: list[Evidence]) -> None:
-        """The best first. Each is taken out of the residues, so that the paths which only cross it then fail."""
+        """The best first. Each is taken out of the residues, so that paths which only cross it fail."""
         while candidates := [each for each in candidates if len(each.paths)]:
             best = max(candidates, key=lambda each: (each.significance - each.needed).max())
             row = np.argmax(best.significance - best.needed)
@@ -118,7 +118,7 @@ class Search:
         return found[~touched] + again
 
     def _rescore(self, track: Track) -> None:
-        """A bright track grows surer as it lasts. A dim one does not: following it picks the best of the noise."""
+        """A bright track grows surer as it lasts. A dim one's SNR is partly the best of the noise."""
         count = len(track.pixels)
         significance = (track.snr - 1) * np.sqrt(count) / track.clutter**2
         track.score = max(track.score, self._law.detection_score(significance, count))

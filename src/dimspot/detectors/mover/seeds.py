@@ -14,7 +14,7 @@ RANGE = 8.0
 
 
 def velocities(times: Array, max_speed: float) -> Array:
-    """(V, 2) the velocities tried: one for each whole-pixel step from the first half of `times` to the second."""
+    """(V, 2) the velocities tried: one for each whole-pixel step between the halves of `times`."""
     half = len(times) // 2
     gap = times[half:].mean() - times[:half].mean()
     steps = np.arange(-int(max_speed * gap + 0.5), int(max_speed * gap + 0.5) + 1)

@@ -8,7 +8,7 @@ import numpy as np
 from dimspot.detections import Array, Detections
 
 PART_REACH, PART_SPEED = 4, 1.0
-"""Within so many pixels of a large target, what has its velocity to so many pixels a frame is a part of it."""
+"""Within so many pixels of a large target, whatever has its velocity to within so much is a part of it."""
 PART_CONTRAST = 1.7
 """The same holds beside a small target that is so many times brighter."""
 WHOLE_SHARE = 0.7
@@ -37,8 +37,8 @@ class Sighting:
 def joined(fine: Sequence[Sighting], coarse: Sequence[Sighting]) -> list[Sighting]:
     """One for each target, from those of the searches for small and for large ones.
 
-    The filter that fits a target best gives the highest SNR. But a large target also shows small parts, such as
-    its wings, and those give way to the whole.
+    The filter that fits a target best gives the highest SNR. But a large target also shows small parts, such
+    as its wings, and those give way to the whole.
     """
     rows = [*fine, *coarse]
     if len(rows) < 2:

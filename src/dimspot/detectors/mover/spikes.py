@@ -1,4 +1,4 @@
-"""Lone pixels that stand far out from their neighbours: cosmic rays, faulty pixels, and the sharpest targets."""
+"""Lone pixels, far from all their neighbours: cosmic rays, faulty pixels, and the sharpest targets."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace

@@ -65,7 +65,7 @@ def _axis(outline: Array) -> tuple[Array, float, float]:
 
 def _measured(residue: Array, outline: Array, law: PathLaw) -> Streak:
     ends, length, _ = _axis(outline)
-    line = np.linspace(*ends, round(length), dtype=np.float32)[None]
+    line = np.linspace(ends[0], ends[1], round(length), dtype=np.float32)[None]
     level = float(np.median(cv2.remap(residue, line, None, cv2.INTER_LINEAR)))
     snr = level * np.sqrt(length / (2 * np.sqrt(np.pi) * SPREAD))
     left, top, *size = cv2.boundingRect(outline)

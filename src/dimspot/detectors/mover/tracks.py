@@ -45,7 +45,7 @@ class Track:
     _stuck: bool = False
 
     def follow(self, window: Window, way: int) -> bool:
-        """Go on to the window's newest frame if `way` is 1, or else back to its oldest. False if it is lost."""
+        """Go on to the newest frame if `way` is 1, or else back to the oldest. False if it is lost."""
         known = sorted(number - window.first for number in self.pixels)
         if len(known) < 2:
             return False
@@ -71,7 +71,7 @@ class Track:
     def _step(
         self, window: Window, frames: list[int], places: list[Array], ahead: Array
     ) -> tuple[Array, Array, float]:
-        """The best (T, 2) places in the frames `ahead`, the (T,) values there, and how unlikely that bend is."""
+        """The best (T, 2) places in the frames `ahead`, their (T,) values, and how unlikely the bend is."""
         now, order = window.times[frames[-1]], np.argsort(ahead)
         velocity, place = np.polyfit(window.times[frames] - now, places, 1)
         times = window.times[ahead] - now

@@ -20,11 +20,12 @@ def square(reach: float, step: float) -> Array:
 
 
 class Window:
-    """Paths are (K, T, 2) places x, y in T consecutive frames, as the newest frame would show those places."""
+    """Paths are (K, T, 2) places x, y in T consecutive frames, as the newest frame would show them."""
 
     def __init__(self, planes: Sequence[Plane]) -> None:
         self.planes, self.first = planes, planes[0].number
         self.times = np.array([plane.time for plane in planes]) - planes[-1].time
+        self.weights = np.array([plane.weight / planes[-1].weight for plane in planes], np.float32)
         views = np.array([plane.pose for plane in planes]) @ np.linalg.inv(planes[-1].pose)
         self._warps, self._shifts = views[:, :2, :2].swapaxes(1, 2), views[:, None, :2, 2]
 
