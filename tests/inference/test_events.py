@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
@@ -77,6 +78,14 @@ def test_a_flicker_is_no_event_and_leaves_no_file(tmp_path):
     results = [result(frame, spots([[50, 50]] * (frame % 10 < 2))) for frame in range(60)]
     assert events_of(results, tmp_path) == []
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("velocity", "count"), [((80, 30), 1), ((2, 1), 0)])
+def test_a_trail_is_an_event_in_one_frame_and_a_large_flicker_is_not(tmp_path, velocity, count):
+    trail = replace(Detections.from_boxes([10, 20, 80, 30]), velocities=np.array([velocity], float))
+    results = [result(frame, trail[[frame == 3]]) for frame in range(9)]
+    events = events_of(results, tmp_path)
+    assert [(each.first_frame, each.last_frame, each.speed) for each in events] == [(3, 3, 85.44)] * count
 
 
 def test_an_event_is_reported_once_its_gap_has_passed(tmp_path):

@@ -86,6 +86,26 @@ def test_a_box_detector_gets_filled_boxes(footage, bright, capsys, table):
     assert "no score maps" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_bytes(b"damaged")])
+def test_other_settings_keep_the_old_results_of_a_source_that_now_fails(
+    spoil, footage, bright, contents, table
+):
+    footage("a.png")
+    footage("b.png")
+    detect_files(["a.png", "b.png"], bright, "out")
+    before, good = contents(), Path("b.png").read_bytes()
+    spoil(Path("b.png"))
+    with pytest.raises(DimspotError, match=r"keeps its earlier results, because those of b\.png"):
+        detect_files(["a.png", "b.png"], bright, "out", save="coco")
+    assert contents() == before
+    Path("b.png").write_bytes(good)
+    assert not detect_files(["a.png", "b.png"], bright, "out", save="coco").failed
+    assert "coco.json" in contents()
+    spoil(Path("b.png"))
+    assert detect_files(["a.png", "b.png"], bright, "out", fresh=True).failed
+    assert [row["source"] for row in table()] == ["a.png"]
+
+
 def test_a_run_with_other_settings_replaces_only_what_detect_wrote(footage, bright, contents):
     footage("a.png")
     footage("b.png")

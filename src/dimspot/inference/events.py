@@ -164,6 +164,7 @@ def _described(event: OpenEvent, source: str, thumbnail: str, clip: str | None) 
     assert event.picture is not None
     (first, _, start_text), (last, _, end_text), seconds = event.first, event.last, event.seconds()
     seen, course = np.hsplit(np.array(event.points), 2)
+    speed = _length(course) / (seconds or last - first) if last > first else event.trail
     return Event(
         source,
         event.track,
@@ -173,7 +174,7 @@ def _described(event: OpenEvent, source: str, thumbnail: str, clip: str | None) 
         start_text,
         end_text,
         json.dumps(seen.round(1).tolist(), separators=(",", ":")),
-        float(f"{_length(course) / (seconds or last - first):.4g}"),
+        float(f"{speed:.4g}"),
         "px/s" if seconds else "px/frame",
         float(f"{event.best_score:.9g}"),
         thumbnail,

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from dimspot.errors import DimspotError, raise_together
+from dimspot.errors import DimspotError, Failure, raise_together, some
 from dimspot.inference.job import Job
 from dimspot.inference.outputs import Outputs
 from dimspot.inference.pictures import planned_pictures
@@ -57,6 +57,7 @@ class Folder:
         self._out, self._record, self._job, self._ades = out, record, job, ades
         self._outputs, self._entries = Outputs(out, record), record.entries()
         self._headers: dict[str, Sequence[str]] = {}
+        self._fresh = fresh
         fingerprint = job.fingerprint()
         same = record.runs(fingerprint) & {entry.run for entry in self._entries.values()}
         self._run = max(same) if same and not fresh else record.add_run(fingerprint)
@@ -179,6 +180,23 @@ class Folder:
     def waiting(self) -> bool:
         """Whether `publish` would replace any results."""
         return any(map(self._is_ready, self._own()))
+
+    def refuse_loss(self, unread: Sequence[Failure]) -> None:
+        """Raise if `publish` would drop the whole results of a source that has failed this time.
+
+        Args:
+            unread: The sources of this run that could not even be opened.
+        """
+        failed = {entry.source for entry in self._own() if entry.progress.failures}
+        failed |= {str(each.path) for each in unread}
+        whole = {entry.source for entry in self._other_runs() if not entry.progress.failures}
+        if self.waiting and not self._fresh and (lost := sorted(failed & whole)):
+            causes = [*unread, *(Failure(*each) for own in self._own() for each in own.progress.failures)]
+            raise_together(
+                f"{self._out} keeps its earlier results, because those of {some(lost)} could not be made "
+                "again. Put this right and run the command once more, or add --fresh to give them up",
+                causes,
+            )
 
     def publish(self, replace: bool = True) -> None:
         """Bring all outputs up to date.

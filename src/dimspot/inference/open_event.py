@@ -14,6 +14,8 @@ _LEAST_SECONDS = 0.33
 """In video, clutter often fires in a few frames. An event is detected in this many seconds' worth."""
 _BRIEF_HITS, _BRIEF_SHARE = 5, 0.75
 """Or, like a meteor, it is detected this many times, and in this share of the frames while it lasts."""
+_TRAIL = 40
+"""The least length of a trail, in pixels, and its least speed in pixels a frame."""
 _PATH_POINTS, _CLIP_FRAMES = 32, 300
 """A longer event keeps only every second, fourth, ... of its points and frames, so its memory is bounded."""
 
@@ -35,6 +37,8 @@ class OpenEvent:
     sightings: int = 0
     best_score: float | None = None
     size: float = 0
+    trail: float = 0
+    """The length of any line that it drew within one exposure, as a satellite does. One is an event."""
     evidence: dict[str, float] = field(default_factory=dict)
     """For each class, the sum of its probabilities."""
     to_start: list[list[float]] = field(default_factory=lambda: np.eye(3).tolist())
@@ -50,8 +54,8 @@ class OpenEvent:
         return None if start is None or end is None else end - start
 
     def is_flicker(self) -> bool:
-        if self.hits < CONFIRMED:
-            return True
+        if self.trail or self.hits < CONFIRMED:
+            return not self.trail
         seconds = self.seconds()
         lasting = not seconds or self.hits * seconds / self.age_when_seen >= _LEAST_SECONDS
         return not (lasting or self.hits >= max(_BRIEF_HITS, _BRIEF_SHARE * (self.age_when_hit + 1)))
@@ -61,6 +65,9 @@ class OpenEvent:
         centre = found.centres[at]
         self.sightings, self.age_when_seen = self.sightings + 1, self.age
         self.size += (float(found.boxes[at, 2:].max()) - self.size) / self.sightings
+        if found.velocities is not None:
+            length = float(min(np.hypot(*found.velocities[at]), np.hypot(*found.boxes[at, 2:])))
+            self.trail = length if length >= _TRAIL else self.trail
         point = [*centre.tolist(), *_moved(self.to_start, centre).tolist()]
         _thin_in(self.points, point, self.sightings, _PATH_POINTS)
         if for_clip:
@@ -78,7 +85,7 @@ class OpenEvent:
         """Note the best score and its picture. Most tracks are flickers, so pictures await confirmation."""
         score = float(found.scores[at])
         self.best_score = score if self.best_score is None else max(self.best_score, score)
-        if self.hits >= CONFIRMED and (self.picture is None or score > self.picture["score"]):
+        if (self.trail or self.hits >= CONFIRMED) and (self.picture is None or score > self.picture["score"]):
             self.picture = {
                 "score": score,
                 "scene": scene(),

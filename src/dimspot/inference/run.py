@@ -195,6 +195,8 @@ class _Run:
             self._workers.join()
         if self._workers.error:
             raise self._workers.error
+        if self._finished():
+            self._folder.refuse_loss(self._found.failures)
         self._folder.publish(replace=self._finished())
         self._folder.tidy()
         if interrupt and not (endless and self._finished()):

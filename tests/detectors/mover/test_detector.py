@@ -32,7 +32,7 @@ def line(count, start, velocity):
     return (np.array(start) + np.arange(count)[:, None] * np.array(velocity, float))[:, None]
 
 
-def detect(frames, **settings):
+def detect(frames, /, **settings):
     return list(dimspot.load("mover", **settings).detect_sequence(frames))
 
 
