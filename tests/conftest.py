@@ -19,6 +19,8 @@ import dimspot  # noqa: F401  Switches the libraries' telemetry off before any t
 
 # Tests run side by side, and OpenMP threads that wait for a busy core slow training tenfold.
 os.environ["OMP_NUM_THREADS"] = "1"
+# A shell makes its background jobs ignore Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")

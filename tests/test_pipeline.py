@@ -13,6 +13,8 @@ import pytest
 from mlflow import MlflowClient
 from nbclient import NotebookClient
 
+from dimspot.pipeline.params import load_params
+
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
@@ -125,22 +127,6 @@ class TestProject:
         ]
         assert champion(project, "fcnn") == 1
 
-    def test_a_deleted_store_is_filled_again_without_training(self, project, sh):
-        (project / "mlflow.db").unlink()
-        shutil.rmtree(project / "models")
-        sh("dvc", "checkout", cwd=project)
-        assert stages(sh("dvc", "repro", cwd=project)) == ["promote", "report"]
-        assert champion(project, "mpcm") == 1
-
-    @pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb")))
-    def test_notebook(self, project, name):
-        (project / "notebooks").mkdir(exist_ok=True)
-        notebook = nbformat.read(ROOT / "notebooks" / name, as_version=4)
-        NotebookClient(notebook, resources={"metadata": {"path": project / "notebooks"}}).execute()
-        assert any(
-            "image/png" in out.get("data", {}) for cell in notebook.cells for out in cell.get("outputs", ())
-        )
-
     def test_a_users_class_with_two_seeds_and_a_model_that_tuning_spoilt(self, project, sh):
         params = project / "params.yaml"
         params.write_text(params.read_text().replace("\npromote:\n", MORE_MODELS))
@@ -156,6 +142,22 @@ class TestProject:
     def test_editing_that_class_retrains_its_model_alone(self, project, sh):
         (project / "mynet.py").write_text(OWN_NETWORK.replace("5, padding=2", "3, padding=1"))
         assert stages(sh("dvc", "repro", cwd=project)) == ["train@mine", "evaluate@mine", "promote", "report"]
+
+    def test_a_deleted_store_is_filled_again_without_training(self, project, sh):
+        (project / "mlflow.db").unlink()
+        shutil.rmtree(project / "models")
+        sh("dvc", "checkout", cwd=project)
+        assert stages(sh("dvc", "repro", cwd=project)) == ["promote", "report"]
+        assert champion(project, "mpcm") == 1
+
+    @pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb")))
+    def test_notebook(self, project, name):
+        (project / "notebooks").mkdir(exist_ok=True)
+        notebook = nbformat.read(ROOT / "notebooks" / name, as_version=4)
+        NotebookClient(notebook, resources={"metadata": {"path": project / "notebooks"}}).execute()
+        assert any(
+            "image/png" in out.get("data", {}) for cell in notebook.cells for out in cell.get("outputs", ())
+        )
 
     def test_another_version_of_dimspot_is_noticed(self, project, sh, tmp_path):
         newer = shutil.copytree(ROOT / "src/dimspot", tmp_path / "dimspot")
@@ -205,4 +207,6 @@ def test_the_repository_is_a_project_also_without_git(tmp_path, sh):
     names = sh("dvc", "stage", "list", "--all", "--name-only", cwd=tmp_path).split()
     assert "pipelines/roc-study/dvc.yaml:roc@snr" in names
     assert "pipelines/sti-study/dvc.yaml:train@faster-rcnn" in names
-    assert len([name for name in names if ":" not in name]) < 30
+    # The default project has seven stages of its own, two for each data set and two for each model.
+    params = load_params(tmp_path / "params.yaml")
+    assert sum(":" not in name for name in names) == 7 + 2 * len(params.datasets) + 2 * len(params.models)
