@@ -52,7 +52,7 @@ def perceptual_hash(pixels: Array) -> bytes | None:
 
 def _inside_bars(missing: Array) -> tuple[slice, ...]:
     """The picture in a letterboxed frame, given its (H, W) missing pixels. Bars come in equal pairs."""
-    blank = (missing.all(axis=1), missing.all(axis=0))
+    blank = (missing.min(axis=1), missing.min(axis=0))
     bars = [min(lines.argmin(), lines[::-1].argmin()) for lines in blank]
     return tuple(slice(bar, side - bar) for bar, side in zip(bars, missing.shape, strict=True))
 
