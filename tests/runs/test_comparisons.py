@@ -40,10 +40,12 @@ def test_the_best_model_is_named_with_its_lead(project):
     )
 
 
-def test_models_whose_rules_differ_are_ranked_by_f1(project):
+@pytest.mark.parametrize("rule", [{"metric": "target_precision"}, {}], ids=["another", "the default"])
+def test_models_whose_rules_differ_are_ranked_by_f1(project, rule):
     project.write_data(labelled=4)
-    project.train(10, "eager")
-    project.promote(3, "careful", metric="target_precision")
+    project.train(3, "careful")
+    project.params["promote"]["careful"] = rule
+    project.promote(10, "eager")
     best = read_best()["spots"]
     assert (best.model, best.metric, best.value) == ("careful", "target_f1", pytest.approx(6 / 7, abs=1e-4))
 

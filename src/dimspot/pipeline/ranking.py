@@ -20,7 +20,7 @@ def best_model(
         dataset: The data set's name.
         val: Its validation split.
         models: Its models, by name.
-        metrics: Those that the models' promotion rules name. If that is one, which all have, it decides.
+        metrics: Those that the models are promoted by. If that is one, which all have, it decides.
 
     Returns:
         None if no model finds a target.

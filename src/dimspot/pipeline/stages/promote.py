@@ -63,7 +63,7 @@ def _best_models(
 ) -> Iterator[Best]:
     for dataset, val in vals.items():
         own = {name: model for name, model in models.items() if model.settings.dataset == dataset}
-        metrics = {metric for name in own if (metric := params.rule(name).metric)}
+        metrics = {params.rule(name).metric_for(model.info.task) for name, model in own.items()}
         if best := best_model(dataset, val, own, metrics):
             yield best
 
