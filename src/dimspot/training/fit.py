@@ -3,15 +3,12 @@
 import logging
 import os
 import pickle
-import threading
-import time
 import warnings
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import psutil
 import torch
 from pytorch_lightning import Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
@@ -24,6 +21,7 @@ from dimspot.io.machine import cores
 from dimspot.io.progress import console
 from dimspot.training.callbacks import History, Progress, Row
 from dimspot.training.loading import PatchDataModule
+from dimspot.training.ranks import end_soon_after_sigterm, end_with_first_rank
 from dimspot.training.settings import NetworkSettings
 from dimspot.training.task import Task
 
@@ -56,8 +54,10 @@ def make_trainer(settings: NetworkSettings) -> Trainer:
     # Gradients that decay into denormal numbers slow a processor several times over.
     torch.set_flush_denormal(True)
     gpu, several = torch.cuda.is_available(), devices * nodes > 1
+    if several:
+        end_soon_after_sigterm()
     if several and not started:
-        _end_with_first_rank()
+        end_with_first_rank()
     return Trainer(
         accelerator="cuda" if gpu else "cpu",
         devices=devices,
@@ -77,20 +77,6 @@ def make_trainer(settings: NetworkSettings) -> Trainer:
         enable_progress_bar=False,
         enable_model_summary=False,
     )
-
-
-def _end_with_first_rank() -> None:
-    """The ranks that it starts would otherwise wait half an hour for it, if it is killed before they meet."""
-    if os.environ.get("LOCAL_RANK", "0") == "0":
-        os.environ["DIMSPOT_FIRST_RANK"] = str(os.getpid())
-        return
-
-    def watch() -> None:
-        while psutil.pid_exists(int(os.environ["DIMSPOT_FIRST_RANK"])):
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def fit(trainer: Trainer, task: Task, title: str, state: Path, log: Callable[[Row], None]) -> list[Row]:
