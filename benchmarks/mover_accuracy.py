@@ -70,7 +70,7 @@ def white_noise(plot):
 
 
 def false_alarms():
-    rng, count = np.random.default_rng(102), 4000
+    rng, count = np.random.default_rng(202), 5000
     for asked in (1, 0.1):
         found = detect(
             (rng.normal(0, 1, (128, 128)) for _ in range(count)), false_alarms=asked, max_speed=MAX_SPEED

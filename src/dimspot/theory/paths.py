@@ -15,6 +15,9 @@ FRAMES, MAX_SPEED, FALSE_ALARMS = 32, 4.0, 0.01
 """The default settings of `mover`."""
 LEAST_FRAMES = 3
 """Fewer cannot tell a target from two cosmic rays."""
+_STEEPNESS = 1.2
+"""`mover`'s false detections fall more slowly with the threshold than false paths do, since its search misses
+more of the weak paths than of the strong. This is the ratio of the logarithms, measured on white noise."""
 _SIGMAS = np.linspace(2.5, 40, 3751)
 
 
@@ -50,16 +53,18 @@ class PathLaw:
 
     def threshold(self, false_alarms: float, frames: int) -> float:
         """The significance that `false_alarms` paths over so many `frames` reach in noise."""
-        wanted = -math.log10(number("false_alarms", false_alarms, 1e-100, 1e3))
+        wanted = -math.log10(number("false_alarms", false_alarms, 1e-200, 1e3))
         return float(np.interp(wanted, self.score(_SIGMAS, frames), _SIGMAS))
 
     def detection_score(self, significance: float, frames: int) -> float:
         """-log10 of `mover`'s false detections a frame, at a threshold of this significance."""
-        return float(self.score(significance, frames)) - math.log10(_detections_per_path(frames))
+        return (
+            float(self.score(significance, frames)) - math.log10(_detections_per_path(frames))
+        ) / _STEEPNESS
 
     def detection_threshold(self, false_alarms: float, frames: int) -> float:
         """The significance that `mover` asks of so many `frames`, for `false_alarms` detections a frame."""
-        return self.threshold(false_alarms / _detections_per_path(frames), frames)
+        return self.threshold(false_alarms**_STEEPNESS / _detections_per_path(frames), frames)
 
 
 def _detections_per_path(frames: int) -> float:
@@ -68,4 +73,4 @@ def _detections_per_path(frames: int) -> float:
     It tries overlapping windows of several lengths, and reports a path in each of its frames. The factor was
     measured on white noise.
     """
-    return 1.7 * math.sqrt(frames)
+    return 1.55 * math.sqrt(frames)
