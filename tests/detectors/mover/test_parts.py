@@ -1,7 +1,8 @@
+import cv2
 import numpy as np
 import pytest
 
-from dimspot.detectors.mover.planes import middle
+from dimspot.detectors.mover.planes import middle, moved
 from dimspot.detectors.mover.seeds import CAP, best_sums, velocities
 
 
@@ -23,6 +24,16 @@ def test_every_path_that_is_tried_adds_up(times):
         greatest, least = best_sums(planes, times, 3)
         assert 0.8 < greatest[32, 32] / (2 * np.sqrt(len(times))) <= 1.05
         assert least.min() == 0
+
+
+@pytest.mark.parametrize("shift", [(0.3, -0.8), (-5.5, 2), (7, 0.01)])
+def test_a_plain_shift_gives_what_a_warp_would(shift):
+    values, pose = np.random.default_rng(0).standard_normal((40, 50), np.float32), np.eye(3)
+    pose[:2, 2] = shift
+    warped = cv2.warpAffine(values, pose[:2], (50, 40), flags=cv2.INTER_CUBIC)
+    np.testing.assert_allclose(
+        moved(values, np.eye(3), pose)[10:-10, 10:-10], warped[10:-10, 10:-10], atol=1e-3
+    )
 
 
 def test_one_frame_cannot_carry_a_path():

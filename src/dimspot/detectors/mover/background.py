@@ -92,9 +92,9 @@ def _rest(plane: Plane, scene: Array, pattern: Array) -> Array:
         weights, misses = np.zeros(len(terms)), table[-1]
         for _ in range(2):  # Targets must not pull the fit.
             rows = table / np.sqrt(misses**2 + (3 * deviation(misses[None]) + plane.least_noise) ** 2 + 1e-30)
-            square = rows @ rows.T
+            square = np.einsum("ip,jp->ij", rows, rows)  # With `@`, idle BLAS threads would spin on a core.
             weights = np.linalg.lstsq(square[:-1, :-1], square[:-1, -1], rcond=1e-9)[0]
-            misses = table[-1] - weights @ table[:-1]
+            misses = table[-1] - np.einsum("i,ip->p", weights, table[:-1])
         for term, weight in zip(terms, weights, strict=True):
             cv2.scaleAdd(term, -weight, rest, rest)
     return cv2.patchNaNs(rest + 1e-15, 0)

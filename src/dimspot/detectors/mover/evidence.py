@@ -83,7 +83,8 @@ def weigh(window: Window, paths: Array, start: int, signs: Array, thresholds: Ar
     own, needed = significance[np.arange(len(best)), best], thresholds[(stops - firsts)[best]]
     found = Evidence(paths, start, signs, values * held, held, own, needed, np.ones(len(paths))).passing()
     if len(found.paths):
-        found = found[~_stands_still(window, found)]
+        for places in (1, STILL_PLACES):  # In clutter, the first place rules out most paths.
+            found = found[~_stands_still(window, found, places)]
         found = replace(found, significance=found.significance - _owed_to_a_line(window, found)).passing()
         clutter = _clutter(window, found)
         found = replace(found, significance=found.significance / clutter**CLUTTER_POWER, clutter=clutter)
@@ -99,7 +100,7 @@ def _spans(values: Array, weights: Array) -> tuple[Array, Array, Array]:
         np.insert(each.cumsum(axis=-1), 0, 0, axis=-1) for each in (values * weights, weights**2)
     )
     deviations = np.sqrt(squares[stops] - squares[firsts] + 1e-6)
-    return (totals[..., stops] - totals[..., firsts]) / deviations, firsts, stops
+    return (totals.take(stops, axis=-1) - totals.take(firsts, axis=-1)) / deviations, firsts, stops
 
 
 def _without_spikes(values: Array) -> Array:
@@ -110,11 +111,11 @@ def _without_spikes(values: Array) -> Array:
     return np.clip(values, -SPIKE, np.maximum(2 * lasting, usual + SPIKE))
 
 
-def _stands_still(window: Window, found: Evidence) -> Array:
-    """(K,) whether one place in the scene, or one on the sensor, explains each path."""
+def _stands_still(window: Window, found: Evidence, tried: int) -> Array:
+    """(K,) whether one of the `tried` brightest places, in the scene or on the sensor, explains each path."""
     count, frames = found.values.shape
     pixels = window.on_sensor(found.paths, found.start)
-    brightest = np.argsort(-found.values)[:, :STILL_PLACES, None]
+    brightest = np.argsort(-found.values)[:, :tried, None]
     in_scene, on_sensor = (
         np.take_along_axis(paths, brightest, axis=1).reshape(-1, 1, 2).repeat(frames, axis=1)
         for paths in (found.paths, pixels)

@@ -84,17 +84,18 @@ def turned(window: Window, lines: Lines, start: int, end: int, offsets: Array) -
     times = window.times[start:]
     pivot = times[-1 - end]
     shares = (times - pivot) / (times[end] - pivot)
-    values = window.along(lines.paths(times), start, offsets, shares)
+    values = window.along(lines.paths(times), start, offsets, shares, rough=offsets is _FAR)
     weights = window.weights[start:] / np.linalg.norm(window.weights[start:])
-    sums = np.tensordot(weights, capped(values * lines.signs[:, None]), 1)
+    sums = np.einsum("t,tkg->kg", weights, capped(values * lines.signs[:, None]))
     change = offsets[sums.argmax(axis=1)] / (times[end] - pivot)
     result = Lines(lines.places - change * pivot, lines.velocities + change, lines.signs)
     return result, sums.max(axis=1)
 
 
-def lengthened(window: Window, lines: Lines, start: int, end: int) -> tuple[Lines, Array]:
-    """The best lines from frame `start` on, near `lines`, which are new to the frames at `end`."""
-    lines, _ = turned(window, lines, start, end, _FAR)
+def lengthened(window: Window, lines: Lines, start: int, end: int, new: bool = True) -> tuple[Lines, Array]:
+    """The best lines from frame `start` on, near `lines`. If the frames at `end` are `new`, farther too."""
+    if new:
+        lines, _ = turned(window, lines, start, end, _FAR)
     lines, _ = turned(window, lines, start, -1 - end, _NEAR)
     return turned(window, lines, start, end, _NEAR)
 

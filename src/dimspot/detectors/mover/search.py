@@ -85,7 +85,7 @@ class Search:
         count = min(hop(self._frames), len(window))
         lines = seed_lines(window, count, self._law.max_speed)
         for start in [*range(len(window) - count, 0, -count), 0]:
-            lines, significance = lengthened(window, lines, start, 0)
+            lines, significance = lengthened(window, lines, start, 0, new=start < len(window) - count)
             if start == 0 and earlier:
                 earlier, own = lengthened(window, earlier, 0, -1)
                 lines, significance = lines + earlier, np.append(significance, own)

@@ -44,8 +44,19 @@ class Window:
             0, 1
         )
 
-    def along(self, paths: Array, start: int, offsets: Array = HERE, shares: Array | None = None) -> Array:
-        """(T, K, G) the values along `paths`, each moved by each of (G, 2) `offsets`, times (T,) `shares`."""
+    def along(
+        self,
+        paths: Array,
+        start: int,
+        offsets: Array = HERE,
+        shares: Array | None = None,
+        rough: bool = False,
+    ) -> Array:
+        """(T, K, G) the values along `paths`, each moved by each of (G, 2) `offsets`, times (T,) `shares`.
+
+        `rough` values take half the time, and are up to a fifth too low between pixels.
+        """
+        method = cv2.INTER_LINEAR if rough else cv2.INTER_CUBIC
         count, size = paths.shape[1], len(paths) * len(offsets)
         moves = offsets @ self._warps[start : start + count]
         moves = moves if shares is None else moves * shares[:, None, None]
@@ -57,7 +68,7 @@ class Window:
         places = np.zeros((count, size // _ROW + 1, _ROW, 1), np.complex64)
         places.reshape(count, -1)[:, :size] = (pixels + moves.swapaxes(1, 2)).reshape(count, size)
         values = [
-            cv2.remap(plane.values, own, None, cv2.INTER_CUBIC).ravel()[:size]
+            cv2.remap(plane.values, own, None, method).ravel()[:size]
             for plane, own in zip(self.planes[start:], places.view(np.float32), strict=False)
         ]
         return np.reshape(values, (count, len(paths), len(offsets)))
