@@ -164,7 +164,12 @@ def _running(
             if earlier is None:
                 client.log_batch(run.id, params=[Param(*item) for item in run_params(origin).items()])
                 if dataset and "data_hash" in origin:
-                    client.log_inputs(run.id, [_dataset_input(dataset, origin["data_hash"])])
+                    inputs = [_dataset_input(dataset, origin["data_hash"])]
+                    try:
+                        client.log_inputs(run.id, inputs)
+                    except MlflowException:
+                        # MLflow looks for the data set and then adds it, so another run may get in between.
+                        client.log_inputs(run.id, inputs)
             else:
                 client.log_batch(run.id, tags=[RunTag(*item) for item in tags.items()])
                 if ERROR_TAG in earlier.data.tags:
