@@ -75,6 +75,11 @@ class Camera:
             self._sentry = Sentry(frame, corners * view.scale)
         return motion
 
+    @property
+    def blind(self) -> bool:
+        """Whether the last frame had nothing to follow, so that the camera was only assumed to be still."""
+        return self._blind_frames > 0
+
     def _set_key(self, view: View) -> "_Key":
         self._key, self._pose = _Key(view), np.eye(3)
         return self._key

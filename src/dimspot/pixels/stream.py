@@ -44,6 +44,8 @@ class SceneFrame:
     """(3, 3) takes x, y, 1 in the frame before to this one. None where a scene starts, or nobody asked."""
     pose: Array = field(default_factory=lambda: np.eye(3))
     """(3, 3) takes x, y, 1 in the scene's first frame to this one."""
+    blind: bool = False
+    """Whether the frame had nothing by which to follow the camera, which was then taken to be still."""
 
     def to(self, other: "SceneFrame") -> Array:
         """(3, 3) takes x, y, 1 in this frame to the same place of the scene in `other`."""
@@ -61,7 +63,7 @@ def scene_frames(frames: Iterable[ArrayLike | TimedFrame], camera: bool) -> Iter
             pose = motion @ pose
         elif camera:
             scene, pose = scene + 1, np.eye(3)
-        yield SceneFrame(pixels, missing, frame.time, frame.context, scene, motion, pose)
+        yield SceneFrame(pixels, missing, frame.time, frame.context, scene, motion, pose, follower.blind)
 
 
 def scenes(frames: Iterable[SceneFrame]) -> Iterator[Iterator[SceneFrame]]:

@@ -167,6 +167,18 @@ def test_stuck_and_blinking_pixels_and_cosmic_rays_are_no_targets(rng, camera):
     assert_found(frames, path, 0.85)
 
 
+def test_drifting_stars_too_faint_to_follow_the_camera_by_are_no_targets(rng):
+    shape, path = (160, 160), line(40, (30, 40), (2, 1))
+    field = rng.uniform(15, 135, (25, 2)) + line(40, (0, 0), (0.1, 0.3))
+    frames = with_spots(noise(rng, 40, shape) + rng.standard_normal(shape), field, 2.5, 1.2)
+    assert_found(with_spots(frames, path, 2), path)
+
+
+def test_a_flock_before_a_still_scene_is_reported(rng):
+    flock = np.mgrid[20:90:30, 20:70:25].reshape(2, -1).T + line(32, (0, 0), (0.8, 0.3))
+    assert_found(with_spots(noise(rng, 32) + texture(rng, SHAPE), flock, 2.5), flock)
+
+
 def test_glare_and_restless_ground_are_no_targets(rng):
     count, path = 60, line(60, (15, 20), (1.5, 0.2))
     rows, columns = np.indices(SHAPE, np.float32)

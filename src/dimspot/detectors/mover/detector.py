@@ -13,7 +13,7 @@ from dimspot.detectors.mover.frames import Waiting, planes_of, seen_through_patt
 from dimspot.detectors.mover.groups import EARLIER_GROUPS, GROUP, GROUPS, LATER_GROUPS
 from dimspot.detectors.mover.planes import Plane, peeked
 from dimspot.detectors.mover.search import Search, hop
-from dimspot.detectors.mover.sightings import Sighting, as_detections, joined
+from dimspot.detectors.mover.sightings import Sighting, as_detections, joined, without_stars
 from dimspot.detectors.mover.spikes import despiked
 from dimspot.detectors.mover.streaks import Streak, find_streaks, with_streaks
 from dimspot.errors import DimspotError
@@ -82,11 +82,11 @@ class Mover(Detector):
         self, waiting: deque[Waiting], count: int, sightings: list[Sighting]
     ) -> Iterator[Prediction]:
         """For the frames that wait on the first `count` planes."""
-        found = as_detections(sightings, self.classes[0])
         while waiting and waiting[0].number < count:
             frame = waiting.popleft()
             if not frame.context:
-                yield Prediction(found.clipped(frame.shape))
+                own = without_stars(sightings, frame.shape) if frame.blind else sightings
+                yield Prediction(as_detections(own, self.classes[0]).clipped(frame.shape))
 
     def _sightings(self, planes: Iterator[Plane], threads: int) -> Iterator[list[Sighting]]:
         """The targets of each plane of one scene."""

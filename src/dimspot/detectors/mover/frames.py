@@ -35,6 +35,7 @@ class Waiting(NamedTuple):
     """Of its plane."""
     shape: tuple[int, ...]
     context: bool
+    blind: bool
 
 
 def planes_of(frames: Iterable[SceneFrame], waiting: deque[Waiting]) -> Iterator[Plane]:
@@ -50,7 +51,9 @@ def planes_of(frames: Iterable[SceneFrame], waiting: deque[Waiting]) -> Iterator
         time += step
         again = last is not None and repeats < MOST_REPEATS and np.array_equal(frame.pixels, last.pixels)
         last, number, repeats = frame, number + (not again), (repeats + 1) * again
-        waiting.append(Waiting(number, frame.pixels.shape, frame.context))
+        waiting.append(
+            Waiting(number, frame.pixels.shape, frame.context, frame.blind or frame.motion is None)
+        )
         if not again:
             missing = None if frame.missing is None else fit(frame.missing, levels.shape)
             yield Plane(levels.values(frame), number, time, frame.pose, missing, levels.least_noise)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dimspot.detections import Array, Detections
+from dimspot.pixels.motion import LEAST_CORNERS, LEAST_SPAN
 
 PART_REACH, PART_SPEED = 4, 1.0
 """Within so many pixels of a large target, whatever has its velocity to within so much is a part of it."""
@@ -13,6 +14,8 @@ PART_CONTRAST = 1.7
 """The same holds beside a small target that is so many times brighter."""
 WHOLE_SHARE = 0.7
 """The share of its brightest part's SNR that a whole has."""
+STAR_SPEED = 0.15
+"""In pixels a frame: how closely the measured velocities of drifting stars agree."""
 GHOST_REACH = 12
 """Within so many pixels of a target, a weaker one of the other sign is its own shadow in the background."""
 
@@ -60,6 +63,23 @@ def joined(fine: Sequence[Sighting], coarse: Sequence[Sighting]) -> list[Sightin
         if not same[at, kept].any():
             kept.append(at)
     return [rows[at] for at in kept]
+
+
+def without_stars(sightings: list[Sighting], shape: Sequence[int]) -> list[Sighting]:
+    """Less the bright spots that drift together all over a frame of `shape`, and their ghosts.
+
+    They are stars too faint for the camera to be followed by, which show only once frames are added up.
+    """
+    bright = np.array([each.snr > 0 for each in sightings])
+    if bright.sum() < LEAST_CORNERS:
+        return sightings
+    velocities = np.array([each.velocity for each in sightings])
+    apart = np.linalg.norm(velocities[:, None] - velocities, axis=2)
+    best = ((apart < STAR_SPEED) & bright).sum(axis=1).argmax()
+    stars = np.array([each.centre for each in sightings])[(apart[best] < STAR_SPEED) & bright]
+    if len(stars) < LEAST_CORNERS or (np.ptp(stars, axis=0) < LEAST_SPAN * np.array(shape[1::-1])).all():
+        return sightings
+    return [each for each, gap in zip(sightings, apart[best], strict=True) if gap > 2 * STAR_SPEED]
 
 
 def as_detections(sightings: Sequence[Sighting], name: str) -> Detections:
