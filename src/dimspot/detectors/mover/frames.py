@@ -36,12 +36,14 @@ class Waiting(NamedTuple):
     shape: tuple[int, ...]
     context: bool
     blind: bool
+    """Whether most of the recent frames had nothing by which to follow the camera."""
 
 
 def planes_of(frames: Iterable[SceneFrame], waiting: deque[Waiting]) -> Iterator[Plane]:
     """The distinct frames of one scene. Each frame, repeated or not, is also noted in `waiting`."""
     first, frames = peeked(frames, FIRST_FRAMES)
     levels, interval = _Levels.of(first), _usual_interval(first)
+    blind = float(np.mean([frame.blind for frame in first]))
     del first
     last, number, repeats, time = None, -1, 0, 0.0
     for frame in frames:
@@ -51,9 +53,8 @@ def planes_of(frames: Iterable[SceneFrame], waiting: deque[Waiting]) -> Iterator
         time += step
         again = last is not None and repeats < MOST_REPEATS and np.array_equal(frame.pixels, last.pixels)
         last, number, repeats = frame, number + (not again), (repeats + 1) * again
-        waiting.append(
-            Waiting(number, frame.pixels.shape, frame.context, frame.blind or frame.motion is None)
-        )
+        blind += (frame.blind - blind) / FIRST_FRAMES  # Faint stars are matched now and then, by chance.
+        waiting.append(Waiting(number, frame.pixels.shape, frame.context, blind > 0.5))
         if not again:
             missing = None if frame.missing is None else fit(frame.missing, levels.shape)
             yield Plane(levels.values(frame), number, time, frame.pose, missing, levels.least_noise)
