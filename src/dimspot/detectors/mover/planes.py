@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from dimspot.detections import Array
+from dimspot.pixels.order import median
 from dimspot.theory.paths import SPREAD
 
 T = TypeVar("T")
@@ -61,7 +62,7 @@ def moved(
 
 
 def _shifted(values: Array, shift: Array) -> Array:
-    """As a cubic warp, and five times as quick, since every pixel has the same weights."""
+    """As a cubic warp, and quicker, since every pixel has the same weights."""
     whole = np.floor(-shift)
     distances = np.abs(np.arange(-1, 3) - (-shift - whole)[:, None])
     inner, outer = (np.polyval(each, distances) for each in ((1.25, -2.25, 0, 1), (-0.75, 3.75, -6, 3)))
@@ -80,7 +81,7 @@ def middle(planes: Sequence[Array], low: float = -_HUGE) -> Array:
     """Each pixel's median over a few planes, leaving NaN out. `low` is below every value.
 
     Gaps count in turn as very low and very high, and whole planes are sorted against each other: that is
-    thirty times as quick as `np.nanmedian`.
+    far quicker than `np.nanmedian`.
     """
     ranks = [plane.copy() for plane in planes]
     for at, plane in enumerate(ranks):
@@ -89,9 +90,9 @@ def middle(planes: Sequence[Array], low: float = -_HUGE) -> Array:
         for at in range(sweep % 2, len(ranks) - 1, 2):
             first, second = ranks[at : at + 2]
             ranks[at], ranks[at + 1] = np.minimum(first, second), np.maximum(first, second, out=second)
-    median = (ranks[len(ranks) // 2] + ranks[(len(ranks) - 1) // 2]) / 2
-    median[np.abs(median) > _HUGE / 4] = np.nan
-    return median
+    result = (ranks[len(ranks) // 2] + ranks[(len(ranks) - 1) // 2]) / 2
+    result[np.abs(result) > _HUGE / 4] = np.nan
+    return result
 
 
 def with_gaps(values: Array, plane: Plane) -> Array:
@@ -120,4 +121,4 @@ def deviation(values: Array) -> float:
     """The deviation of a plane about 0, by its median. Gaps, which are 0 or NaN, are left out."""
     sizes = np.abs(sample(values))
     sizes = sizes[sizes > 0]
-    return 1.4826 * float(np.partition(sizes, sizes.size // 2)[sizes.size // 2]) if sizes.size else 0.0
+    return 1.4826 * median(sizes) if sizes.size else 0.0

@@ -54,7 +54,7 @@ class Window:
     ) -> Array:
         """(T, K, G) the values along `paths`, each moved by each of (G, 2) `offsets`, times (T,) `shares`.
 
-        `rough` values take half the time, and are up to a fifth too low between pixels.
+        `rough` values are interpolated linearly, which is quicker but too low between pixels.
         """
         method = cv2.INTER_LINEAR if rough else cv2.INTER_CUBIC
         count, size = paths.shape[1], len(paths) * len(offsets)
