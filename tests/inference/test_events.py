@@ -52,6 +52,8 @@ def test_one_object_is_one_row_through_a_gap_of_a_second(tmp_path):
     assert tuple(row) == COLUMNS
     path = json.loads(row.pop("path"))
     assert (path[0], path[-1]) == ([10, 60], [188, 60])
+    assert np.argmax(json.loads(row.pop("appearance"))) in (27, 28, 35, 36)  # The four middle cells.
+    assert row.pop("mean_score") == pytest.approx(np.mean(1 - abs(np.array(seen) - 70) / 100), abs=1e-4)
     assert row == {
         "source": "a.mp4",
         "track": 1,
@@ -69,6 +71,7 @@ def test_one_object_is_one_row_through_a_gap_of_a_second(tmp_path):
         "size": 3,
         "frame_width": 200,
         "frame_height": 120,
+        "class_probabilities": '{"target":1.0}',
     }
     close_up = dimspot.read_image(tmp_path / event.thumbnail)[:, 200:, 0]
     assert np.argwhere(close_up > 128).mean(axis=0) == pytest.approx([79.5, 79.5], abs=1)

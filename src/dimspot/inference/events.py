@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from dimspot.detections import Array
-from dimspot.inference.event_pictures import overview, write_clip
+from dimspot.inference.event_pictures import appearance, overview, write_clip
 from dimspot.inference.open_event import OpenEvent
 from dimspot.inference.results import FrameResult
 from dimspot.io.files import atomic
@@ -61,6 +61,12 @@ class Event:
     """The mean of its boxes' longer sides, in pixels."""
     frame_width: int
     frame_height: int
+    mean_score: float
+    """Over its sightings, weak detections included."""
+    class_probabilities: str
+    """JSON: each class's probability over the whole track, the likeliest first."""
+    appearance: str
+    """JSON: the close-up as 8 x 8 grey levels from 0 to 15, row by row. Those of look-alikes correlate."""
 
     def row(self) -> dict[str, Any]:
         """The event's row of `tracks.csv`, by the names in `COLUMNS`."""
@@ -165,15 +171,17 @@ def _described(event: OpenEvent, source: str, thumbnail: str, clip: str | None) 
     (first, _, start_text), (last, _, end_text), seconds = event.first, event.last, event.seconds()
     seen, course = np.hsplit(np.array(event.points), 2)
     speed = _length(course) / (seconds or last - first) if last > first else event.trail
+    probabilities = event.class_probabilities()
+    likeliest = next(iter(probabilities))
     return Event(
         source,
         event.track,
-        _decide_class(event.evidence),
+        likeliest if probabilities[likeliest] >= _SURE_SHARE else UNSURE,
         first,
         last,
         start_text,
         end_text,
-        json.dumps(seen.round(1).tolist(), separators=(",", ":")),
+        _compact(seen.round(1).tolist()),
         float(f"{speed:.4g}"),
         "px/s" if seconds else "px/frame",
         float(f"{event.best_score:.9g}"),
@@ -182,12 +190,14 @@ def _described(event: OpenEvent, source: str, thumbnail: str, clip: str | None) 
         event.sightings,
         round(event.size, 1),
         *event.picture["frame_size"],
+        float(f"{event.mean_score:.4g}"),
+        _compact({name: round(share, 3) for name, share in probabilities.items()}),
+        _compact(appearance(event.picture["target"])),
     )
 
 
-def _decide_class(evidence: dict[str, float]) -> str:
-    likeliest = max(sorted(evidence), key=evidence.__getitem__)
-    return likeliest if evidence[likeliest] >= _SURE_SHARE * sum(evidence.values()) else UNSURE
+def _compact(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 
 
 def _length(course: Array) -> float:

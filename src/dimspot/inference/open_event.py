@@ -36,6 +36,7 @@ class OpenEvent:
     age_when_seen: int = 0
     sightings: int = 0
     best_score: float | None = None
+    mean_score: float = 0
     size: float = 0
     trail: float = 0
     """The length of any line that it drew within one exposure, as a satellite does. One is an event."""
@@ -64,6 +65,7 @@ class OpenEvent:
         """Add row `at` of `found` to the path and, `for_clip`, to the close-ups."""
         centre = found.centres[at]
         self.sightings, self.age_when_seen = self.sightings + 1, self.age
+        self.mean_score += (float(found.scores[at]) - self.mean_score) / self.sightings
         self.size += (float(found.boxes[at, 2:].max()) - self.size) / self.sightings
         if found.velocities is not None:
             length = float(min(np.hypot(*found.velocities[at]), np.hypot(*found.boxes[at, 2:])))
@@ -80,6 +82,12 @@ class OpenEvent:
             votes = dict(zip(classes, found.class_probabilities[at].tolist(), strict=True))
         for name, probability in votes.items():
             self.evidence[name] = self.evidence.get(name, 0) + probability
+
+    def class_probabilities(self) -> dict[str, float]:
+        """Each class's share of the evidence so far, the likeliest first."""
+        total = sum(self.evidence.values())
+        ranked = sorted(self.evidence, key=lambda name: (-self.evidence[name], name))
+        return {name: self.evidence[name] / total for name in ranked}
 
     def keep_if_best(self, image: Array, found: Detections, at: int, scene: Callable[[], str]) -> None:
         """Note the best score and its picture. Most tracks are flickers, so pictures await confirmation."""
