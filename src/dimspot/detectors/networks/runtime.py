@@ -92,6 +92,15 @@ def read_info(path: Path) -> ModelInfo:
     return open_graph(path)[1]
 
 
+class _Session(onnxruntime.InferenceSession):
+    """Is pickled as the arguments of `_session`, so that a detector can be sent to another process."""
+
+    arguments: tuple[Any, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _session, self.arguments
+
+
 def _session(content: bytes, name: str, threads: int, device: str) -> onnxruntime.InferenceSession:
     if (provider := PROVIDERS.get(str(device).lower())) is None:
         raise DimspotError(f"There is no device '{device}'. {suggest(str(device), PROVIDERS)}")
@@ -111,7 +120,7 @@ def _session(content: bytes, name: str, threads: int, device: str) -> onnxruntim
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         # From bytes, so that the file cannot name other files to be read as its weights.
-        session = onnxruntime.InferenceSession(content, options, [(provider, tuning)])
+        session = _Session(content, options, [(provider, tuning)])
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
         raise DimspotError(
             f"{name} is damaged or is not ONNX. Give the model.onnx that `dimspot train` wrote, or an ONNX "
@@ -119,4 +128,5 @@ def _session(content: bytes, name: str, threads: int, device: str) -> onnxruntim
         ) from error
     if provider not in session.get_providers():  # It falls back to the processor by itself.
         raise no_gpu
+    session.arguments = content, name, threads, device
     return session
