@@ -1,0 +1,75 @@
+"""DINOv2-small in torch, as functions of its weights.
+
+The weights are arguments, and belong to no module. So no optimiser, checkpoint or state dict ever holds them,
+and in an exported graph they are inputs, which `networks.runtime` supplies.
+"""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from dimspot.detectors.dinov2.weights import dinov2_weights
+
+PATCH, CHANNELS, HEADS, BLOCKS = 14, 384, 6, 12
+GRID = 37
+"""The side, in patches, of the pictures whose positions it learned."""
+EPSILON = 1e-6
+"""That of its layer normalisation."""
+
+Weights = Mapping[str, Tensor]
+
+
+@cache
+def weights_on(device: torch.device) -> Weights:
+    """The weights that `block_outputs` uses, on a device. They leave out the last normalisation."""
+    used = sorted(name for name in dinov2_weights() if not name.startswith("norm."))
+    return {name: torch.from_numpy(dinov2_weights()[name]).to(device) for name in used}
+
+
+def block_outputs(pictures: Tensor, weights: Weights) -> Iterator[Tensor]:
+    """The tokens after each block, as (B, 1 + H / 14 * W / 14, 384) with the class token first.
+
+    Args:
+        pictures: (B, 3, H, W), of mean 0 and deviation about 1. The sides are multiples of `PATCH`. Time and
+            memory grow with the square of their area.
+        weights: From `weights_on`.
+    """
+
+    def layer(name: str) -> tuple[Tensor, Tensor]:
+        return weights[f"{name}.weight"], weights[f"{name}.bias"]
+
+    def normalised(x: Tensor, name: str) -> Tensor:
+        return F.layer_norm(x, (CHANNELS,), *layer(name), EPSILON)
+
+    patches, positions = F.conv2d(pictures, *layer("patch_embed.proj"), PATCH), weights["pos_embed"]
+    batch, _, rows, columns = patches.shape
+    grid = positions[0, 1:].T.reshape(CHANNELS, GRID, GRID)
+    patches = patches + _resampling(rows, grid) @ grid @ _resampling(columns, grid).T
+    first = (weights["cls_token"] + positions[:, :1]).expand(batch, -1, -1)
+    # As one matrix, each linear layer exports to a single Gemm.
+    x = torch.cat([first, patches.flatten(2).transpose(1, 2)], 1).reshape(-1, CHANNELS)
+    for block in (f"blocks.{number}" for number in range(BLOCKS)):
+        y = F.linear(normalised(x, f"{block}.norm1"), *layer(f"{block}.attn.qkv"))
+        heads = y.reshape(batch, -1, 3, HEADS, CHANNELS // HEADS).permute(2, 0, 3, 1, 4)
+        y = F.scaled_dot_product_attention(*heads.unbind()).transpose(1, 2).reshape(-1, CHANNELS)
+        x = x + weights[f"{block}.ls1.gamma"] * F.linear(y, *layer(f"{block}.attn.proj"))
+        y = F.gelu(F.linear(normalised(x, f"{block}.norm2"), *layer(f"{block}.mlp.fc1")))
+        x = x + weights[f"{block}.ls2.gamma"] * F.linear(y, *layer(f"{block}.mlp.fc2"))
+        yield x.reshape(batch, -1, CHANNELS)
+
+
+def _resampling(length: int, like: Tensor) -> Tensor:
+    """The (length, GRID) matrix of antialiased bicubic interpolation, which torch cannot export itself."""
+    sources, targets = (torch.arange(count, device=like.device) + 0.5 for count in (GRID, length))
+    scale = GRID / torch.ones_like(targets).sum()
+    distance = (sources - scale * targets[:, None]).abs() / scale.clamp(min=1)
+    # Keys's cubic kernel, with a = -0.5.
+    near, far = (
+        (1.5 * distance - 2.5) * distance**2 + 1,
+        ((2.5 - 0.5 * distance) * distance - 4) * distance + 2,
+    )
+    kernel = torch.where(distance < 1, near, far) * (distance < 2)
+    return kernel / kernel.sum(1, keepdim=True)
