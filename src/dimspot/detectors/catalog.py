@@ -15,6 +15,7 @@ import numpy as np
 
 from dimspot.arguments import number
 from dimspot.detector import Detector
+from dimspot.detectors.dinov2.weights import dinov2_weights
 from dimspot.detectors.imports import imported, imported_from_project, is_class_path, users_code
 from dimspot.errors import DimspotError, call_with, suggest
 from dimspot.io.files import file_hash
@@ -68,6 +69,7 @@ def load(
     *,
     threads: int | None = None,
     code: str | Iterable[str] = (),
+    dinov2: str | os.PathLike[str] | None = None,
     **settings: Any,
 ) -> Detector:
     """Make a detector.
@@ -77,6 +79,7 @@ def load(
             a `Detector` class of your own ("mydetector:Ring").
         threads: By default, the cores that this process may use.
         code: The `module:Class` paths that a model file may import. A file that names any other is refused.
+        dinov2: A folder with DINOv2's weights, for a model that needs them, in place of the download.
         **settings: The detector's keywords. Every detector takes `min_score`, and networks take
             `device="cuda"`. An ONNX mask model from elsewhere needs `mean` and `std`.
 
@@ -84,6 +87,8 @@ def load(
         >>> load("cfar", pfa=1e-6).name
         'cfar'
     """
+    if dinov2 is not None:
+        dinov2_weights(str(dinov2))
     keywords = {**settings, "threads": threads or cores()}
     if isinstance(model, str) and (model.lower() in BUILT_IN or is_class_path(model)):
         detector, digest = _untrained(model, keywords), None

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dimspot.detectors.dinov2.weights import dinov2_weights
+from dimspot.detectors.dinov2.weights import PREFIX, dinov2_weights
 
 PATCH, CHANNELS, HEADS, BLOCKS = 14, 384, 6, 12
 GRID = 37
@@ -25,7 +25,7 @@ Weights = Mapping[str, Tensor]
 @cache
 def weights_on(device: torch.device) -> Weights:
     """The weights that `block_outputs` uses, on a device. They leave out the last normalisation."""
-    used = sorted(name for name in dinov2_weights() if not name.startswith("norm."))
+    used = sorted(name for name in dinov2_weights() if not name.startswith(f"{PREFIX}norm."))
     return {name: torch.from_numpy(dinov2_weights()[name]).to(device) for name in used}
 
 
@@ -38,26 +38,29 @@ def block_outputs(pictures: Tensor, weights: Weights) -> Iterator[Tensor]:
         weights: From `weights_on`.
     """
 
+    def weight(name: str) -> Tensor:
+        return weights[PREFIX + name]
+
     def layer(name: str) -> tuple[Tensor, Tensor]:
-        return weights[f"{name}.weight"], weights[f"{name}.bias"]
+        return weight(f"{name}.weight"), weight(f"{name}.bias")
 
     def normalised(x: Tensor, name: str) -> Tensor:
         return F.layer_norm(x, (CHANNELS,), *layer(name), EPSILON)
 
-    patches, positions = F.conv2d(pictures, *layer("patch_embed.proj"), PATCH), weights["pos_embed"]
+    patches, positions = F.conv2d(pictures, *layer("patch_embed.proj"), PATCH), weight("pos_embed")
     batch, _, rows, columns = patches.shape
     grid = positions[0, 1:].T.reshape(CHANNELS, GRID, GRID)
     patches = patches + _resampling(rows, grid) @ grid @ _resampling(columns, grid).T
-    first = (weights["cls_token"] + positions[:, :1]).expand(batch, -1, -1)
+    first = (weight("cls_token") + positions[:, :1]).expand(batch, -1, -1)
     # As one matrix, each linear layer exports to a single Gemm.
     x = torch.cat([first, patches.flatten(2).transpose(1, 2)], 1).reshape(-1, CHANNELS)
     for block in (f"blocks.{number}" for number in range(BLOCKS)):
         y = F.linear(normalised(x, f"{block}.norm1"), *layer(f"{block}.attn.qkv"))
         heads = y.reshape(batch, -1, 3, HEADS, CHANNELS // HEADS).permute(2, 0, 3, 1, 4)
         y = F.scaled_dot_product_attention(*heads.unbind()).transpose(1, 2).reshape(-1, CHANNELS)
-        x = x + weights[f"{block}.ls1.gamma"] * F.linear(y, *layer(f"{block}.attn.proj"))
+        x = x + weight(f"{block}.ls1.gamma") * F.linear(y, *layer(f"{block}.attn.proj"))
         y = F.gelu(F.linear(normalised(x, f"{block}.norm2"), *layer(f"{block}.mlp.fc1")))
-        x = x + weights[f"{block}.ls2.gamma"] * F.linear(y, *layer(f"{block}.mlp.fc2"))
+        x = x + weight(f"{block}.ls2.gamma") * F.linear(y, *layer(f"{block}.mlp.fc2"))
         yield x.reshape(batch, -1, CHANNELS)
 
 

@@ -15,7 +15,7 @@ from dimspot.io.files import atomic
 from dimspot.io.progress import console
 
 PREFIX = "dinov2/"
-"""An ONNX graph asks for one of these weights by an input of this prefix and the weight's name."""
+"""Begins each weight's name, which goes on as in timm. An ONNX graph asks for it by an input of that name."""
 VARIABLE = "DIMSPOT_DINOV2"
 """The environment variable that names a folder with the weights."""
 REPOSITORY, REVISION = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
@@ -43,7 +43,7 @@ _loaded: dict[str, Array] = {}
 
 
 def dinov2_weights(folder: str | os.PathLike[str] | None = None) -> dict[str, Array]:
-    """The float32 weights by timm's names, read once for the process. Only the first use needs a network.
+    """The float32 weights by name, read once for the process. Only the first use needs a network.
 
     Args:
         folder: Holds the hub's model.safetensors, or is that file. It is copied to the cache, and so need
@@ -154,9 +154,9 @@ def _tensors(content: bytes) -> dict[str, Array]:
             name = name.replace(theirs, timms)
         values = np.frombuffer(content, "<f4", math.prod(entry["shape"]), start + entry["data_offsets"][0])
         # The copy is aligned, which the file's bytes need not be, and torch wants it writable.
-        tensors[name] = values.reshape(entry["shape"]).copy()
+        tensors[PREFIX + name] = values.reshape(entry["shape"]).copy()
     for name in [name for name in tensors if ".query." in name]:
         parts = [tensors.pop(name.replace("query", part)) for part in ("query", "key", "value")]
         tensors[name.replace("query", "qkv")] = np.concatenate(parts)
-    tensors.pop("mask_token", None)
+    tensors.pop(f"{PREFIX}mask_token", None)
     return tensors

@@ -12,6 +12,7 @@ import onnxruntime
 
 from dimspot.detections import Array
 from dimspot.detector import Detector
+from dimspot.detectors.dinov2.weights import PREFIX, dinov2_weights
 from dimspot.detectors.networks.foreign import describe_foreign
 from dimspot.errors import DimspotError, call_with, suggest
 from dimspot.io.model_info import METADATA_KEY, ModelInfo
@@ -41,13 +42,7 @@ def open_graph(
         **foreign: For a mask model from elsewhere, the keywords of `describe_foreign`.
     """
     session = _session(path.read_bytes(), str(path), threads, device)
-    if (text := session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)) is None:
-        info = call_with(str(path), describe_foreign, foreign, session, path)
-    elif foreign:
-        key = min(foreign)
-        raise DimspotError(f"{path} has no setting '{key}'. {suggest(key, ['min_score', 'device'])}")
-    else:
-        info = ModelInfo.from_json(text, path)
+    info = _info(session, path, foreign)
     threshold = info.min_score if min_score is None else min_score
     if not isinstance(threshold, Real) or not 0 < threshold <= 1:
         raise DimspotError(f"{path} scores by probability: give a min_score above 0 and at most 1.")
@@ -59,8 +54,20 @@ def load_graph(content: bytes, name: str, threads: int) -> Graph:
     return _graph(_session(content, name, threads, "cpu"), name)
 
 
+def _info(session: onnxruntime.InferenceSession, path: Path, foreign: dict[str, Any]) -> ModelInfo:
+    if (text := session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)) is None:
+        return call_with(str(path), describe_foreign, foreign, session, path)
+    if foreign:
+        key = min(foreign)
+        raise DimspotError(f"{path} has no setting '{key}'. {suggest(key, ['min_score', 'device'])}")
+    return ModelInfo.from_json(text, path)
+
+
 def _graph(session: onnxruntime.InferenceSession, name: str) -> Graph:
-    names = [each.name for each in session.get_inputs()]
+    names = [each.name for each in session.get_inputs() if not each.name.startswith(PREFIX)]
+    frozen = [each.name for each in session.get_inputs() if each.name.startswith(PREFIX)]
+    if frozen and (unknown := set(frozen) - dinov2_weights().keys()):
+        raise DimspotError(f"{name} asks for {min(unknown)}, which DINOv2-small lacks. Export it again.")
     switches = {
         each.name: np.array(session.get_providers()[0] == PROVIDERS["cpu"])
         for each in session.get_overridable_initializers()
@@ -68,8 +75,10 @@ def _graph(session: onnxruntime.InferenceSession, name: str) -> Graph:
     }
 
     def graph(*inputs: Array) -> list[Array]:
+        # Looked up at each run, so that they are not pickled with the graph.
+        weights = {each: dinov2_weights()[each] for each in frozen}
         try:
-            return session.run(None, dict(zip(names, inputs, strict=True)) | switches)
+            return session.run(None, dict(zip(names, inputs, strict=True)) | switches | weights)
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise DimspotError(
                 f"{name} fails on an input of {inputs[0].shape}. Check its settings, such as `stride`, or "
@@ -89,7 +98,7 @@ def read_info(path: Path) -> ModelInfo:
     """What a model file, ONNX or JSON, says about itself."""
     if path.suffix.lower() == ".json":
         return ModelInfo.from_json(path.read_bytes(), path)
-    return open_graph(path)[1]
+    return _info(_session(path.read_bytes(), str(path), 1, "cpu"), path, {})
 
 
 class _Session(onnxruntime.InferenceSession):
