@@ -120,6 +120,7 @@ def _unit(members: Mapping[str, Group], home: str | None) -> Unit:
     return Unit(
         name=min(members),
         classes=frozenset(name for group in members.values() for name in group.classes),
+        mistakes=frozenset(kind for group in members.values() for kind in group.mistakes),
         stratum=stratum,
         size=sum(group.stratum == stratum for group in members.values()),
         split=home,

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from dimspot.datasets.groups import SCORED
+from dimspot.datasets.groups import SCORED, SPLITS
 
 ATTEMPTS = 30
 """How many greedy orders are tried."""
@@ -26,6 +26,8 @@ class Unit:
     split: str | None = None
     """Where it already is."""
     prefers_train: bool = False
+    mistakes: frozenset[str] = frozenset()
+    """See `Group.mistakes`."""
 
 
 def balance(units: Sequence[Unit], weights: Mapping[str, float], least: int, seed: int) -> dict[str, str]:
@@ -55,6 +57,7 @@ def balance(units: Sequence[Unit], weights: Mapping[str, float], least: int, see
         if not pending or reached[1] >= sum(min(count, len(splits)) for count in counts.values()):
             break
     _, pending, placed = max(attempts, key=lambda attempt: attempt[0])
+    _share_mistakes(units, pending, placed, [split for split in SPLITS if split in weights])
     _fill(units, pending, placed, weights, least)
     return placed
 
@@ -90,6 +93,17 @@ def _cover(
         if not seen[split]:
             place(None, split)
     return seen
+
+
+def _share_mistakes(
+    units: Sequence[Unit], pending: list[Unit], placed: dict[str, str], splits: list[str]
+) -> None:
+    """Give each kind to each split in turn. A model can only beat its start where that one went wrong."""
+    for kind in sorted({kind for unit in units for kind in unit.mistakes}):
+        for split in splits:
+            if not any(kind in unit.mistakes and placed.get(unit.name) == split for unit in units):
+                if spare := [unit for unit in pending if kind in unit.mistakes and unit.name not in placed]:
+                    placed[spare[0].name] = split
 
 
 def _fill(

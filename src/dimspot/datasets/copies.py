@@ -17,6 +17,7 @@ from dimspot.detections import Array
 
 ROBOFLOW_COPY = re.compile(r"([^/]+)\.rf\.[0-9a-f]{32}\.\w+$")
 """Roboflow names each augmented copy after its photo. Its crops and rotations are beyond the hash."""
+_STRETCH = re.compile(r"#frame\d+$")
 SAME_PLACE = 0.002
 """The share of a frame's side by which the boxes of a resized copy may differ: a pixel in 500."""
 SAME_PLACE_CANDIDATES = 8
@@ -82,7 +83,9 @@ def join_near_copies(bundles: Bundles, groups: Sequence[Group]) -> list[list[int
     bundles.join(_same_boxes(groups, np.where(telling, len(groups), np.arange(len(groups)))))
     bundles.join(_consecutive_stills(groups, scenes))
     holders = {bundles.root(at): scenes[at] for at, group in enumerate(groups) if group.classes}
-    divided = _too_large(Counter(holders.values()))
+    # A review is there to suit a model to the very views that it shows.
+    reviewed = {scenes[at] for at, group in enumerate(groups) if any(f.judgement for f in group.frames)}
+    divided = list(dict.fromkeys([*_too_large(Counter(holders.values())), *sorted(reviewed)]))
     bundles.join(link.tolist() for link in links[~np.isin(scenes[links[:, 0]], divided)])
     return [np.flatnonzero(scenes == scene).tolist() for scene in divided]
 
@@ -125,7 +128,11 @@ def _same_boxes(groups: Sequence[Group], scenes: Array) -> Iterator[Link]:
     matches = set(zip(rows.tolist(), owners[near[rows, columns]].tolist(), strict=True))
     sizes = np.bincount(owners)
     counts = Counter((int(owners[row]), other) for row, other in matches)
-    yield from sorted(link for link, count in counts.items() if 2 * count >= sizes[link[0]])
+    for first, second in sorted(link for link, count in counts.items() if 2 * count >= sizes[link[0]]):
+        # The stretches of one reviewed clip are no copies, though a target may hover through them all.
+        one, other = groups[first].frames[0], groups[second].frames[0]
+        if not (_STRETCH.search(one.clip) and _STRETCH.sub("", one.clip) == _STRETCH.sub("", other.clip)):
+            yield first, second
 
 
 def _box_layout(frame: Frame) -> list[float]:

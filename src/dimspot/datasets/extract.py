@@ -11,6 +11,7 @@ from pathlib import Path
 from threading import Event
 
 from dimspot.datasets.content import Content, Signature, cut_of, signature
+from dimspot.datasets.points import grown_mask
 from dimspot.datasets.sampling import Part, plan_shards
 from dimspot.datasets.settings import DatasetSettings
 from dimspot.datasets.store import Frame, Packed, Shard, pack, write_contents, write_index
@@ -18,22 +19,35 @@ from dimspot.datasets.truth import frame_truth, labels_past_the_end
 from dimspot.errors import DimspotError, FootageError, raise_together
 from dimspot.io.clips import ClipFrame
 from dimspot.io.files import atomic
-from dimspot.io.labels import read_footage
+from dimspot.io.labels import Footage, read_footage
 from dimspot.io.machine import cores
 from dimspot.io.progress import bar, console
 from dimspot.io.regions import Regions, read_regions
 from dimspot.pixels.tiles import Region
 
 
-def extract(settings: DatasetSettings, folder: Path) -> None:
-    """Write the data set `folder`, or else leave it as it is and raise one error that lists every fault."""
+def read_source(settings: DatasetSettings) -> Footage:
+    """The clips and labels in a data set's `source`, which is a folder of footage."""
     source = settings.source
     if not source.is_dir():
         raise DimspotError(f"{source}: there is no such folder. Put the footage there, or correct `source`.")
-    ignore = read_regions(settings.ignore, source)
     reading = settings.model_dump(include={"include", "labels", "classes", "sequences", "clips"})
-    footage = read_footage(source, exclude=list(ignore.masks), **reading)
+    return read_footage(source, exclude=list(read_regions(settings.ignore, source).masks), **reading)
+
+
+def extract(settings: DatasetSettings, folder: Path, footage: Footage | None = None) -> None:
+    """Write a data set, or else leave it as it is and raise one error that lists every fault.
+
+    Args:
+        settings: Its entry under `datasets:`.
+        folder: Where it goes.
+        footage: Its clips and labels, if those are not what `read_source` gives.
+    """
+    footage, source = footage or read_source(settings), settings.source
+    ignore = read_regions(settings.ignore, source)
     console.print(footage.describe())
+    if settings.outlines is None:
+        settings = settings.model_copy(update={"outlines": _only_points(footage)})
     shards = list(plan_shards(footage.clips, settings))
     problems, stop = list(footage.problems), Event()
     contents: dict[str, list[Content]] = defaultdict(list)
@@ -62,6 +76,11 @@ def extract(settings: DatasetSettings, folder: Path) -> None:
             stop.set()  # Or Ctrl-C would wait for the end of every video.
         raise_together(f"{source} cannot be extracted", list(dict.fromkeys(problems)))
         write_contents(draft, {clip: Content.join(parts) for clip, parts in contents.items()})
+
+
+def _only_points(footage: Footage) -> bool:
+    targets = [t for each in footage.clips for label in each.labels.values() for t in label.targets]
+    return bool(targets) and not any(target.box[2] for target in targets)
 
 
 @dataclass(frozen=True)
@@ -145,6 +164,12 @@ class _Writer:
     def _pack(self, part: Part, read: ClipFrame) -> list[_Piece]:
         labelled, pixels, side = part.labelled, read.pixels, self.settings.tile
         truth, ignored = frame_truth(labelled, read.number, pixels.shape), None
+        if (stretch := labelled.stretch_of(read.number)) is None:
+            return []
+        label = labelled.labels.get(read.number)
+        known = labelled.complete or label is not None
+        if grown := bool(self.settings.outlines and known and truth.mask is None and part.keeps(read.number)):
+            truth = truth._replace(mask=grown_mask(pixels, truth.targets))
         if self.ignore and part.keeps(read.number):
             try:
                 ignored = self.ignore.mask(pixels.shape)
@@ -153,7 +178,7 @@ class _Writer:
             truth = truth.outside(ignored)
         cut, pieces = cut_of(pixels, side) if side else None, []
         for suffix, region in _regions(pixels.shape, side):
-            name, tile = labelled.clip.name + suffix, pixels[region]
+            name, tile = labelled.clip.name + stretch + suffix, pixels[region]
             known_by = signature(tile, cut)
             if not part.keeps(read.number):
                 pieces.append(_Piece(name, known_by))
@@ -171,13 +196,15 @@ class _Writer:
                 group=(name if labelled.group == labelled.clip.name else labelled.group).strip(),
                 split=labelled.split,
                 sampled=part.near_sampled(read.number),
-                labelled=labelled.complete or read.number in labelled.labels,
+                labelled=known,
                 boxes=targets.boxes.tolist(),
                 classes=targets.classes.tolist(),
                 flat=known_by.digest is None,
                 time=read.time,
                 crowd_boxes=crowds.boxes.tolist(),
                 crowd_classes=crowds.classes.tolist(),
+                grown=grown,
+                judgement=label.judgement if label else None,
             )
             arrays = {"pixels": pixels, "mask": truth.mask, "ignored": ignored}
             packed = {key: pack(array[region]) for key, array in arrays.items() if array is not None}

@@ -22,6 +22,8 @@ class Group:
     given: set[str] = field(default_factory=set)
     """The splits that the user gave its clips."""
     classes: set[str] = field(default_factory=set)
+    mistakes: set[str] = field(default_factory=set)
+    """The kinds of a detector's mistakes that a review found here. Each split should show each kind."""
     stratum: int = 2
     """0 with real targets, 1 otherwise labelled, 2 unlabelled."""
     content: Content = field(default_factory=Content)
@@ -42,6 +44,9 @@ def collect_groups(frames: Iterable[Frame], contents: Mapping[str, Content]) -> 
             # Planted targets are no stand-in for real ones, so they count as classes of their own.
             group.classes.update(f"{frame.planted:d}{name}" for name in frame.classes)
             group.stratum = min(group.stratum, 0 if frame.classes and not frame.planted else 1)
+            if judged := frame.judgement:
+                kinds = {"rejected": judged.negatives, "corrected": judged.corrected}
+                group.mistakes.update(kind for kind, found in kinds.items() if found)
     for group in groups.values():
         clips = [contents[clip] for clip in {frame.clip for frame in group.frames}]
         group.content, group.sample = Content.join(clips), Content.join(clip.sampled() for clip in clips)

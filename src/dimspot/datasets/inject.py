@@ -13,6 +13,7 @@ from dimspot.datasets.store import Dataset, Frame, Shard, write_contents, write_
 from dimspot.detections import Array, Detections
 from dimspot.errors import DimspotError
 from dimspot.io.files import atomic
+from dimspot.io.labels import Judgement
 from dimspot.io.machine import cores
 from dimspot.io.progress import console, track
 from dimspot.pixels.missing import fill_missing
@@ -22,6 +23,8 @@ from dimspot.simulate.settings import InjectSettings
 from dimspot.simulate.targets import class_names, make_targets
 
 STILLS_PER_SHARD = 64
+PLANTED_MARGIN = 12
+"""Pixels. Enough for a network to see a target against its background, and unlikely to hold a real one."""
 
 Clip = list[Frame]
 
@@ -35,7 +38,7 @@ def inject(source: Dataset, folder: Path, settings: InjectSettings | None, seed:
         if settings:
             names = class_names(settings, classes)
             # Where the real targets have only boxes, masks of the planted ones would tell half the truth.
-            masks = any(frame.mask for frame in frames) or not any(frame.boxes for frame in frames)
+            masks = any(frame.mask for frame in frames) or not any(f.boxes or f.judgement for f in frames)
             frames += _Planter(source, folder, draft, settings, seed, names, masks).plant_all()
             classes = list(dict.fromkeys(classes + names))
         write_index(draft, frames, classes)
@@ -109,7 +112,16 @@ class _Planter:
                 boxes=[*frame.boxes, *added.boxes.tolist()],
                 classes=[*frame.classes, *added.classes.tolist()],
                 flat=is_flat(pixels),
+                judgement=_with_planted(frame.judgement, added),
             )
+
+
+def _with_planted(judgement: Judgement | None, planted: Detections) -> Judgement | None:
+    """Of a frame that was judged in part, a little is known around each planted target too."""
+    if judgement is None or judgement.regions is None:
+        return judgement
+    around = planted.boxes + np.multiply(PLANTED_MARGIN, (-1, -1, 2, 2))
+    return replace(judgement, regions=[*judgement.regions, *around.tolist()])
 
 
 def _with_neighbour(frames: Iterable[Array]) -> Iterator[tuple[Array, Array | None]]:

@@ -10,11 +10,16 @@ from dimspot.io.settings import Settings
 
 class DatasetSettings(Settings):
     source: Path
-    """The folder of footage and labels."""
+    """The folder of footage and labels, or an output folder of `detect` that has been reviewed."""
+    reviews: list[Path] = Field(default_factory=list)
+    """Further reviewed output folders."""
     include: str | None = None
     """Read only this subfolder of the source."""
     labels: str | None = None
-    """The label format, where it cannot be told from the files; `none` ignores all labels."""
+    """The label format, where it cannot be told from the files; `none` ignores all labels. For an output
+    folder, `mover` takes its sure tracks for labels where nobody judged them."""
+    outlines: bool | None = None
+    """Whether to grow masks from the labels, for a network to learn. By default, only from points."""
     classes: list[str] | None = None
     """The known classes. By default, those that the labels use."""
     sequences: bool | None = None
@@ -27,6 +32,8 @@ class DatasetSettings(Settings):
     """Frames kept on each side of a kept frame, for temporal models."""
     tile: int | None = Field(None, ge=32, lt=2**16)
     """Cut frames into squares of this side, each a clip and a group of its own."""
+    stretches: dict[str, Annotated[int, Field(ge=8)]] = Field(default_factory=dict)
+    """Reviewed clips that are cut in time, each with the frames of a stretch. Each stretch is a group."""
     ignore: list[str | tuple[float, float, float, float]] = Field(default_factory=list)
     """Mask files in the source, and rectangles X,Y,W,H. Nothing there is a target or a false alarm."""
     train_with: dict[str, Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=dict)

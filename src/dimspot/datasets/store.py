@@ -18,9 +18,10 @@ from dimspot.datasets.content import Content, signature
 from dimspot.detections import Array, Detections
 from dimspot.errors import DimspotError
 from dimspot.io.files import file_hash
+from dimspot.io.labels import Judgement
 from dimspot.pixels.stream import around
 
-FORMAT = 2
+FORMAT = 3
 HEADER, INDEX, CONTENT = "dataset.json", "frames.jsonl", "content.jsonl"
 _BLOBS = ("pixels", "mask", "base", "ignored")
 
@@ -73,6 +74,19 @@ class Frame:
     crowd_classes: Sequence[str] = ()
     ignored: Blob | None = None
     """The mask of the data set's `ignore` regions."""
+    grown: bool = False
+    """Whether `mask` was grown from points or boxes. It then serves for training, and is not scored."""
+    judgement: Judgement | None = None
+    """For a frame whose labels come from a review."""
+
+    @property
+    def negatives(self) -> Detections:
+        """The events that a review rejected."""
+        return Detections.from_boxes(self.judgement.negatives if self.judgement else [])
+
+    @property
+    def model_labelled(self) -> bool:
+        return self.judgement is not None and self.judgement.by_model
 
     @property
     def planted(self) -> bool:
@@ -149,7 +163,7 @@ class Shard:
 def write_index(folder: Path, frames: Iterable[Frame], classes: Sequence[str]) -> None:
     """Finish a data set. `frames` is consumed one at a time, before `classes` is read."""
     with (folder / INDEX).open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(json.dumps(vars(frame), separators=(",", ":")) + "\n" for frame in frames)
+        file.writelines(json.dumps(frame, separators=(",", ":"), default=vars) + "\n" for frame in frames)
     (folder / HEADER).write_text(json.dumps({"format": FORMAT, "classes": list(classes)}) + "\n")
 
 
@@ -244,4 +258,6 @@ def _parse(line: str) -> Frame:
     fields = json.loads(line)
     fields.pop("finite", None)  # Format 1 had it.
     blobs = {key: Blob(*fields[key]) for key in _BLOBS if fields.get(key)}
+    if fields.get("judgement"):
+        fields["judgement"] = Judgement(**fields["judgement"])
     return Frame(**fields | blobs)

@@ -30,7 +30,7 @@ class Sample:
     crowds: Detections = field(default_factory=Detections.empty)
     """Regions in which a detection is neither a hit nor a false alarm."""
     ignored: Array | None = None
-    """(H, W) booleans: the data set's `ignore` regions, where nothing is a target or a false alarm."""
+    """(H, W) booleans: where nothing is a target or a false alarm, being ignored or left unjudged."""
 
 
 class Stream(NamedTuple):
@@ -59,7 +59,8 @@ class Subset:
         digest = hashlib.sha256()
         for frame in self.frames:
             blobs = [blob.digest for blob in (frame.pixels, frame.mask, frame.base, frame.ignored) if blob]
-            digest.update(repr((blobs, frame.boxes, frame.classes, *frame.crowd_boxes)).encode())
+            judged = [frame.judgement] if frame.judgement else []
+            digest.update(repr((blobs, frame.boxes, frame.classes, *frame.crowd_boxes, *judged)).encode())
         return digest.hexdigest()[:16]
 
     @property
@@ -67,6 +68,15 @@ class Subset:
         """The median height and width."""
         height, width = (statistics.median_low(f.shape[axis] for f in self.frames) for axis in (0, 1))
         return height, width
+
+    @property
+    def remarks(self) -> list[str]:
+        """Sentences on any labels here that no person gave, for wherever scores on them are shown."""
+        counts = {
+            "are model-labelled, from mover's tracks": sum(frame.model_labelled for frame in self.frames),
+            "have planted targets": sum(f.planted and f.judgement is not None for f in self.frames),
+        }
+        return [f"{count:,} of the {len(self):,} frames {what}" for what, count in counts.items() if count]
 
     def sample(self, index: int, before: int = 0, after: int = 0) -> Sample:
         """The split's frame `index`, with `before` earlier and `after` later frames in its window."""
@@ -128,7 +138,11 @@ class Subset:
     def _sample(self, frame: Frame, window: list[Array]) -> Sample:
         truth, mask = frame.truth, self.dataset.mask(frame)
         mask = truth.to_mask(frame.shape) if mask is None else mask
-        return Sample(frame, window, truth, mask, frame.crowds, self.dataset.ignored(frame))
+        ignored = self.dataset.ignored(frame)
+        if frame.judgement and frame.judgement.regions is not None:
+            unjudged = ~Detections.from_boxes(frame.judgement.regions).to_mask(frame.shape)
+            ignored = unjudged if ignored is None else ignored | unjudged
+        return Sample(frame, window, truth, mask, frame.crowds, ignored)
 
     def _stream(self, run: list[Frame], scored: set[int]) -> Stream:
         waiting: deque[Array] = deque()

@@ -33,7 +33,7 @@ class Evaluation(Scores):
     breakdown: Breakdown
     """Every mistake, crops, and the figures by class and by clip."""
     notes: list[str]
-    """How the classes were paired, where that is not plain."""
+    """How the classes were paired, where that is not plain, and which labels no person gave."""
     latency_ms: float
     """The median time for one frame's prediction."""
 
@@ -64,7 +64,8 @@ def evaluate(
         breakdown.add(frame.clip, None if _is_still(subset, frame) else frame.index, outcome, image)
         times.append(seconds)
     scores = scorer.result()
-    return Evaluation(scores.metrics, scores.curves, breakdown, classes.notes, 1e3 * statistics.median(times))
+    notes = classes.notes + subset.remarks
+    return Evaluation(scores.metrics, scores.curves, breakdown, notes, 1e3 * statistics.median(times))
 
 
 def classes_of(
@@ -82,7 +83,7 @@ def classes_of(
 def score_sample(scorer: Scorer, sample: Sample, prediction: Prediction) -> tuple[Outcome, Array]:
     """Add one of `predictions` to `scorer`. Returns its outcome and the frame's (H, W) grey levels."""
     image = grey_scene(sample.window[0])
-    mask = sample.mask if sample.frame.mask else None
+    mask = sample.mask if sample.frame.mask and not sample.frame.grown else None
     return scorer.add(sample.truth, mask, prediction, image, sample.crowds, sample.ignored), image
 
 

@@ -1,7 +1,7 @@
 """The frames that a network learns from and is validated on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -105,6 +105,8 @@ class TrainingFrame:
     truth: Detections
     mask: Array | None
     """(H, W) where the network learns masks."""
+    negatives: Detections = field(default_factory=Detections.empty)
+    """The events that a review rejected. They are the hard negatives to dwell on."""
 
 
 def training_frame(sample: Sample, inputs: Normaliser) -> TrainingFrame:
@@ -113,17 +115,28 @@ def training_frame(sample: Sample, inputs: Normaliser) -> TrainingFrame:
     if (blank := unlabelled(sample)).any():
         planes[cv2.resize(blank.view(np.uint8), planes.shape[1::-1], interpolation=cv2.INTER_NEAREST) > 0] = 0
     truth, mask = sample.truth, sample.mask
+    if sample.frame.grown:
+        truth = _around_blobs(truth, mask)
     # A label on missing pixels would teach the network to see targets in the smooth fill.
     if (missing := fill_missing(as_frame(sample.window[inputs.before]))[1]) is not None:
         truth, mask = truth[~covered(truth, missing)], mask & ~missing
     scale = np.tile(np.divide(planes.shape[1::-1], mask.shape[::-1]), 2)
     truth = Detections.from_boxes(truth.boxes * scale, truth.classes)
-    return TrainingFrame(planes, truth, None if inputs.size else mask)
+    negatives = Detections.from_boxes(sample.frame.negatives.boxes * scale)
+    return TrainingFrame(planes, truth, None if inputs.size else mask, negatives)
+
+
+def _around_blobs(truth: Detections, mask: Array) -> Detections:
+    """Each target with the box of the nearest blob, as the box of a point says nothing of its size."""
+    if not (len(truth) and len(blobs := Detections.from_mask(mask))):
+        return truth
+    nearest = np.linalg.norm(truth.centres[:, None] - blobs.centres, axis=2).argmin(axis=1)
+    return replace(blobs[nearest], classes=truth.classes)
 
 
 def unlabelled(sample: Sample) -> Array:
     """(H, W) the pixels of crowds and ignored regions, which are neither target nor background."""
-    regions = sample.crowds.to_mask(sample.mask.shape)
+    regions = sample.crowds.to_mask(sample.mask.shape) & ~sample.frame.negatives.to_mask(sample.mask.shape)
     return (regions if sample.ignored is None else regions | sample.ignored) & ~sample.mask
 
 

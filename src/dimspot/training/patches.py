@@ -61,6 +61,7 @@ class Patches(Dataset[Patch]):
         self._mirror = Mirror(upright=upright, square=shape[0] == shape[1])
         self._photometric = Photometric(GAIN, offset=OFFSET)
         self._cache: dict[int, tuple[TrainingFrame, Array]] = {}
+        self._in_part = all(f.judgement and f.judgement.regions is not None for f in subset.frames)
         self._order = (-1, np.empty(0, int))
 
     def __getitem__(self, number: int) -> Patch:
@@ -97,7 +98,9 @@ class Patches(Dataset[Patch]):
         if index in self._cache:
             return self._cache[index]
         frame = self._read(index)
-        result = frame, _clutter(frame.planes[..., 0])
+        # The clutter that a review rejected is known to raise false alarms, and the rest is only likely to.
+        rejected = np.rint(frame.negatives.centres[:, ::-1]).astype(int)
+        result = frame, rejected if len(rejected) else _clutter(frame.planes[..., 0])
         size = frame.planes.nbytes + (0 if frame.mask is None else frame.mask.nbytes)
         # Filled once and never evicted: with shuffled passes, no other policy hits more often.
         if size <= self._room:
@@ -111,6 +114,9 @@ class Patches(Dataset[Patch]):
             centre = frame.truth.centres[rng.integers(len(frame.truth)), ::-1]
         elif draw < ON_TARGET + ON_CLUTTER:
             centre = clutter[rng.integers(len(clutter))]
+        elif self._in_part:  # Anywhere else, such a frame is blank.
+            places = np.vstack([clutter[: len(frame.negatives)], frame.truth.centres[:, ::-1], clutter[:1]])
+            centre = places[rng.integers(len(places))]
         else:
             centre = rng.uniform(0, sides)
         top, left = np.clip(centre - size * rng.uniform(*PLACE, 2), 0, np.maximum(sides - size, 0))

@@ -28,6 +28,20 @@ class Target(NamedTuple):
     """In pixel indices, where it is not the middle of the box."""
 
 
+@dataclass(frozen=True)
+class Judgement:
+    """What is known of a frame whose labels come from a review, and so cover only a part of it."""
+
+    regions: Sequence[Sequence[float]] | None = None
+    """Boxes x, y, w, h. Outside them nothing is a target or background. None stands for the whole frame."""
+    negatives: Sequence[Sequence[float]] = ()
+    """The boxes of rejected events."""
+    corrected: bool = False
+    """Whether a target here was added or renamed."""
+    by_model: bool = False
+    """Whether a target here is model-labelled: a detector's word, which nobody checked."""
+
+
 @dataclass(slots=True)
 class FrameLabel:
     """What a label file says about one frame."""
@@ -44,6 +58,7 @@ class FrameLabel:
     """The class of the mask's blobs, where they are the frame's only targets."""
     ignored: list[Target] = field(default_factory=list)
     """The regions that `crowds` returns."""
+    judgement: Judgement | None = None
 
     @property
     def has_mask(self) -> bool:

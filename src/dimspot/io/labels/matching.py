@@ -13,6 +13,9 @@ from dimspot.io.labels.problems import Problems
 from dimspot.io.labels.scan import Scan
 from dimspot.io.labels.splits import Assignment
 
+_GAP = 0.1
+"""The share of each stretch that is left out, so that no frame lies right beside one of another split."""
+
 
 @dataclass(frozen=True)
 class LabelledClip:
@@ -26,6 +29,15 @@ class LabelledClip:
     group: str
     split: str | None
     label_file: Path | None
+    stretch: int | None = None
+    """If given, every so many frames are a clip and a group of their own."""
+
+    def stretch_of(self, number: int) -> str | None:
+        """What a frame's stretch adds to the clip's name, or None for a frame in the gap before a stretch."""
+        if self.stretch is None:
+            return ""
+        offset = number % self.stretch
+        return f"#frame{number - offset}" if offset >= max(self.stretch * _GAP, 1) else None
 
 
 @dataclass(slots=True)
