@@ -21,6 +21,7 @@ from dimspot.io.machine import cores
 from dimspot.io.progress import console
 from dimspot.training.callbacks import History, Progress, Row
 from dimspot.training.loading import PatchDataModule
+from dimspot.training.precision import BfloatSteps, has_bfloat16
 from dimspot.training.ranks import end_soon_after_sigterm, end_with_first_rank
 from dimspot.training.settings import NetworkSettings
 from dimspot.training.task import Task
@@ -58,13 +59,17 @@ def make_trainer(settings: NetworkSettings) -> Trainer:
         end_soon_after_sigterm()
     if several and not started:
         end_with_first_rank()
+    device = "cuda" if gpu else "cpu"
+    plugins: list[Any] = [_AtomicCheckpoints(), *([] if started else [LightningEnvironment()])]
+    if settings.precision == "mixed" and has_bfloat16(device):
+        plugins.append(BfloatSteps(device))
     return Trainer(
-        accelerator="cuda" if gpu else "cpu",
+        accelerator=device,
         devices=devices,
         num_nodes=nodes,
         strategy="ddp" if several else "auto",
         sync_batchnorm=gpu and several,
-        plugins=[_AtomicCheckpoints(), *([] if started else [LightningEnvironment()])],
+        plugins=plugins,
         deterministic="warn" if gpu else None,
         max_epochs=settings.epochs,
         # Adam rescales gradients anyway; under SGD a limit would change the paper's rate.

@@ -69,6 +69,8 @@ class NetworkSettings(ModelSettings):
     learning_rate: PositiveFloat = 2e-3
     schedule: Literal["cosine", "polynomial", "constant"] = "cosine"
     weight_decay: NonNegativeFloat = 0
+    precision: Literal["mixed", "float32"] = "mixed"
+    """With "mixed", training steps use bfloat16 where the device has instructions for it."""
     min_score: float | None = Field(None, gt=0, le=1)
     """The model file's threshold, in place of the one that validation would choose."""
     cache: NonNegativeFloat = 1.5

@@ -1,6 +1,6 @@
 """The entries of the papers' networks, with defaults that suit a laptop."""
 
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import NonNegativeInt, PositiveFloat, model_validator
 
@@ -66,3 +66,6 @@ class StiSettings(SsdSettings):
 
 class FasterRcnnSettings(SsdSettings):
     network: ClassVar[str] = "dimspot.detectors.papers.faster_rcnn:FasterRCNN"
+
+    precision: Literal["mixed", "float32"] = "float32"
+    """torchvision casts the anchors to the features' type, and bfloat16 cannot hold their places."""
