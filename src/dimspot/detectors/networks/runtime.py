@@ -1,6 +1,7 @@
 """Opening an ONNX file in ONNX Runtime."""
 
 import inspect
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from numbers import Real
@@ -127,8 +128,9 @@ def _session(content: bytes, name: str, threads: int, device: str) -> onnxruntim
     options.intra_op_num_threads, options.log_severity_level = threads, _FATAL_ONLY
     # Waiting threads would otherwise spin on cores that decoding needs.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # A model may name other files to be read as its weights. They are looked for where there can be none.
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
     try:
-        # From bytes, so that the file cannot name other files to be read as its weights.
         session = _Session(content, options, [(provider, tuning)])
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
         raise DimspotError(
