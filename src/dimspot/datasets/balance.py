@@ -101,9 +101,9 @@ def _share_mistakes(
     """Give each kind to each split in turn. A model can only beat its start where that one went wrong."""
     for kind in sorted({kind for unit in units for kind in unit.mistakes}):
         for split in splits:
-            if not any(kind in unit.mistakes and placed.get(unit.name) == split for unit in units):
-                if spare := [unit for unit in pending if kind in unit.mistakes and unit.name not in placed]:
-                    placed[spare[0].name] = split
+            spare = [unit for unit in pending if kind in unit.mistakes and unit.name not in placed]
+            if spare and not any(kind in unit.mistakes and placed.get(unit.name) == split for unit in units):
+                placed[spare[0].name] = split
 
 
 def _fill(

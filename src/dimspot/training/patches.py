@@ -10,6 +10,7 @@ from numpy.random import Generator
 from torch.utils.data import Dataset
 
 from dimspot.datasets.augment import Mirror, Photometric
+from dimspot.datasets.store import Frame
 from dimspot.datasets.subset import Subset
 from dimspot.detections import Array, Detections
 from dimspot.errors import DimspotError
@@ -61,7 +62,6 @@ class Patches(Dataset[Patch]):
         self._mirror = Mirror(upright=upright, square=shape[0] == shape[1])
         self._photometric = Photometric(GAIN, offset=OFFSET)
         self._cache: dict[int, tuple[TrainingFrame, Array]] = {}
-        self._in_part = all(f.judgement and f.judgement.regions is not None for f in subset.frames)
         self._order = (-1, np.empty(0, int))
 
     def __getitem__(self, number: int) -> Patch:
@@ -98,9 +98,8 @@ class Patches(Dataset[Patch]):
         if index in self._cache:
             return self._cache[index]
         frame = self._read(index)
-        # The clutter that a review rejected is known to raise false alarms, and the rest is only likely to.
-        rejected = np.rint(frame.negatives.centres[:, ::-1]).astype(int)
-        result = frame, rejected if len(rejected) else _clutter(frame.planes[..., 0])
+        places = _judged_places(self._subset.frames[index], frame.planes.shape)
+        result = frame, places if len(places) else clutter_places(frame.planes[..., 0])
         size = frame.planes.nbytes + (0 if frame.mask is None else frame.mask.nbytes)
         # Filled once and never evicted: with shuffled passes, no other policy hits more often.
         if size <= self._room:
@@ -114,9 +113,6 @@ class Patches(Dataset[Patch]):
             centre = frame.truth.centres[rng.integers(len(frame.truth)), ::-1]
         elif draw < ON_TARGET + ON_CLUTTER:
             centre = clutter[rng.integers(len(clutter))]
-        elif self._in_part:  # Anywhere else, such a frame is blank.
-            places = np.vstack([clutter[: len(frame.negatives)], frame.truth.centres[:, ::-1], clutter[:1]])
-            centre = places[rng.integers(len(places))]
         else:
             centre = rng.uniform(0, sides)
         top, left = np.clip(centre - size * rng.uniform(*PLACE, 2), 0, np.maximum(sides - size, 0))
@@ -139,7 +135,18 @@ def _class_indices(subset: Subset, classes: Sequence[str]) -> dict[str, int]:
     return {name: classes.index(paired[name]) for name in subset.dataset.classes}
 
 
-def _clutter(plane: Array, count: int = 16, cell: int = 16) -> Array:
+def _judged_places(frame: Frame, shape: Sequence[int]) -> Array:
+    """(N, 2) rows and columns to show in place of clutter, in planes of `shape`.
+
+    Rejected events are known to raise false alarms, where other clutter is only likely to. Without any, a
+    frame that was judged in part has no known background but that around its targets.
+    """
+    in_part = frame.judgement is not None and frame.judgement.regions is not None
+    judged = frame.truth if in_part and not len(frame.negatives) else frame.negatives
+    return np.rint(judged.centres[:, ::-1] * np.divide(shape[:2], frame.shape[:2])).astype(int)
+
+
+def clutter_places(plane: Array, count: int = 16, cell: int = 16) -> Array:
     """(count, 2) rows and columns of the cells with the strongest small spots, where false alarms arise."""
     plane = plane.astype(np.float32)
     spots = np.abs(cv2.blur(plane, (3, 3)) - cv2.blur(plane, (11, 11)))

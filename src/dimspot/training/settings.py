@@ -58,6 +58,8 @@ class NetworkSettings(ModelSettings):
     """How many frames on each side of a frame the network sees."""
     start_from: str | None = None
     """The shipped model, model file or models:/ address whose weights training starts from."""
+    retain: bool = False
+    """Whether training guards what the starting model knew, as it must where the labels are few."""
     crop: NonNegativeInt = 64
     """The side of the training patches; 0 trains on whole frames."""
     epochs: PositiveInt = 10

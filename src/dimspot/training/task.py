@@ -97,6 +97,15 @@ class Task(LightningModule, ABC):
         torch.manual_seed(self.seed)
         return call_with(self.settings.detector, network, keywords | self.settings.settings)
 
+    def retain(self) -> None:
+        """Guard what the network knows now, as a starting model, against what a few labels would undo."""
+
+    def on_train_epoch_start(self) -> None:
+        # The statistics of a few events would shift every feature, for all that they do not show as well.
+        for module in self.modules() if self.settings.retain else ():
+            if isinstance(module, nn.BatchNorm2d):
+                module.eval()
+
     def with_channels_last(self) -> Self:
         """Train in the memory layout that convolutions run faster on. Code that uses `view` fails on it."""
         self._layout = torch.channels_last

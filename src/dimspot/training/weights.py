@@ -12,6 +12,7 @@ from torch import Tensor
 
 from dimspot.errors import DimspotError
 from dimspot.io.files import file_hash
+from dimspot.io.labels import fold
 from dimspot.io.model_info import METADATA_KEY, ModelInfo
 from dimspot.io.progress import console
 from dimspot.training.export import checked_graph
@@ -75,6 +76,7 @@ def take_weights(task: Task, weights: Mapping[str, Tensor]) -> None:
     """Copy the weights that have the same name and shape. The others, such as a new class's, stay random."""
     # A user's own state dict is that of the network, and not of the task around it.
     weights = {f"net.{name}": value for name, value in weights.items()} | dict(weights)
+    weights |= _class_rows(task, weights)
     shapes = {name: tuple(value.shape) for name, value in weights.items()}
     fitting = {
         name: weights[name] for name, own in task.state_dict().items() if shapes.get(name) == own.shape
@@ -92,3 +94,15 @@ def take_weights(task: Task, weights: Mapping[str, Tensor]) -> None:
         )
     task.load_state_dict(fitting, strict=False)
     console.print(f"{share:.1%} of the weights of {detector} start from {start}.")
+
+
+def _class_rows(task: Task, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The layers that have a row for each class, with the starting model's rows for the classes that stay."""
+    known, layers = [fold(name) for name in task.data.known_classes], {}
+    kept = {row: known.index(fold(name)) for row, name in enumerate(task.classes) if fold(name) in known}
+    for name, own in task.state_dict().items() if kept and len(known) != len(task.classes) else ():
+        given = weights.get(name, own)
+        if own.shape[:1] == (len(task.classes),) and given.shape == (len(known), *own.shape[1:]):
+            layers[name] = own.clone()
+            layers[name][list(kept)] = given[list(kept.values())].to(own)
+    return layers

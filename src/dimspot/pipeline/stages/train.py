@@ -107,6 +107,8 @@ def _train(name: str, settings: NetworkSettings, data: TrainingData, first: int,
                 task = settings.make_task(data, seed)
                 if start:
                     take_weights(task, start.weights)
+                    if settings.retain:
+                        task.retain()
                 # Promotion compares the model with its start, and an alias such as @champion may move.
                 started = start.as_onnx(task) if start and tracked and seed == first else None
                 state = _state_file(
