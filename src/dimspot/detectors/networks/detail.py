@@ -11,9 +11,9 @@ from dimspot.detections import Array
 from dimspot.pixels import grey
 from dimspot.pixels.stream import SceneFrame
 
-_BLOCK, _BLOCKS = 8, 5
-"""The local mean is that of `_BLOCKS` by `_BLOCKS` blocks of `_BLOCK` pixels a side."""
-_LEAST_UNIT = 0.012
+BLOCK, BLOCKS = 8, 5
+"""The local mean is that of `BLOCKS` by `BLOCKS` blocks of `BLOCK` pixels a side."""
+LEAST_UNIT = 0.012
 """As a share of the scene's span of levels. Without it, a smooth scene's ripples pass for targets."""
 _SPIKE = 30
 """A lone pixel counts towards the unit as at most this many spans, which is too little to change it."""
@@ -36,12 +36,12 @@ class DetailFrame(SceneFrame):
 def prepare(frame: SceneFrame) -> DetailFrame:
     """The work that a frame needs once, however many windows it stands in."""
     values = grey(frame.pixels).astype(np.result_type(frame.pixels.dtype, np.float32))
-    span, limit = (255.0, None) if frame.pixels.dtype == np.uint8 else _centre(values)
-    plane = _high_pass(values if limit is None else values.clip(-limit, limit))
+    span, limit = (255.0, None) if frame.pixels.dtype == np.uint8 else centre(values)
+    plane = high_pass(values if limit is None else values.clip(-limit, limit))
     scene = plane if frame.missing is None or frame.missing.all() else plane[~frame.missing]
-    unit = math.hypot(cv2.norm(scene, cv2.NORM_L1) / scene.size, _LEAST_UNIT * span) or 1.0
+    unit = math.hypot(cv2.norm(scene, cv2.NORM_L1) / scene.size, LEAST_UNIT * span) or 1.0
     if limit is not None:
-        plane = _high_pass(values.clip(-LARGEST_INPUT * unit, LARGEST_INPUT * unit))
+        plane = high_pass(values.clip(-LARGEST_INPUT * unit, LARGEST_INPUT * unit))
     return DetailFrame(**vars(replace(frame, pixels=plane)), unit=unit)
 
 
@@ -56,7 +56,7 @@ def stacked(window: Sequence[DetailFrame]) -> Array:
     return planes.astype(np.float32, copy=False)
 
 
-def _centre(values: Array) -> tuple[float, float | None]:
+def centre(values: Array) -> tuple[float, float | None]:
     """Take the median from `values`, so that a large offset costs no precision and a flat frame is 0.
 
     Returns the scene's span of levels and, if any pixel lies far outside it, the level to cut spikes at.
@@ -72,25 +72,25 @@ def _centre(values: Array) -> tuple[float, float | None]:
     return span, min(max(_SPIKE * span, 2 * broad), peak) or peak
 
 
-def _high_pass(values: Array) -> Array:
+def high_pass(values: Array) -> Array:
     """Take the local mean from `values`, in place."""
     height, width = values.shape
     # Whole blocks take OpenCV's fast way, and the few pixels left over change the mean but little.
-    rows, columns = max(height // _BLOCK, 1), max(width // _BLOCK, 1)
-    blocks = values[: rows * _BLOCK, : columns * _BLOCK]
-    mean = cv2.blur(cv2.resize(blocks, (columns, rows), interpolation=cv2.INTER_AREA), (_BLOCKS, _BLOCKS))
+    rows, columns = max(height // BLOCK, 1), max(width // BLOCK, 1)
+    blocks = values[: rows * BLOCK, : columns * BLOCK]
+    mean = cv2.blur(cv2.resize(blocks, (columns, rows), interpolation=cv2.INTER_AREA), (BLOCKS, BLOCKS))
     values -= cv2.resize(mean, (width, height))
     return values
 
 
 def change(own: DetailFrame, other: DetailFrame, out: Array) -> Array:
     """`own` less `other` with the camera's motion undone, in the unit of `own`. It is written to `out`."""
-    np.subtract(own.pixels, _aligned(other, own, out), out=out)
+    np.subtract(own.pixels, aligned(other, own, out), out=out)
     out *= 1 / own.unit
     return out
 
 
-def _aligned(other: DetailFrame, own: DetailFrame, out: Array) -> Array:
+def aligned(other: SceneFrame, own: SceneFrame, out: Array) -> Array:
     """`other` as the camera of `own` would see it. Where it shows no scene, `own` stands in for it."""
     height, width = own.pixels.shape
     move = other.to(own)[:2]
