@@ -62,6 +62,8 @@ RUNNERS = {
 """The detector that runs an ONNX file, by the file's `task`."""
 _USERS_SETTINGS = "dimspot.detectors.networks.settings:OwnSettings"
 _REGISTRY = "models:/"
+_LARGEST_KEPT = 64 << 20
+"""Bytes. A model's file up to this size is kept in memory, for `detect` to save a copy with its results."""
 
 
 def load(
@@ -90,6 +92,7 @@ def load(
     if dinov2 is not None:
         dinov2_weights(str(dinov2))
     keywords = {**settings, "threads": threads or cores()}
+    origin: dict[str, Any] = {"model": str(model), "settings": settings}
     if isinstance(model, str) and (model.lower() in BUILT_IN or is_class_path(model)):
         detector, digest = _untrained(model, keywords), None
     else:
@@ -99,10 +102,15 @@ def load(
             else:
                 detector = _from_onnx(path, keywords)
             digest = file_hash(path)
+            if not str(model).startswith(_REGISTRY):
+                origin["model"] = str(path.absolute())
+            if path.stat().st_size <= _LARGEST_KEPT:
+                origin["file"] = path.suffix, path.read_bytes()
     deciding = sorted(
         (key, np.asarray(value, object).tolist()) for key, value in settings.items() if key != "device"
     )
     detector.identity = repr((detector.identity, digest, deciding))
+    detector.loaded_from = origin
     return detector
 
 

@@ -8,7 +8,7 @@ import errno
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import astuple
 from functools import partial
 from pathlib import Path
@@ -16,15 +16,28 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from dimspot.errors import DimspotError, Failure, raise_together, some
+from dimspot.inference.footage import Stamp, content_digest, split_chip
 from dimspot.inference.job import Job
 from dimspot.inference.outputs import Outputs
 from dimspot.inference.pictures import planned_pictures
 from dimspot.inference.planning import Task, plan
-from dimspot.inference.record import WORK, Entry, Record, mark, opened, recorded, unwritable
+from dimspot.inference.record import (
+    DIGESTS,
+    MODELS,
+    WORK,
+    Entry,
+    Model,
+    Record,
+    mark,
+    opened,
+    recorded,
+    unwritable,
+)
 from dimspot.inference.summaries import Summaries
 from dimspot.inference.tables import csv_lines, write_csv
 from dimspot.inference.work import Part
 from dimspot.io.clips import Clip
+from dimspot.io.files import atomic
 
 
 @contextmanager
@@ -68,6 +81,20 @@ class Folder:
                 f"{out} holds results from {live[0]}, made with another model or other settings. "
                 "They cannot be made again. Choose another output folder, or add --fresh to delete them."
             )
+        self._save_model()
+
+    def _save_model(self) -> None:
+        """Note what makes the events. Its file is copied, since files are retrained and aliases move."""
+        detector = self._job.detector
+        origin = dict(getattr(detector, "loaded_from", None) or {})
+        if file := origin.pop("file", None):
+            suffix, content = file
+            origin["copy"] = f"{MODELS}/{self._run}{suffix}"
+            if not (self._out / origin["copy"]).exists():
+                with atomic(self._out / origin["copy"]) as draft:
+                    draft.write_bytes(content)
+        model = Model(detector.name, [*detector.classes], float(detector.min_score), **origin)
+        self._record.set_model(self._run, model)
 
     def _other_runs(self) -> list[Entry]:
         """The entries that are shown, and were made with other settings."""
@@ -149,6 +176,8 @@ class Folder:
                 progress.counts = dict(Counter(progress.counts) + part.counts)
                 progress.columns = sorted(part.columns.union(progress.columns))
                 progress.done = part.done
+                if part.done:
+                    self._save_digest(entry)
                 progress.failures = [[str(each.path), *astuple(each)[1:]] for each in part.failures]
                 if part.checkpoint:
                     progress.checkpoint = part.checkpoint | {"counts": progress.counts}
@@ -158,6 +187,13 @@ class Folder:
             self._extend_tables(shown)
         if any(entry.live and self._is_ready(entry) for entry in touched):
             self.publish()  # A camera has no end to wait for.
+
+    def _save_digest(self, entry: Entry) -> None:
+        """A review knows the footage by it. A file that has changed since it was read gets none."""
+        files = [Path(split_chip(path)[0]) for path, *_ in entry.files]
+        with suppress(OSError):
+            if files and [list(Stamp.of(file)[1:]) for file in files] == [stamp for _, *stamp in entry.files]:
+                self._record.add_rows(entry.id, DIGESTS, [content_digest(files)], tail=True)
 
     def _extend_tables(self, parts: Sequence[tuple[Entry, Part]]) -> None:
         needed = self._summaries([entry for entry, _ in parts]).tables()
@@ -240,12 +276,16 @@ class Folder:
             self._outputs.write(name, partial(shown.write_document, name, self._ades))
 
     def tidy(self) -> None:
-        """Delete the staging folders that no unfinished work needs. No source may be at work."""
+        """Delete the staging folders and copies of models that nothing needs. No source may be at work."""
         unfinished = (e for e in self._entries.values() if not (e.progress.done and e.progress.shown))
         needed = {f"run-{entry.run}" for entry in unfinished}
         for staging in (self._out / WORK).glob("run-*"):
             if staging.name not in needed:
                 shutil.rmtree(staging)
+        runs = {str(entry.run) for entry in self._entries.values()}
+        for copy in (self._out / MODELS).glob("[0-9]*"):
+            if copy.stem not in runs:
+                copy.unlink()
 
     def _write_table(self, table: str, columns: Sequence[str]) -> None:
         rows = self._summaries(self._shown()).rows(table)

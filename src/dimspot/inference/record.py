@@ -8,7 +8,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +23,15 @@ MARKER = DETECT_MARKER
 WORK = ".dimspot-detect"
 """The folder of the database, the lock and the outputs that are not yet in their places."""
 DATABASE = f"{WORK}/record.db"
+MODELS = f"{WORK}/models"
 FOLDER_ITSELF = 0
 """The owner of the outputs that cover all sources."""
+DIGESTS = "digests"
+"""The kind of row that holds the `content_digest` of a source that is done. Earlier folders have none."""
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY AUTOINCREMENT, fingerprint TEXT);
+CREATE TABLE IF NOT EXISTS models (run INTEGER PRIMARY KEY, about TEXT);
 CREATE TABLE IF NOT EXISTS sources (id INTEGER PRIMARY KEY AUTOINCREMENT, about TEXT, progress TEXT);
 CREATE TABLE IF NOT EXISTS rows (source INTEGER, tail INTEGER, kind TEXT, data TEXT);
 CREATE TABLE IF NOT EXISTS files (source INTEGER, tail INTEGER, name TEXT, digest TEXT, placed INTEGER);
@@ -81,11 +85,33 @@ class Entry:
         return bool(self.progress.checkpoint and self.progress.checkpoint.get("position"))
 
 
+@dataclass(frozen=True)
+class Model:
+    """The detector of a run."""
+
+    name: str
+    classes: list[str]
+    min_score: float
+    model: str | None = None
+    """What `dimspot.load` was given: a name, an address, or a file's full path. None if it was not used."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The keywords that went with it."""
+    copy: str | None = None
+    """The path from the folder to its copy of the model's file. A built-in detector has none."""
+
+
 class Record:
     """The open database. Changes are saved when a `with record.step():` block ends well."""
 
     def __init__(self, folder: Path) -> None:
         self._db = sqlite3.connect(folder / DATABASE, timeout=30)
+
+    def detach(self) -> None:
+        """Go on with a temporary copy, so that reading neither holds up a run nor sees it half done."""
+        with closing(self._db) as original:
+            self._db = sqlite3.connect("")
+            original.backup(self._db)
+        self._db.executescript(_SCHEMA)
 
     def close(self) -> None:
         self._db.close()
@@ -113,6 +139,15 @@ class Record:
     def add_run(self, fingerprint: str) -> int:
         with self.step():
             return self._db.execute("INSERT INTO runs VALUES (NULL, ?)", [fingerprint]).lastrowid or 0
+
+    def set_model(self, run: int, model: Model) -> None:
+        with self.step():
+            self._db.execute("REPLACE INTO models VALUES (?, ?)", (run, json.dumps(vars(model), default=str)))
+
+    def model(self, run: int) -> Model | None:
+        row = self._db.execute("SELECT about FROM models WHERE run = ?", [run]).fetchone()
+        model = row and Model(**json.loads(row[0]))
+        return replace(model, copy=None) if model and not _inside([model.copy or ""]) else model
 
     def entries(self) -> dict[int, Entry]:
         return {

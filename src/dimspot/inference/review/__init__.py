@@ -1,0 +1,1 @@
+"""Judging the events of a `detect` folder, in a browser or from Python."""

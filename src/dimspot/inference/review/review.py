@@ -1,0 +1,204 @@
+"""A `detect` folder under review, with no browser in it."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from dimspot.errors import DimspotError
+from dimspot.inference.footage import Source
+from dimspot.inference.review.boxes import Boxes
+from dimspot.inference.review.looks import look
+from dimspot.inference.review.matching import Labels, Matches
+from dimspot.inference.review.order import Order
+from dimspot.inference.review.reading import Event, gathered, read_folder
+from dimspot.inference.review.store import Log, Verdict, transaction
+
+_LONGEST_NAME = 60
+
+
+class Review:
+    """The events of a folder as they were when it was opened, and the verdicts on them.
+
+    Each verdict is on disk when its method returns. That method gives the number of its step, for `undo`.
+
+    Args:
+        folder: An output folder of `dimspot detect`.
+        footage: The folder that holds the footage now, if it has moved and not along with `folder`.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str], footage: str | os.PathLike[str] | None = None) -> None:
+        self.folder = Path(folder).expanduser()
+        given = [Path(footage).expanduser().absolute()] if footage else []
+        self._roots = [*given, self.folder.resolve(), *self.folder.resolve().parents, Path.cwd()]
+        found, model = read_folder(self.folder, self._roots)
+        self.model = model
+        """What made the events, or None in a folder from before that was recorded."""
+        self.events = [event for each in found for event in each.events]
+        """All that the model found, source by source."""
+        self._matches = {each.source: Matches(each) for each in found}
+        self._lookup: dict[object, list[Source]] = {}
+        for source in self._matches:
+            self._index(source)
+        self._stored: dict[int, Source] = {}  # Each source of the log, as the folder has it now.
+        self._steps: dict[int, set[Source]] = {}  # Those that stand, with the sources that they judge.
+        self._undone: set[int] = set()
+        self._last_step = self._last_verdict = 0
+        self.refresh()
+
+    @property
+    def sources(self) -> list[Source]:
+        """Those of the folder's results, and then those that were judged but are no longer among them."""
+        return list(self._matches)
+
+    @property
+    def classes(self) -> list[str]:
+        """The model's classes, and then those that reviewers have given, in the order of their first use."""
+        known = self.model.classes if self.model else sorted({str(name) for name in self._detected_classes})
+        given = sorted((v for each in self._matches.values() for v in each.standing), key=lambda v: v.id)
+        return list(dict.fromkeys([*known, *(each.class_name for each in given if each.class_name)]))
+
+    @cached_property
+    def _detected_classes(self) -> set[str]:
+        return {event.class_name for event in self.events}
+
+    @cached_property
+    def _order(self) -> Order:
+        return Order(self.events, partial(look, self.folder))
+
+    def queue(self, skip: Collection[Event] = ()) -> Iterator[list[Event]]:
+        """The unjudged events in groups of look-alikes, the most doubtful first.
+
+        Each group is made when it is asked for, so verdicts may be given along the way.
+
+        Args:
+            skip: Events to leave out.
+        """
+        return self._order.groups(lambda event: event not in skip and not self.verdict(event))
+
+    def verdict(self, event: Event) -> Verdict | None:
+        """What was said of the event, or in an earlier run of the object at its place and time."""
+        return self._matches[event.source].verdicts.get(event)
+
+    def verdicts(self) -> dict[Event, Verdict]:
+        """Each judged event. Added targets, and objects that only an earlier run found, have no `score`."""
+        return {event: v for each in self._matches.values() for event, v in each.verdicts.items()}
+
+    def labels(self) -> Iterator[Labels]:
+        """For each of `sources`, its confirmed, rejected, added and unjudged boxes by frame."""
+        return (each.labels() for each in list(self._matches.values()))
+
+    def boxes(self, source: Source) -> Matches:
+        """A source's detections and verdicts, as tables."""
+        return self._matches[source]
+
+    def confirm(self, events: Iterable[Event], name: str | None = None) -> int:
+        """Say that the events are real targets.
+
+        Args:
+            events: One or more, such as a group from `queue`.
+            name: Their class, which may be a new one. By default, each keeps the class that the model gave.
+        """
+        name = None if name is None else self._class_name(name)
+        return self._save(
+            (e.source, Verdict("confirmed", name or e.class_name, e.class_name, e.boxes)) for e in events
+        )
+
+    def reject(self, events: Iterable[Event]) -> int:
+        """Say that the events are no targets."""
+        return self._save((e.source, Verdict("rejected", None, e.class_name, e.boxes)) for e in events)
+
+    def add(self, source: Source, boxes: Mapping[int, Sequence[float]], name: str) -> int:
+        """Add a target that the model missed.
+
+        Args:
+            source: One of `sources`.
+            boxes: Its x, y, w, h in pixels, by the frame's number.
+            name: Its class.
+        """
+        own = Boxes.of([[frame, *box] for frame, box in sorted(boxes.items())])
+        if not (
+            len(own) and np.isfinite(own.table).all() and (own.table[:, 3:] > 0).all() and min(boxes) >= 0
+        ):
+            raise DimspotError(
+                "A target needs a box in at least one frame, with a width and a height above 0."
+            )
+        return self._save([(source, Verdict("added", self._class_name(name), None, own))])
+
+    def undo(self, step: int | None = None) -> int | None:
+        """Take back a step, by default the latest that stands. Gives its number, or None if there is none."""
+        with transaction(self.folder, write=True) as log:
+            self._read(log)
+            step = max(self._steps, default=None) if step is None else step
+            if step not in self._steps:
+                return None
+            log.add_step(self.model, undoes=step)
+        self.refresh()
+        return step
+
+    def refresh(self) -> None:
+        """Take in the verdicts that other programs have given since."""
+        with transaction(self.folder) as log:
+            self._read(log)
+
+    def _class_name(self, text: str) -> str:
+        """As it is already spelt, so that "Bird" makes no second class beside "bird"."""
+        name = " ".join(text.split())
+        if not 0 < len(name) <= _LONGEST_NAME or not name.isprintable():
+            raise DimspotError(f"A class needs a name of 1 to {_LONGEST_NAME} printable characters.")
+        return next((known for known in self.classes if known.casefold() == name.casefold()), name)
+
+    def _save(self, verdicts: Iterable[tuple[Source, Verdict]]) -> int:
+        by_source: dict[Source, list[Verdict]] = {}
+        for source, verdict in verdicts:
+            by_source.setdefault(source, []).append(verdict)
+        if not by_source:
+            raise DimspotError("A verdict needs at least one event.")
+        with transaction(self.folder, write=True) as log:
+            self._read(log)
+            step = log.add_step(self.model)
+            for source, own in by_source.items():
+                key = log.add_source(source)
+                for verdict in self._matches[source].with_replaced(own):
+                    log.add_verdict(step, key, verdict)
+        self.refresh()
+        return step
+
+    def _read(self, log: Log) -> None:
+        changed: dict[Source, list[Verdict]] = {}
+        for key, verdict in log.verdicts(after=self._last_verdict):
+            if key not in self._stored:
+                self._stored[key] = self._current(log.source(key, self._roots))
+            changed.setdefault(self._stored[key], []).append(verdict)
+            self._steps.setdefault(verdict.step, set()).add(self._stored[key])
+            self._last_verdict = verdict.id
+        for step, undone in log.steps(after=self._last_step):
+            self._last_step = step
+            if undone:
+                self._undone.add(undone)
+                changed = {source: [] for source in self._steps.pop(undone, ())} | changed
+        for source, new in changed.items():
+            self._matches[source].update(new, self._undone)
+
+    def _current(self, stored: Source) -> Source:
+        """The folder's source with the same footage. If there is none, `stored` joins the sources."""
+        candidates = chain.from_iterable(self._lookup.get(key, ()) for key in _lookup_keys(stored))
+        if same := next((source for source in candidates if source.continues(stored)), None):
+            return same
+        self._matches[stored] = Matches(gathered(stored, (), ()))
+        self._index(stored)
+        return stored
+
+    def _index(self, source: Source) -> None:
+        for key in _lookup_keys(source):
+            self._lookup.setdefault(key, []).append(source)
+
+
+def _lookup_keys(source: Source) -> list[object]:
+    """What a source may share with its later self. The path is first, or a copy could take its verdicts."""
+    first = source.stamps[0] if source.stamps else None
+    keys = first and first.path, source.name, source.digest, first and first.size
+    return [(at, key) for at, key in enumerate(keys) if key]
