@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -57,6 +57,8 @@ class Detector:
     """The keyword that asks for a false-alarm rate. Given, it takes the place of a model file's threshold."""
     identity: str | None = None
     """Names all that decides its results, so that `detect` can carry on an earlier run. None never does."""
+    loaded_from: dict[str, Any] | None = None
+    """The `model` and `settings` that `dimspot.load` was given, and the `digest` of the model's file."""
 
     def _predict(self, window: Sequence[Array], missing: Array | None) -> Prediction:
         """`window` holds finite frames of one size; `missing` marks the filled gaps of `window[before]`.
