@@ -52,8 +52,6 @@ def test_one_object_is_one_row_through_a_gap_of_a_second(tmp_path):
     assert tuple(row) == COLUMNS
     path = json.loads(row.pop("path"))
     assert (path[0], path[-1]) == ([10, 60], [188, 60])
-    assert np.argmax(json.loads(row.pop("appearance"))) in (27, 28, 35, 36)  # The four middle cells.
-    assert row.pop("mean_score") == pytest.approx(np.mean(1 - abs(np.array(seen) - 70) / 100), abs=1e-4)
     assert row == {
         "source": "a.mp4",
         "track": 1,

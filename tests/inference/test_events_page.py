@@ -24,7 +24,7 @@ def row(number, **changes):
     ]
     values += [time_text(None, start), time_text(None, start + timedelta(seconds=1)), "[[10,10],[300,200]]"]
     values += [347, "px/s", (50 + number % 50) / 100, f"events/{ODD[9:]}/1.png", None, 20, 6, 640, 512]
-    values += [0.5, '{"bird":0.9,"drone":0.1}', json.dumps([0] * 64)]
+    values += ['{"bird":0.9,"drone":0.1}']
     return dict(zip(COLUMNS, values, strict=True)) | changes
 
 

@@ -9,15 +9,12 @@ import numpy as np
 
 from dimspot.detections import Array
 from dimspot.inference.overlay import as_picture, cutout, resized
-from dimspot.pixels import grey
 
 _HEIGHT, _SCENE_WIDTH = 160, 200
 """A thumbnail shows the whole frame in a panel of this size, and the target in a square beside it."""
 _CLIP_SIDE = 256
 _LEAST_REACH = 12
 """A close-up shows at least this many pixels on each side of the target."""
-_APPEARANCE_SIDE, _APPEARANCE_LEVELS = 8, 16
-"""Coarse enough to fit in a cell of a table, and for a pixel of jitter to change little."""
 _PATH_COLOUR, _BLACK = (255, 210, 0), (0, 0, 0)
 
 
@@ -27,13 +24,6 @@ def close_up(image: Array, centre: Array, size: float) -> str:
     if len(square) > _HEIGHT // 2:  # It will not be magnified enough for JPEG's blocks to show.
         return _pack(resized(square, min(len(square), _CLIP_SIDE)), ".jpg")
     return _pack(square, ".png")
-
-
-def appearance(target: str) -> list[int]:
-    """A `close_up` as a tiny grey picture at its own full contrast, row by row."""
-    small = resized(grey(_unpack(target)).astype(np.float32), _APPEARANCE_SIDE)
-    levels = (small - small.min()) / (np.ptp(small) or 1) * (_APPEARANCE_LEVELS - 1)
-    return np.rint(levels).astype(int).ravel().tolist()
 
 
 def overview(image: Array) -> str:

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from dimspot.detections import Array
-from dimspot.inference.event_pictures import appearance, overview, write_clip
+from dimspot.inference.event_pictures import overview, write_clip
 from dimspot.inference.open_event import OpenEvent
 from dimspot.inference.results import FrameResult
 from dimspot.io.files import atomic
@@ -61,12 +61,8 @@ class Event:
     """The mean of its boxes' longer sides, in pixels."""
     frame_width: int
     frame_height: int
-    mean_score: float
-    """Over its sightings, weak detections included."""
     class_probabilities: str
     """JSON: each class's probability over the whole track, the likeliest first."""
-    appearance: str
-    """JSON: the close-up as 8 x 8 grey levels from 0 to 15, row by row. Those of look-alikes correlate."""
 
     def row(self) -> dict[str, Any]:
         """The event's row of `tracks.csv`, by the names in `COLUMNS`."""
@@ -190,9 +186,7 @@ def _described(event: OpenEvent, source: str, thumbnail: str, clip: str | None) 
         event.sightings,
         round(event.size, 1),
         *event.picture["frame_size"],
-        float(f"{event.mean_score:.4g}"),
         _compact({name: round(share, 3) for name, share in probabilities.items()}),
-        _compact(appearance(event.picture["target"])),
     )
 
 

@@ -36,7 +36,6 @@ class OpenEvent:
     age_when_seen: int = 0
     sightings: int = 0
     best_score: float | None = None
-    mean_score: float = 0
     size: float = 0
     trail: float = 0
     """The length of any line that it drew within one exposure, as a satellite does. One is an event."""
@@ -65,7 +64,6 @@ class OpenEvent:
         """Add row `at` of `found` to the path and, `for_clip`, to the close-ups."""
         centre = found.centres[at]
         self.sightings, self.age_when_seen = self.sightings + 1, self.age
-        self.mean_score += (float(found.scores[at]) - self.mean_score) / self.sightings
         self.size += (float(found.boxes[at, 2:].max()) - self.size) / self.sightings
         if found.velocities is not None:
             length = float(min(np.hypot(*found.velocities[at]), np.hypot(*found.boxes[at, 2:])))
