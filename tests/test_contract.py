@@ -1,5 +1,8 @@
 """What every detector promises. The tables of built-in detectors and of networks enter each one here."""
 
+import pickle
+
+import cloudpickle
 import numpy as np
 import pytest
 
@@ -41,6 +44,13 @@ def test_detect_keeps_no_state(detector):
     detector.detect(NOISE[::-1])
     list(detector.detect_sequence([NOISE] * 3))
     assert np.array_equal(detector.detect(SPOT).scores, first.scores)
+
+
+def test_a_detector_can_be_sent_to_another_process(detector):
+    copy = pickle.loads(cloudpickle.dumps(detector))
+    frames = [np.roll(SPOT, 3 * step, axis=1) for step in range(3)]
+    for own, other in zip(detector.detect_sequence(frames), copy.detect_sequence(frames), strict=True):
+        assert np.array_equal(own.scores, other.scores)
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 7])

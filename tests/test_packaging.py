@@ -5,6 +5,7 @@ import sys
 import tomllib
 import zipfile
 from importlib.metadata import packages_distributions
+from itertools import chain
 from pathlib import Path
 
 from hatchling.builders.wheel import WheelBuilder
@@ -26,7 +27,8 @@ def imported(file):
 
 
 def test_the_source_imports_only_what_it_declares():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    listed = chain(project["dependencies"], *project["optional-dependencies"].values())
     declared = {canonicalize_name(Requirement(line).name) for line in listed}
     modules = {name.partition(".")[0] for file in PACKAGE.rglob("*.py") for name in imported(file)}
     providers = packages_distributions()

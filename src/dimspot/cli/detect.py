@@ -78,6 +78,10 @@ def detect(
         list[str] | None,
         typer.Option(metavar="KEY=VALUE", help="For --save ades, such as station=G96. Repeatable."),
     ] = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers share this file system."),
+    ] = None,
 ) -> None:
     """Find targets in images, video and live streams. The same command carries on where it stopped."""
     from dimspot.detectors.filters.detectors import FilterDetector
@@ -95,7 +99,9 @@ def detect(
     alone = not sources[1:] and (
         is_address(sources[0]) or (has_suffix(first, IMAGE_SUFFIXES) and first.is_file())
     )
-    detector = _load(model, (threads or cores()) if alone else 1, keywords, settings or [])
+    detector = _load(
+        model, (threads or cores()) if alone and cluster is None else 1, keywords, settings or []
+    )
     with _stop_on_signals() as (stop, signals):
         summary = detect_files(
             sources,
@@ -112,6 +118,7 @@ def detect(
             ades=dict(_pair("--ades", "station=G96", text) for text in ades or ()),
             on_event=(lambda event: typer.echo(json.dumps(event))) if json_lines else None,
             stop=stop,
+            cluster=cluster,
         )
     if not summary.finished:
         again = "The same command without --fresh" if fresh else "The same command"

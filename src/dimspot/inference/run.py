@@ -4,7 +4,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Any
 from dimspot.detector import Detector
 from dimspot.errors import DimspotError, Failure
 from dimspot.inference.ades import check
+from dimspot.inference.cluster import Cluster, connected
 from dimspot.inference.folder import Folder, held
 from dimspot.inference.job import Job, chosen_outputs, start_time
 from dimspot.inference.pictures import MAPS
@@ -89,6 +90,7 @@ def detect_files(
     ades: Mapping[str, str] | None = None,
     on_event: Callable[[dict[str, Any]], object] | None = None,
     stop: Event | None = None,
+    cluster: str | None = None,
 ) -> Summary:
     """Detect in footage and write the outputs. The same call carries on where an earlier one stopped.
 
@@ -102,7 +104,8 @@ def detect_files(
         sequence: Whether the images of each folder are consecutive frames, as for a temporal detector.
         min_track: Tracks that are seen in fewer frames are dropped.
         tracker: Makes each clip's tracker.
-        threads: How many frames are worked on at once. The default is the number of cores.
+        threads: How many frames are worked on at once. The default is the number of cores, or on a cluster
+            one for each source.
         progress: Whether to show a progress bar and notes on standard error.
         ignore: Mask files and X,Y,W,H rectangles, in pixels, where nothing is reported.
         start: When a video's first frame was taken, in ISO 8601. With no zone, it is local time.
@@ -111,6 +114,7 @@ def detect_files(
         ades: The station, observer and so on, for the "ades" output.
         on_event: Is given each finished event's row of `tracks.csv`, once that has been saved.
         stop: Setting it ends the run in good order, which Ctrl-C does too.
+        cluster: The address of a Dask scheduler whose workers share this file system. They get the files.
     """
     job = Job(
         detector,
@@ -118,7 +122,7 @@ def detect_files(
         min_track,
         read_regions(ignore),
         start_time(start),
-        threads or cores(),
+        threads or (cores() if cluster is None else 1),
         chosen_outputs(save),
     )
     out, given, sequence = Path(out).expanduser(), listed(sources), sequence or detector.temporal
@@ -130,8 +134,11 @@ def detect_files(
     if not watcher:
         check_sources(found, job)
     _check_outputs(found.clips, job, ades or {})
-    with held(out, job, fresh, ades or {}) as folder:
-        run = _Run(folder, job, progress, on_event)
+    with (
+        nullcontext() if cluster is None else connected(cluster, progress) as remote,
+        held(out, job, fresh, ades or {}) as folder,
+    ):
+        run = _Run(folder, job, progress, on_event, remote)
         run.until_done(found, watcher, stop or Event())
     if progress and "maps" in job.save and not (out / MAPS).exists() and run.counts()["frames"]:
         console.print(f"{detector.name} finds boxes and has no score maps to save.")
@@ -154,8 +161,14 @@ class _Run:
     """Starts the work, and saves what comes of it."""
 
     def __init__(
-        self, folder: Folder, job: Job, progress: bool, on_event: Callable[[dict[str, Any]], object] | None
+        self,
+        folder: Folder,
+        job: Job,
+        progress: bool,
+        on_event: Callable[[dict[str, Any]], object] | None,
+        cluster: Cluster | None,
     ) -> None:
+        self._cluster = cluster
         self._folder, self._job, self._on_event, self._notes = folder, job, on_event, progress
         self._workers: Workers[tuple[Entry, Part]] = Workers(job.stop)
         self._entries: dict[int, Entry] = {}
@@ -225,7 +238,9 @@ class _Run:
             self._total += sum(
                 (t.clip.length_hint() or 0) - t.entry.progress.counts.get("frames", 0) for t in files
             )
-        if files:
+        if files and self._cluster:
+            self._workers.start(_FILES, self._cluster.work(files, self._job, self._folder.staging))
+        elif files:
             self._workers.start(_FILES, self._work(files))
         for task in (task for task in due if not task.clip.files):
             self._workers.start(task.clip.name, self._work([task]))
