@@ -2,9 +2,10 @@ PYTHON ?= python3
 VENV := .venv
 READY := $(VENV)/.ready
 PEERS := .venv-peers
+FLOORS := .venv-floors
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
-.PHONY: repro test test-slow lint docs bench install lock
+.PHONY: repro test test-slow test-floors lint docs bench install lock
 
 repro: install
 	dvc repro
@@ -15,6 +16,14 @@ test: $(READY)
 # Whole runs of `dvc repro`, servers, wheels and faults.
 test-slow: $(READY)
 	pytest -n 2 --dist loadfile -m slow
+
+# The tests on the oldest release of each library that pyproject.toml allows. `TESTS=` adds the slow ones.
+TESTS ?= -m "not slow"
+test-floors: $(READY)
+	uv pip compile --quiet --resolution lowest-direct --extra cluster pyproject.toml > $(VENV)/floors.txt
+	uv venv --quiet --clear --python $(VENV)/bin/python $(FLOORS)
+	uv pip install --python $(FLOORS) --compile-bytecode --constraint $(VENV)/floors.txt --editable . --group dev
+	PATH="$(CURDIR)/$(FLOORS)/bin:$$PATH" pytest -n 2 --dist loadfile $(TESTS)
 
 lint: $(READY)
 	ruff check .
@@ -38,10 +47,12 @@ lock: $(READY)
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--all-extras --group dev pyproject.toml --output-file requirements.lock
 
+# The lock only constrains, so that UV_TORCH_BACKEND=cpu leaves out CUDA.
 $(READY): requirements.lock pyproject.toml
 	test -x $(VENV)/bin/python || $(PYTHON) -m venv $(VENV)
 	test -x $(VENV)/bin/uv || $(VENV)/bin/python -m pip install --quiet $$(grep '^uv==' requirements.lock)
-	$(VENV)/bin/uv pip install --python $(VENV) --compile-bytecode --requirement requirements.lock
+	$(VENV)/bin/uv pip install --python $(VENV) --compile-bytecode --constraint requirements.lock \
+		--requirement pyproject.toml --group dev
 	$(VENV)/bin/uv pip install --python $(VENV) --no-deps --no-build-isolation --editable .
 	touch $@
 
