@@ -58,7 +58,7 @@ class Detector:
     identity: str | None = None
     """Names all that decides its results, so that `detect` can carry on an earlier run. None never does."""
     loaded_from: dict[str, Any] | None = None
-    """What `dimspot.load` made it from: the `model`, its `settings`, and any `file` as its suffix and bytes."""
+    """What `dimspot.load` made it from: the `model`, its `settings`, and any `file`, as suffix and bytes."""
 
     def _predict(self, window: Sequence[Array], missing: Array | None) -> Prediction:
         """`window` holds finite frames of one size; `missing` marks the filled gaps of `window[before]`.
