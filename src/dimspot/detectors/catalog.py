@@ -58,6 +58,7 @@ RUNNERS = {
     "masks": "dimspot.detectors.networks.detectors:MaskNetwork",
     "boxes": "dimspot.detectors.networks.detectors:BoxNetwork",
     "spots": "dimspot.detectors.spotter.detector:SpotterDetector",
+    "stills": "dimspot.detectors.spotter.stills.detector:StillsDetector",
 }
 """The detector that runs an ONNX file, by the file's `task`."""
 _USERS_SETTINGS = "dimspot.detectors.networks.settings:OwnSettings"

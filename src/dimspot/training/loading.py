@@ -28,7 +28,7 @@ class PatchDataModule(LightningDataModule):
         task, trainer = self._task, self._task.trainer
         batch = math.ceil(task.settings.batch_size / trainer.world_size)
         spare_cores = max(cores() // trainer.num_devices - 1, 0)
-        workers = min(1 if task.device.type == "cpu" else GPU_WORKERS, spare_cores)
+        workers = 0 if task.collate else min(1 if task.device.type == "cpu" else GPU_WORKERS, spare_cores)
         room = task.settings.cache * 2**30 / (max(workers, 1) * trainer.num_devices)
         companions = task.data.companions
         parts = [(task.data.train, 1 - sum(share for _, share in companions)), *companions]
@@ -42,7 +42,7 @@ class PatchDataModule(LightningDataModule):
             sampler=numbers,
             num_workers=workers,
             persistent_workers=workers > 0,
-            collate_fn=_collate,
+            collate_fn=task.collate or _collate,
         )
 
     def val_dataloader(self) -> list[int]:

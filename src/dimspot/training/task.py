@@ -29,6 +29,8 @@ from dimspot.training.settings import NetworkSettings
 
 WARM_UP = 0.05
 """The share of all steps over which the cosine schedule rises from zero."""
+CHECKED_STEPS = 100
+"""To read the loss stalls a GPU, so there it is checked only this often, and as each epoch ends."""
 OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adam": partial(torch.optim.Adam, fused=True),
     "adamw": partial(torch.optim.AdamW, fused=True),
@@ -61,6 +63,9 @@ class Task(LightningModule, ABC):
     """The input's sides are multiples of this."""
     side: int | None = None
     """The side of the input, if the exported graph takes only one."""
+    collate: Callable[[list[Any]], Tensor] | None = None
+    """Makes a batch of patches that are tensors on the task's device, and that hold their own truth. No
+    worker process then takes part. If None, patches are arrays, as `Patch` has them."""
 
     def __init__(self, settings: NetworkSettings, data: TrainingData, seed: int, inputs: Normaliser) -> None:
         super().__init__()
@@ -173,12 +178,16 @@ class Task(LightningModule, ABC):
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: shape(step / total))
         return [optimizer], [{"scheduler": schedule, "interval": "step"}]
 
-    def training_step(self, batch: tuple[Tensor, Tensor, list[int]]) -> Tensor:
+    def training_step(self, batch: Tensor | tuple[Tensor, Tensor, list[int]]) -> Tensor:
         # Seeded by the step, so that a resumed training draws what an unbroken one would.
         torch.manual_seed(hash((self.seed, self.global_step, self.global_rank)))
-        images, truths, lengths = batch
-        loss = self.loss(images.to(memory_format=self._layout, copy=True), list(truths.split(lengths)))
-        if not loss.isfinite():
+        if isinstance(batch, Tensor):
+            loss = self.loss(batch, [])
+        else:
+            images, truths, lengths = batch
+            loss = self.loss(images.to(memory_format=self._layout, copy=True), list(truths.split(lengths)))
+        due = loss.is_cpu or any((self.global_step + 1) % steps == 0 for steps in (CHECKED_STEPS, self.steps))
+        if due and not loss.isfinite():
             raise DimspotError(
                 f"The loss of {self.settings.detector} diverged at step {self.global_step}. "
                 f"Lower its learning_rate, now {self.settings.learning_rate:g}, in params.yaml."

@@ -1,9 +1,11 @@
 """Spotter's entry, with defaults that suit a laptop."""
 
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from dimspot.errors import DimspotError
+from dimspot.io.model_info import ModelInfo
 from dimspot.training.settings import NetworkSettings, Optimizer
 
 if TYPE_CHECKING:
@@ -20,13 +22,28 @@ class SpotterSettings(NetworkSettings):
 
     normaliser: Literal["local", "temporal"] = "local"
     """See `Inputs`."""
+    stages: Literal[1, 2] | None = None
+    """By default, as many as the starting model has. Without one, single frames with masks get one stage."""
     crop: NonNegativeInt = 96
     batch_size: PositiveInt = 12
     optimizer: Optimizer = "adamw"
     learning_rate: PositiveFloat = 4e-3
     weight_decay: NonNegativeFloat = 0.05
 
+    def starting_from(self, start: ModelInfo) -> Self:
+        stages = self.stages or {"stills": 1, "spots": 2}.get(start.task)
+        return super().starting_from(start).model_copy(update={"stages": stages})
+
     def make_task(self, data: "TrainingData", seed: int) -> "Task":
+        from dimspot.detectors.spotter.stills.task import StillsTask
         from dimspot.detectors.spotter.task import SpotterTask
 
-        return SpotterTask(self, data, seed).with_channels_last()
+        # The keywords under `settings`, such as `glimpse`, are all the second stage's.
+        plain = not (self.neighbours or self.settings)
+        stages = self.stages or (1 if plain and any(frame.mask for frame in data.train.frames) else 2)
+        if stages == 1 and not plain:
+            raise DimspotError(
+                f"{self.start_from or self.detector} has one stage, and so takes neither `neighbours` nor "
+                "`settings`. Remove them, or start from spotter-thermal-video, which has two."
+            )
+        return (StillsTask if stages == 1 else SpotterTask)(self, data, seed).with_channels_last()

@@ -1,0 +1,1 @@
+"""The one-stage spotter, which outlines the targets of single frames."""
