@@ -1,19 +1,24 @@
 import os
+import signal
 import socket
 import subprocess
 import sys
 
+import psutil
 import pytest
 import torch
 
 from dimspot.datasets.subset import open_subsets
+from dimspot.errors import DimspotError
 from dimspot.evaluation.tables import read_curve
 from dimspot.io import layout
 from dimspot.pipeline.params import load_params
 from dimspot.training.callbacks import History
 from dimspot.training.data import TrainingData
-from dimspot.training.fit import make_trainer, topology
+from dimspot.training.fit import make_trainer
 from dimspot.training.loading import EpochNumbers, PatchDataModule
+from dimspot.training.ranks import find_launch
+from dimspot.training.settings import NetworkSettings
 
 TRAIN = ["-m", "dimspot", "train"]
 
@@ -35,13 +40,17 @@ def torchrun_nodes(name):
     return [subprocess.Popen([*command, f"--node-rank={node}", *TRAIN, name]) for node in (0, 1)]
 
 
+# `salloc --nodes 3 --ntasks 6`, and in it `srun --nodes 2 --ntasks 2` on the job's later nodes.
+JOB = {"SLURM_JOB_NAME": "interactive", "SLURM_NODELIST": "127.0.0.[2,1]", "SLURM_NNODES": "3"}
+JOB |= {"SLURM_NTASKS": "6"}
+STEP = JOB | {"SLURM_STEP_NUM_TASKS": "2", "SLURM_STEP_NUM_NODES": "2", "SLURM_STEP_NODELIST": "127.0.0.1"}
+STEP |= {"SLURM_LOCALID": "0", "SLURM_STEP_TASKS_PER_NODE": "1(x2)"}
+
+
 def slurm_nodes(name):
-    job = {"MASTER_PORT": free_port(), "SLURM_NODELIST": "127.0.0.1", "SLURM_JOB_NAME": "train"}
-    job |= {"SLURM_NTASKS": 2, "SLURM_STEP_NUM_TASKS": 2, "SLURM_STEP_NUM_NODES": 2, "SLURM_LOCALID": 0}
-    job |= {"SLURM_NTASKS_PER_NODE": 1}
-    tasks = [job | {"SLURM_PROCID": node, "SLURM_NODEID": node} for node in (0, 1)]
-    environments = [os.environ | {key: str(value) for key, value in task.items()} for task in tasks]
-    return [subprocess.Popen([sys.executable, *TRAIN, name], env=env) for env in environments]
+    step = os.environ | STEP | {"MASTER_PORT": str(free_port())}
+    tasks = [step | {"SLURM_PROCID": node, "SLURM_NODEID": node} for node in "01"]
+    return [subprocess.Popen([sys.executable, *TRAIN, name], env=env) for env in tasks]
 
 
 @pytest.mark.slow
@@ -93,6 +102,33 @@ def test_ranks_share_out_the_patches_that_one_process_would_see():
     assert list(samplers[0]) == sorted([*samplers[1], *samplers[2]]) == list(range(12, 18))
 
 
-def test_a_batch_script_does_not_wait_for_tasks_that_nobody_started(monkeypatch):
-    monkeypatch.setenv("SLURM_NTASKS", "8")
-    assert topology(2) == (2, 1, False)
+def set_variables(monkeypatch, variables):
+    for key, value in variables.items():
+        monkeypatch.setenv(key, value)
+
+
+@pytest.mark.parametrize("job", ["interactive", "bash", "train"])
+def test_a_task_of_srun_knows_its_rank_whatever_the_job_is_called(monkeypatch, job):
+    set_variables(monkeypatch, STEP | {"SLURM_JOB_NAME": job, "SLURM_PROCID": "1", "SLURM_NODEID": "1"})
+    monkeypatch.setattr(signal, "signal", lambda *_: None)  # Or pytest would be left with a rank's handler.
+    trainer = make_trainer(NetworkSettings(detector="any", dataset="any"))
+    assert (trainer.global_rank, trainer.world_size, trainer.is_global_zero) == (1, 2, False)
+
+
+@pytest.mark.parametrize("job", ["interactive", "train"])
+def test_a_plain_command_in_an_allocation_waits_for_no_other_task(monkeypatch, job):
+    set_variables(monkeypatch, JOB | {"SLURM_JOB_NAME": job, "SLURM_PROCID": "0"})
+    assert make_trainer(NetworkSettings(detector="any", dataset="any")).world_size == 1
+
+
+@pytest.mark.parametrize(("terminal", "peers"), [("/dev/pts/0", False), (None, True)])
+def test_the_shell_of_srun_pty_has_no_peers_but_a_step_started_from_it_has(monkeypatch, terminal, peers):
+    set_variables(monkeypatch, STEP | {"SLURM_PTY_PORT": "40000", "SLURM_TASK_PID": str(os.getppid())})
+    monkeypatch.setattr(psutil.Process, "terminal", lambda _: terminal)
+    assert bool(find_launch()) == peers
+
+
+def test_tasks_that_are_spread_unevenly_are_refused(monkeypatch):
+    set_variables(monkeypatch, STEP | {"SLURM_STEP_NUM_TASKS": "4", "SLURM_STEP_TASKS_PER_NODE": "3,1"})
+    with pytest.raises(DimspotError, match="--ntasks-per-node"):
+        find_launch()

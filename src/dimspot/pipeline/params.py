@@ -13,7 +13,7 @@ from dimspot.io import layout
 from dimspot.io.settings import Settings
 from dimspot.runs.settings import PromotionRule
 from dimspot.simulate.settings import InjectSettings, SceneSettings
-from dimspot.training.settings import ModelSettings
+from dimspot.training.settings import Device, ModelSettings
 
 T = TypeVar("T")
 
@@ -24,6 +24,8 @@ AnyModel = Annotated[ModelSettings, BeforeValidator(model_settings)]
 
 class Params(Settings):
     seed: int = Field(0, ge=0)
+    device: Device = "auto"
+    """What networks train on. No stage watches it, so changing it retrains nothing."""
     simulate: dict[Name, SceneSettings] = Field(default_factory=dict)
     datasets: dict[Name, DatasetSettings] = Field(default_factory=dict)
     inject: dict[Name, InjectSettings] = Field(default_factory=dict)

@@ -17,60 +17,57 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from dimspot.io.files import atomic
-from dimspot.io.machine import cores
 from dimspot.io.progress import console
 from dimspot.training.callbacks import History, Progress, Row
+from dimspot.training.devices import choose_device
 from dimspot.training.loading import PatchDataModule
 from dimspot.training.precision import BfloatSteps, has_bfloat16
-from dimspot.training.ranks import end_soon_after_sigterm, end_with_first_rank
-from dimspot.training.settings import NetworkSettings
+from dimspot.training.ranks import cores_per_rank, end_soon_after_sigterm, end_with_first_rank, find_launch
+from dimspot.training.settings import Device, NetworkSettings
 from dimspot.training.task import Task
 
 GRADIENT_NORM = 5.0
 """Gradients are clipped to this, so that one odd batch cannot undo a training."""
 
 
-def topology(devices: int | None) -> tuple[int, int, bool]:
-    """Processes per node, nodes, and whether torchrun or srun has already started them."""
-    env = os.environ
-    if "TORCHELASTIC_RUN_ID" in env:
-        return int(env["LOCAL_WORLD_SIZE"]), int(env["WORLD_SIZE"]) // int(env["LOCAL_WORLD_SIZE"]), True
-    # A batch script has SLURM_NTASKS too, but only the tasks of an srun step have peers to wait for.
-    if int(env.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
-        nodes = int(env["SLURM_STEP_NUM_NODES"])
-        return int(env["SLURM_STEP_NUM_TASKS"]) // nodes, nodes, True
-    return devices or max(torch.cuda.device_count(), 1), 1, False
+def make_trainer(settings: NetworkSettings, device: Device = "auto") -> Trainer:
+    """A trainer for one training. It tunes the whole process.
 
-
-def make_trainer(settings: NetworkSettings) -> Trainer:
-    """A trainer for one training, on every GPU or else on the processor. It tunes the whole process."""
+    Args:
+        settings: The model's entry.
+        device: The project's, which the entry's own overrides.
+    """
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
     warnings.filterwarnings("ignore", category=FutureWarning, module="pytorch_lightning")
-    devices, nodes, started = topology(settings.devices)
-    if "OMP_NUM_THREADS" not in os.environ:
-        share = max(cores() // devices, 1)
-        torch.set_num_threads(share - (share > 2))  # One core makes the patches, where one can be spared.
+    launch = find_launch()
+    kind = choose_device(settings.device or device, settings.devices, launch)
+    devices = launch.per_node if launch else settings.devices or max(torch.cuda.device_count(), 1)
+    nodes = launch.nodes if launch else 1
+    if settings.threads or "OMP_NUM_THREADS" not in os.environ:
+        share = cores_per_rank(devices)
+        # One core makes the patches, where one can be spared.
+        torch.set_num_threads(settings.threads or share - (share > 2))
     # Gradients that decay into denormal numbers slow a processor several times over.
     torch.set_flush_denormal(True)
-    gpu, several = torch.cuda.is_available(), devices * nodes > 1
+    several = devices * nodes > 1
     if several:
         end_soon_after_sigterm()
-    if several and not started:
+    if several and not launch:
         end_with_first_rank()
-    device = "cuda" if gpu else "cpu"
-    plugins: list[Any] = [_AtomicCheckpoints(), *([] if started else [LightningEnvironment()])]
-    if settings.precision == "mixed" and has_bfloat16(device):
-        plugins.append(BfloatSteps(device))
+    # Left to itself, Lightning would take any process inside a SLURM job for one of srun's.
+    plugins: list[Any] = [_AtomicCheckpoints(), launch.environment if launch else LightningEnvironment()]
+    if settings.precision == "mixed" and has_bfloat16(kind):
+        plugins.append(BfloatSteps(kind))
     return Trainer(
-        accelerator=device,
+        accelerator=kind,
         devices=devices,
         num_nodes=nodes,
         strategy="ddp" if several else "auto",
-        sync_batchnorm=gpu and several,
+        sync_batchnorm=kind == "cuda" and several,
         plugins=plugins,
-        deterministic="warn" if gpu else None,
+        deterministic="warn" if kind == "cuda" else None,
         max_epochs=settings.epochs,
         # Adam rescales gradients anyway; under SGD a limit would change the paper's rate.
         gradient_clip_val=None if settings.optimizer == "sgd" else GRADIENT_NORM,

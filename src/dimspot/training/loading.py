@@ -9,8 +9,8 @@ from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, Sampler
 
 from dimspot.detections import Array
-from dimspot.io.machine import cores
 from dimspot.training.patches import Mixture, Patch
+from dimspot.training.ranks import cores_per_rank
 from dimspot.training.task import Task
 
 GPU_WORKERS = 8
@@ -27,7 +27,7 @@ class PatchDataModule(LightningDataModule):
     def train_dataloader(self) -> DataLoader[Patch]:
         task, trainer = self._task, self._task.trainer
         batch = math.ceil(task.settings.batch_size / trainer.world_size)
-        spare_cores = max(cores() // trainer.num_devices - 1, 0)
+        spare_cores = cores_per_rank(trainer.num_devices) - 1
         workers = 0 if task.collate else min(1 if task.device.type == "cpu" else GPU_WORKERS, spare_cores)
         room = task.settings.cache * 2**30 / (max(workers, 1) * trainer.num_devices)
         companions = task.data.companions

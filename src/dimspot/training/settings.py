@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 Width = Annotated[float, Field(gt=0, le=4)]
 Optimizer = Literal["adam", "adamw", "sgd"]
+Device = Literal["auto", "cpu", "cuda", "mps"]
 
 FINE_TUNING_RATE = 0.25
 """Of the learning rate that the starting model began with. At the full rate it forgets what it knew."""
@@ -77,6 +78,10 @@ class NetworkSettings(ModelSettings):
     """The model file's threshold, in place of the one that validation would choose."""
     cache: NonNegativeFloat = 1.5
     """Gigabytes of training frames kept in memory, on each machine."""
+    threads: PositiveInt | None = None
+    """Torch's threads in each process, on which the weights' last digits depend. By default, all cores."""
+    device: Device | None = None
+    """In place of the project's `device`."""
     devices: PositiveInt | None = None
     """Processes per node. By default one per GPU, or one where there is none."""
 

@@ -37,6 +37,8 @@ class OwnSettings(NetworkSettings):
     """The radius of the receptive field, by which the tiles of a large frame overlap."""
     tile: Annotated[int, Field(ge=16, le=8192)] | None = None
     """The input's side, for a mask network that takes no other."""
+    precision: Literal["mixed", "float32"] = "float32"
+    """Not every network runs under autocast, so a user's own must ask for it."""
 
     def resolved(self) -> ModelSettings:
         factory, given = imported_from_project(self.detector), self.model_dump(exclude_unset=True)

@@ -44,11 +44,12 @@ def run(params: Params, name: str) -> None:
     companions = [(open_subsets(other)["train"], share) for other, share in shares.items()]
     data_hash += "".join(f"+{share:g}x{subset.hash}" for subset, share in companions)
     data = TrainingData(splits["train"], splits["val"], companions)
-    _train(name, settings, data, params.seed, data_hash)
+    _train(name, settings, data, params, data_hash)
 
 
 def _origin(settings: ModelSettings, seed: int, data_hash: str) -> dict[str, Any]:
-    return {"params": settings.model_dump(exclude_none=True), "seed": seed, "data_hash": data_hash}
+    entry = settings.model_dump(exclude={"device"}, exclude_none=True)
+    return {"params": entry, "seed": seed, "data_hash": data_hash}
 
 
 def _tune_threshold(name: str, settings: ModelSettings, val: Subset, origin: dict[str, Any]) -> None:
@@ -84,7 +85,7 @@ def _describe(settings: ModelSettings, keywords: dict[str, Any]) -> ModelInfo:
     return replace(by_name, parameters=own.parameters, flops=own.flops, trained_on=own.trained_on)
 
 
-def _train(name: str, settings: NetworkSettings, data: TrainingData, first: int, data_hash: str) -> None:
+def _train(name: str, settings: NetworkSettings, data: TrainingData, params: Params, data_hash: str) -> None:
     """Train once for each seed. Every rank runs this, and only rank 0 writes."""
     # Torch and Lightning take ten seconds to import, which an untrained detector is spared.
     from dimspot.training.export import export
@@ -98,10 +99,10 @@ def _train(name: str, settings: NetworkSettings, data: TrainingData, first: int,
         known = [renamed.get(fold(own), own) for own in earlier.classes]
         settings, data = settings.starting_from(earlier), replace(data, known_classes=known)
     data = data.held_out(earlier.trained_on if earlier else None)
-    min_score = earlier.min_score if earlier else USUAL_THRESHOLD
+    first, min_score = params.seed, earlier.min_score if earlier else USUAL_THRESHOLD
     with ExitStack() as outputs:
         for seed in range(first, first + settings.seeds):
-            trainer, origin = make_trainer(settings), _origin(settings, seed, data_hash)
+            trainer, origin = make_trainer(settings, params.device), _origin(settings, seed, data_hash)
             title = f"train {name}" + f", seed {seed}" * (settings.seeds > 1)
             with start_run(name, origin, "train") if trainer.is_global_zero else nullcontext() as tracked:
                 task = settings.make_task(data, seed)
