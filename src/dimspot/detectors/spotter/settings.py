@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class SpotterSettings(NetworkSettings):
     network: ClassVar[str] = "dimspot.detectors.spotter.network:Spotter"
     unused: ClassVar[tuple[str, ...]] = ("pretrained", "size")
-    inherited: ClassVar[tuple[str, ...]] = (*NetworkSettings.inherited, "normaliser")
+    inherited: ClassVar[tuple[str, ...]] = (*NetworkSettings.inherited, "normaliser", "large")
     least_crop: ClassVar[int] = 64
     """On a smaller patch, most weights of the coarsest layers see only padding, and stay random."""
 
@@ -24,6 +24,8 @@ class SpotterSettings(NetworkSettings):
     """See `Inputs`."""
     stages: Literal[1, 2] | None = None
     """By default, as many as the starting model has. Without one, single frames with masks get one stage."""
+    large: bool = False
+    """Whether it is the large one-stage network, which builds on DINOv2."""
     crop: NonNegativeInt = 96
     batch_size: PositiveInt = 12
     optimizer: Optimizer = "adamw"
@@ -35,15 +37,23 @@ class SpotterSettings(NetworkSettings):
         return super().starting_from(start).model_copy(update={"stages": stages})
 
     def make_task(self, data: "TrainingData", seed: int) -> "Task":
+        from dimspot.detectors.spotter.stills.large import LargeTask
         from dimspot.detectors.spotter.stills.task import StillsTask
         from dimspot.detectors.spotter.task import SpotterTask
 
         # The keywords under `settings`, such as `glimpse`, are all the second stage's.
         plain = not (self.neighbours or self.settings)
-        stages = self.stages or (1 if plain and any(frame.mask for frame in data.train.frames) else 2)
+        masks = any(frame.mask for frame in data.train.frames)
+        stages = self.stages or (1 if self.large or (plain and masks) else 2)
         if stages == 1 and not plain:
             raise DimspotError(
                 f"{self.start_from or self.detector} has one stage, and so takes neither `neighbours` nor "
                 "`settings`. Remove them, or start from spotter-thermal-video, which has two."
             )
-        return (StillsTask if stages == 1 else SpotterTask)(self, data, seed).with_channels_last()
+        if stages == 2 and self.large:
+            raise DimspotError(
+                "The large network has one stage. Remove `large`, or else `stages` and any `start_from` that "
+                "has two."
+            )
+        task = LargeTask if self.large else StillsTask if stages == 1 else SpotterTask
+        return task(self, data, seed).with_channels_last()
