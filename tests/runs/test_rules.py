@@ -103,3 +103,8 @@ def test_a_model_that_finds_nothing_does_not_win_by_having_no_false_alarms():
 @pytest.mark.parametrize(("tuned", "refused"), [(0.4, True), (0.5, False), (0.6, False)])
 def test_a_tuned_model_need_only_not_lose_to_its_start(tuned, refused):
     assert judge_start("iou", Standing({"iou": tuned}), Standing({"iou": 0.5}))[0] is not refused
+
+
+@pytest.mark.parametrize(("tuned", "wins"), [({"iou": 0.5}, False), ({"iou": 0.6}, True), ({}, False)])
+def test_a_model_from_a_review_must_beat_its_start(tuned, wins):
+    assert judge_start("iou", Standing(tuned), Standing({"iou": 0.5}), must_win=True)[0] is wins

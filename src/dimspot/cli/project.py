@@ -16,10 +16,12 @@ def init(
         Literal["default", "paper", "real", "spotter"],
         typer.Option(help="Sized for a laptop, the papers' sizes, public data, or the shipped models."),
     ] = "default",
-    data: Annotated[Path | None, typer.Option(help="A folder of your footage, with any labels.")] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="A folder of your footage with any labels, or one that you reviewed.")
+    ] = None,
     labels: Annotated[str | None, typer.Option(help="Their format, where the folder holds several.")] = None,
 ) -> None:
-    """Make a project in which `dvc repro` works at once."""
+    """Make a project in which `dvc repro` works at once, or add a reviewed folder to one."""
     from dimspot.io.progress import console
     from dimspot.pipeline.project.create import create
 

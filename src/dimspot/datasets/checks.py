@@ -71,7 +71,9 @@ def validate(dataset: Dataset, splits: Mapping[str, str], borrowed: Sequence[Sub
     copies = {split: _near_copies(parts[split], parts["train"]) for split in ("val", "test")}
     present = {split: {name for f in part.frames for name in f.classes} for split, part in parts.items()}
     absent = {split: sorted(set().union(*present.values()) - names) for split, names in present.items()}
-    findings = {"splits": sizes, "absent_classes": absent, "near_copies": copies}
+    findings: dict[str, Any] = {"splits": sizes, "absent_classes": absent, "near_copies": copies}
+    if any(part.model_labelled for part in parts.values()):
+        findings["model_labelled"] = {split: part.model_labelled for split, part in parts.items()}
     return {"format": 1, "dataset": dataset.hash, "passed": passed, **findings}
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from dimspot.datasets.content import is_flat
 from dimspot.datasets.store import Dataset, Frame, Shard, write_contents, write_index
+from dimspot.datasets.truth import widened
 from dimspot.detections import Array, Detections
 from dimspot.errors import DimspotError
 from dimspot.io.files import atomic
@@ -120,8 +121,7 @@ def _with_planted(judgement: Judgement | None, planted: Detections) -> Judgement
     """Of a frame that was judged in part, a little is known around each planted target too."""
     if judgement is None or judgement.regions is None:
         return judgement
-    around = planted.boxes + np.multiply(PLANTED_MARGIN, (-1, -1, 2, 2))
-    return replace(judgement, regions=[*judgement.regions, *around.tolist()])
+    return replace(judgement, regions=[*judgement.regions, *widened(planted.boxes, PLANTED_MARGIN)])
 
 
 def _with_neighbour(frames: Iterable[Array]) -> Iterator[tuple[Array, Array | None]]:

@@ -9,7 +9,7 @@ from dimspot.io.labels import fold
 
 
 def files_outside(settings: DatasetSettings) -> list[Path]:
-    """A clip table beside the source, an ignore mask outside it, and linked folders' files."""
+    """A clip table beside the source, an ignore mask outside it, and the files of links and of `reviews`."""
     source = settings.source
     if not source.is_dir():
         return []
@@ -18,4 +18,5 @@ def files_outside(settings: DatasetSettings) -> list[Path]:
     away = [path for path in named if not path.resolve().is_relative_to(source.resolve())]
     folders = (Path(here, name) for here, names, _ in os.walk(source) for name in names)
     linked = [file for folder in folders if folder.is_symlink() for file in find_files(folder)]
-    return sorted(path for path in (*beside, *away, *linked) if path.is_file())
+    reviewed = [file for folder in settings.reviews if folder.is_dir() for file in find_files(folder)]
+    return sorted(path for path in (*beside, *away, *linked, *reviewed) if path.is_file())

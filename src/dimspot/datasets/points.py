@@ -7,11 +7,11 @@ from dimspot.detections import Array, Detections
 from dimspot.pixels.missing import grey_scene
 
 SLIP = 2
-"""Pixels by which a click may miss its target's peak."""
+"""Pixels by which a click may miss its target's peak. In a box, that may lie anywhere in the middle half."""
 REACH = 10
 """Pixels from its peak within which a small target ends. A blob that goes on is an edge or a cloud."""
-LEAST_CONTRAST = 3
-"""Deviations of the surroundings. Under this, a peak's half height would outline the noise."""
+LEAST_CONTRAST = 4
+"""Deviations of the surroundings. Under this, the best pixel near a click may well be noise."""
 
 
 def grown_mask(pixels: Array, targets: Detections) -> Array:
@@ -31,19 +31,20 @@ def grown_mask(pixels: Array, targets: Detections) -> Array:
         reach = REACH + int(box[2:].max() // 2)
         top, left = max(row - reach, 0), max(column - reach, 0)
         region = np.s_[top : row + reach + 1, left : column + reach + 1]
-        blob = _blob(image[region].astype(np.float32), row - top, column - left, reach)
+        slip = max(SLIP, int(box[2:].max() // 4))
+        blob = _blob(image[region].astype(np.float32), row - top, column - left, slip, reach)
         mask[region] |= targets[at].shifted(-left, -top).to_mask(mask[region].shape) if blob is None else blob
     return mask
 
 
-def _blob(patch: Array, row: int, column: int, reach: int) -> Array | None:
+def _blob(patch: Array, row: int, column: int, slip: int, reach: int) -> Array | None:
     rows, columns = np.indices(patch.shape)
     distance = np.maximum(np.abs(rows - row), np.abs(columns - column))
     if not (rim := distance == reach).any():
         return None
     excess = patch - np.median(patch[rim])
     # Smoothed, so that a stuck pixel beside the target is not taken for its peak.
-    strength = np.abs(cv2.GaussianBlur(excess, (3, 3), 0)) * (distance <= SLIP)
+    strength = np.abs(cv2.GaussianBlur(excess, (3, 3), 0)) * (distance <= slip)
     peak = np.unravel_index(strength.argmax(), patch.shape)
     deviation = 1.4826 * np.median(np.abs(excess[rim]))
     if abs(excess[peak]) <= LEAST_CONTRAST * deviation:

@@ -8,7 +8,13 @@ from dimspot.errors import some
 
 
 def remarks(validated: Mapping[str, Any]) -> Iterator[str]:
-    """The remarks on what `validate` gave. Its file from dimspot 0.1 holds neither kind."""
+    """The remarks on what `validate` gave. Its file from dimspot 0.1 holds none of them."""
+    for split, count in validated.get("model_labelled", {}).items():
+        if count:
+            yield (
+                f"{count:,} of the {validated['splits'][split]['frames']:,} {TITLES[split]} frames are "
+                "model-labelled: their targets are mover's tracks, which nobody checked."
+            )
     for split, names in validated.get("absent_classes", {}).items():
         if names:
             effect = "no model can learn that" if split == "train" else "its scores say nothing of that"

@@ -4,9 +4,12 @@ import zlib
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from dimspot.datasets.settings import DatasetSettings
 from dimspot.io.labels import LabelledClip
+
+T = TypeVar("T")
 
 VIDEO_STEP = 10
 """Frames of a video that lie closer than this teach a network little more than one of them does."""
@@ -30,6 +33,12 @@ class Part:
     def near_sampled(self, index: int, reach: int = 0) -> bool:
         at = bisect_left(self.sampled, index - reach)
         return at < len(self.sampled) and self.sampled[at] <= index + reach
+
+
+def spread(items: Sequence[T], count: int) -> list[T]:
+    """Up to `count` of `items`, from the middles of as many equal parts."""
+    count = min(count, len(items))
+    return [items[int((part + 0.5) * len(items) / count)] for part in range(count)]
 
 
 def plan_shards(clips: Sequence[LabelledClip], settings: DatasetSettings) -> Iterator[list[Part]]:

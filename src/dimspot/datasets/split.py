@@ -59,12 +59,13 @@ def update_splits(dataset: Dataset, path: Path, settings: SplitSettings, seed: i
         console.print(
             f"Marked {UNUSED}, for holding a frame of another split or of unused footage: {some(unused)}"
         )
-    for scene in assignment.divided:
-        if len({splits[group] for group in scene} - {UNUSED}) > 1:
-            console.print(
-                f"{some(scene)} show one scene, as from a fixed camera. There is too little else to score, "
-                "so they are split clip by clip. The scores will hold for that scene, and not for new ones."
-            )
+    if divided := [each for each in assignment.divided if len({splits[g] for g in each} - {UNUSED}) > 1]:
+        others = f" The same goes for {len(divided) - 1:,} more." * (len(divided) > 1)
+        console.print(
+            f"{some(divided[0])} show one scene, as from a fixed camera. There is too little else to score, "
+            "so they are split clip by clip. The scores will hold for that scene, and not for new ones."
+            + others
+        )
 
 
 def adopt_splits(theirs: Path, path: Path) -> None:

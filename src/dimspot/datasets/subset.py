@@ -70,13 +70,9 @@ class Subset:
         return height, width
 
     @property
-    def remarks(self) -> list[str]:
-        """Sentences on any labels here that no person gave, for wherever scores on them are shown."""
-        counts = {
-            "are model-labelled, from mover's tracks": sum(frame.model_labelled for frame in self.frames),
-            "have planted targets": sum(f.planted and f.judgement is not None for f in self.frames),
-        }
-        return [f"{count:,} of the {len(self):,} frames {what}" for what, count in counts.items() if count]
+    def model_labelled(self) -> int:
+        """How many of these frames hold a target that only a detector vouches for."""
+        return sum(frame.model_labelled for frame in self.frames)
 
     def sample(self, index: int, before: int = 0, after: int = 0) -> Sample:
         """The split's frame `index`, with `before` earlier and `after` later frames in its window."""

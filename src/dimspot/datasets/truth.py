@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from dimspot.detections import Array, Detections
 from dimspot.errors import DimspotError, some
 from dimspot.io.labels import LabelledClip
@@ -37,6 +39,11 @@ def frame_truth(labelled: LabelledClip, index: int, shape: Sequence[int]) -> Tru
             f"covers none of the {shape[1]} x {shape[0]} pixels. Correct or remove it."
         )
     return Truth(targets, mask, label.crowds(shape))
+
+
+def widened(boxes: Array, margin: float) -> list[list[float]]:
+    """(N, 4) boxes x, y, w, h with `margin` more pixels on every side."""
+    return (boxes + np.multiply(margin, (-1, -1, 2, 2))).tolist()
 
 
 def labels_past_the_end(labelled: LabelledClip, length: int) -> Iterator[str]:

@@ -33,7 +33,7 @@ class Evaluation(Scores):
     breakdown: Breakdown
     """Every mistake, crops, and the figures by class and by clip."""
     notes: list[str]
-    """How the classes were paired, where that is not plain, and which labels no person gave."""
+    """How the classes were paired, where that is not plain."""
     latency_ms: float
     """The median time for one frame's prediction."""
 
@@ -64,8 +64,7 @@ def evaluate(
         breakdown.add(frame.clip, None if _is_still(subset, frame) else frame.index, outcome, image)
         times.append(seconds)
     scores = scorer.result()
-    notes = classes.notes + subset.remarks
-    return Evaluation(scores.metrics, scores.curves, breakdown, notes, 1e3 * statistics.median(times))
+    return Evaluation(scores.metrics, scores.curves, breakdown, classes.notes, 1e3 * statistics.median(times))
 
 
 def classes_of(

@@ -44,6 +44,8 @@ class Candidate:
     settings: ModelSettings
     retune: bool = False
     """Whether it is scored at the best threshold for the frames, and not at its own."""
+    min_score: float | None = None
+    """A threshold to score it at, in place of its own."""
 
     @property
     def seed(self) -> int:
@@ -73,6 +75,15 @@ class Candidate:
         """Whether its hits must name the right class, where the labels have several."""
         return self.info.task != "masks" and not self.classes <= {DEFAULT_CLASS}
 
+    @property
+    def retains(self) -> bool:
+        """Whether it was trained to keep what its starting model knew, as one from a review is."""
+        return getattr(self.settings, "retain", False)
+
+    def extends(self, other: "Candidate") -> bool:
+        """Whether it kept all classes of `other` and added some. To name those then counts as a gain."""
+        return self.retains and other.names_classes and other.classes < self.classes
+
     def rival(self, title: str, file: Path) -> "Candidate":
         """Another model file under the same entry, less the renaming of classes that it does not have."""
         info = read_info(file)
@@ -88,6 +99,7 @@ class Candidate:
         # Only code that params.yaml names is imported, whatever a registered file may ask for.
         detector: Detector = load(self.file, code=[self.settings.detector])
         rename, blind = self.settings.rename, self.settings.ignore_classes
+        detector.min_score = self.min_score or detector.min_score
         if self.retune:
             detector.min_score = choose_threshold(detector, subset, rename=rename, ignore_classes=blind)
         return evaluate(detector, subset, self.title, rename=rename, ignore_classes=blind)
@@ -110,6 +122,7 @@ class Candidate:
     def _cache_file(self, val: Subset) -> Path:
         parts = [
             [file_hash(self.file), self.settings.rename, self.settings.ignore_classes, self.retune],
+            self.min_score,
             # The hash of a subset leaves out its frames' neighbours, which the data set's covers.
             [val.hash, val.dataset.hash],
             digest([*sources(__name__), *self._detector_files()]),

@@ -91,13 +91,17 @@ def contrast(
     return tie * (measure != metric) + clause
 
 
-def judge_start(metric: str, tuned: Standing, start: Standing) -> tuple[bool, str]:
-    """Whether a tuned model is at least as good as the one that it started from, and a sentence on that."""
+def judge_start(metric: str, tuned: Standing, start: Standing, must_win: bool = False) -> tuple[bool, str]:
+    """Whether a tuned model beats its start or, unless it `must_win`, equals it, and a sentence on that."""
     if metric not in tuned.metrics or metric not in start.metrics:
-        return True, ""
+        return (
+            not must_win,
+            "It cannot be compared with its starting model on the validation split." * must_win,
+        )
     _, gain = lead(metric, tuned, start)
     effect = "made it better" if gain > 0 else "made it worse" if gain else "changed nothing"
-    return gain >= 0, f"Training {effect}: {contrast(metric, tuned, start, 'its starting model')}."
+    passes = gain > 0 if must_win else gain >= 0
+    return passes, f"Training {effect}: {contrast(metric, tuned, start, 'its starting model')}."
 
 
 def judge(

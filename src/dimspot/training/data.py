@@ -60,6 +60,11 @@ class TrainingData:
         known = [fold(name) for name in self.known_classes]
         return sorted(self.train.dataset.classes, key=lambda name: [*known, fold(name)].index(fold(name)))
 
+    @property
+    def kept_classes(self) -> int:
+        """How many of `classes`, which are the first, the starting model has too."""
+        return len(set(map(fold, self.known_classes)) & set(map(fold, self.classes)))
+
     @cached_property
     def frame_size(self) -> tuple[int, int]:
         """The median height and width of the training frames."""

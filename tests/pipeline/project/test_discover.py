@@ -1,5 +1,7 @@
 """What `dimspot init --data` makes of a folder."""
 
+import shutil
+
 import cv2
 import numpy as np
 import pytest
@@ -47,3 +49,20 @@ def test_nothing_is_written_where_labels_cannot_be_read(tmp_path):
     with pytest.raises(DimspotError, match=r"a\.txt: looks like labels"):
         create(tmp_path / "project", "default", tmp_path / "data")
     assert not (tmp_path / "project").exists()
+
+
+def test_labelled_clips_start_from_the_shipped_model_that_finds_most(shared, tmp_path, capsys):
+    (data := tmp_path / "clips").mkdir()
+    for suffix in ("mp4", "csv"):  # No shipped model trained on this clip.
+        shutil.copy(shared / f"aerial/infrared/IR_DRONE_024.{suffix}", data)
+    params = params_for(data, "clips", None)
+    start = params["models"]["spotter"]["start_from"]
+    assert f"of its frames: {start} " in capsys.readouterr().err
+    assert params["models"][start] == {"detector": start, "dataset": "clips"}
+    assert params["models"]["spotter"]["neighbours"] == params["datasets"]["clips"]["neighbours"] == 1
+
+
+def test_a_model_that_trained_on_the_footage_is_no_start(shared, capsys):
+    params = params_for(shared / "infrared/sirst", "sirst", None)
+    assert "start_from" not in params["models"]["spotter"]
+    assert "spotter-infrared trained on this footage" in capsys.readouterr().err

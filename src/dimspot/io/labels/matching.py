@@ -13,8 +13,8 @@ from dimspot.io.labels.problems import Problems
 from dimspot.io.labels.scan import Scan
 from dimspot.io.labels.splits import Assignment
 
-_GAP = 0.1
-"""The share of each stretch that is left out, so that no frame lies right beside one of another split."""
+_GAP = 8
+"""Up to so many frames, or an eighth of a stretch, are left out, so that no two splits have adjacent ones."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class LabelledClip:
         if self.stretch is None:
             return ""
         offset = number % self.stretch
-        return f"#frame{number - offset}" if offset >= max(self.stretch * _GAP, 1) else None
+        return f"#frame{number - offset}" if offset >= min(self.stretch // 8, _GAP) else None
 
 
 @dataclass(slots=True)

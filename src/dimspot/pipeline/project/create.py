@@ -13,8 +13,10 @@ from ruamel.yaml import YAML
 
 from dimspot.errors import DimspotError
 from dimspot.io import layout
+from dimspot.io.clips import DETECT_MARKER
 from dimspot.io.files import atomic, write_text
 from dimspot.io.progress import console
+from dimspot.io.text import read_text
 
 _PACKAGE = Path(__file__).parents[2]
 # A wheel carries copies (see pyproject.toml); a checkout has the originals.
@@ -45,40 +47,48 @@ PUBLIC_DATA = ("real", "spotter")
 def create(folder: Path, preset: str, data: Path | None, labels: str | None = None) -> None:
     """Write whichever files `folder` lacks. Of those that it has, only .gitignore may gain lines.
 
+    A reviewed folder joins a project that exists already, and is then added to its params.yaml.
+
     Args:
         folder: The project's folder. It is made if it is missing.
         preset: "default", or the name of a file under pipelines/presets.
-        data: A folder of the user's footage or, for a preset of `PUBLIC_DATA`, of the public data sets.
+        data: The user's footage, a reviewed folder or, for a preset of `PUBLIC_DATA`, the public data sets.
         labels: The format of the labels in `data`, where it holds several.
     """
     if data and not data.is_dir():
         raise DimspotError(
             f"{data} is not a folder. Give --data the folder that holds the footage and labels."
         )
+    reviewed = data is not None and preset == "default" and (data / DETECT_MARKER).is_file()
+    if data and reviewed and (folder / layout.PARAMS).exists():
+        _join(folder, data, labels)
+        return
     if (folder / layout.PARAMS).exists() and (data or preset != "default"):
         raise DimspotError(
             f"{folder / layout.PARAMS} exists, and would be lost. Give a new folder, or move it away."
         )
     if data and preset == "paper":
         raise DimspotError("The paper preset simulates its data. Leave out --data.")
-    yaml = YAML()
-    yaml.width = 120
-    params = yaml.load(
+    params = _yaml().load(
         TEMPLATE / (layout.PARAMS if preset == "default" else f"pipelines/presets/{preset}.yaml")
     )
-    catalogues = []
+    copies: dict[Path, Path] = {}
     if preset in PUBLIC_DATA:
-        catalogues = _point_at(params, data or folder / RAW, folder)
+        copies = {
+            layout.CATALOGUES / each.name: each for each in _point_at(params, data or folder / RAW, folder)
+        }
+    elif data and reviewed:
+        from dimspot.pipeline.project.from_review import params_for_review
+
+        params, copies = params_for_review(data, _as_source(data, folder), labels)
     elif data:
         from dimspot.pipeline.project.discover import params_for
 
         params = params_for(data, _as_source(data, folder), labels)
-    text = io.StringIO()
-    yaml.dump(params, text)
 
     files = {name: (TEMPLATE / name).read_text(encoding="utf-8") for name in (*COPIED, *ADAPTED)}
     files |= {name: files[name].replace(*change) for name, change in ADAPTED.items()}
-    files |= {str(layout.PARAMS): text.getvalue(), "requirements.txt": _requirements()}
+    files |= {str(layout.PARAMS): _text(params), "requirements.txt": _requirements()}
     files |= {str(empty / ".gitkeep"): "" for empty in (RAW, layout.CATALOGUES)}
     _ignore(folder, files.pop(".gitignore"), data)
     for name, content in files.items():
@@ -86,12 +96,37 @@ def create(folder: Path, preset: str, data: Path | None, labels: str | None = No
             write_text(folder / name, content)
         elif (folder / name).read_bytes() != content.encode():
             console.print(f"Kept your {name}.")
-    for catalogue in catalogues:
-        if not (copy := folder / layout.CATALOGUES / catalogue.name).exists():
-            shutil.copyfile(catalogue, copy)
+    for path, original in copies.items():
+        if not (folder / path).exists():
+            with atomic(folder / path) as draft:
+                shutil.copyfile(original, draft)
     # Under the dvc.yaml of an earlier dimspot, only their absence makes DVC hash the code again.
     shutil.rmtree(folder / layout.FINGERPRINTS, ignore_errors=True)
     _start_git(folder)
+
+
+def _join(folder: Path, data: Path, labels: str | None) -> None:
+    from dimspot.pipeline.params import load_params
+    from dimspot.pipeline.project.from_review import join
+
+    path = folder / layout.PARAMS
+    load_params(path)  # A faulty file gets its usual message, and stays as it is.
+    params = _yaml().load(read_text(path))
+    join(params, folder, data, _as_source(data, folder), labels)
+    _ignore(folder, (TEMPLATE / ".gitignore").read_text(encoding="utf-8"), data)
+    write_text(path, _text(params))
+
+
+def _yaml() -> YAML:
+    yaml = YAML()
+    yaml.width, yaml.preserve_quotes = 200, True
+    return yaml
+
+
+def _text(params: Any) -> str:
+    text = io.StringIO()
+    _yaml().dump(params, text)
+    return text.getvalue()
 
 
 def _ignore(folder: Path, rules: str, data: Path | None) -> None:

@@ -1,16 +1,16 @@
 """The lines of params.yaml that suit a folder of footage."""
 
-import re
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml.comments import CommentedMap
-
 from dimspot.datasets.sampling import VIDEO_STEP
+from dimspot.detectors.catalog import load
 from dimspot.errors import raise_together
 from dimspot.io.images import FITS_SUFFIXES, has_suffix
 from dimspot.io.labels import Footage, LabelledClip, read_footage
 from dimspot.io.progress import console
+from dimspot.pipeline.project.entries import baseline, dataset_name, project_params
+from dimspot.pipeline.project.trial import best_shipped
 
 WANTED_FRAMES = 1000
 """Fewer frames than this are not thinned out."""
@@ -18,8 +18,8 @@ FRAMES_PER_EPOCH, EPOCHS, STEPS = 150, (3, 10), 400
 """Training grows with the data, between a few minutes and what a laptop does while its user waits."""
 PLANTED_FRAMES, MAX_COPIES = 300, 10
 """Unlabelled footage is used several times over, with new targets, until there are about so many frames."""
-FITS_NEIGHBOURS = 1
-"""One exposure on each side tells what moves from the stars."""
+NEIGHBOURS = 1
+"""One frame on each side tells what moves from the stars, or from the scene."""
 WANTED_GROUPS, TILES = 12, (256, 128, 64)
 """A few fields cannot be split three ways, so they are cut into the largest tiles that give so many."""
 SHOWN_PROBLEMS = 20
@@ -42,13 +42,13 @@ def params_for(data: Path, source: str, labels: str | None) -> Any:
         raise_together(
             f"No project was made, because of the labels in {data}", problems[:SHOWN_PROBLEMS] + more
         )
-    name = re.sub(r"[^A-Za-z0-9_]+", "-", data.resolve().name).strip("-_") or "mine"
+    name = dataset_name(data)
     dataset: dict[str, Any] = {"source": source} | ({"labels": labels} if labels else {})
     model: dict[str, Any] = {"detector": "spotter", "dataset": name}
     if exposures := _as_exposures(footage, labels):
         footage = exposures
-        dataset |= {"sequences": True, "neighbours": FITS_NEIGHBOURS} | _tiling(footage)
-        model["neighbours"] = FITS_NEIGHBOURS
+        dataset |= {"sequences": True, "neighbours": NEIGHBOURS} | _tiling(footage)
+        model["neighbours"] = NEIGHBOURS
     console.print(f"Found in {data}: {footage.describe()}.")
 
     labelled = [each for each in footage.clips if each.labels]
@@ -57,26 +57,26 @@ def params_for(data: Path, source: str, labels: str | None) -> Any:
         dataset["step"] = min(max(frames // WANTED_FRAMES, 1), VIDEO_STEP)
         frames //= dataset["step"]
     model |= {"epochs": min(max(frames // FRAMES_PER_EPOCH, EPOCHS[0]), EPOCHS[1]), "steps": STEPS}
+    models = {"spotter": model}
+    if start := best_shipped(footage):
+        detector = load(start)
+        if detector.temporal:
+            dataset["neighbours"] = model["neighbours"] = detector.after
+        else:
+            model.pop("neighbours", None)
+        model["start_from"] = start
+        models[start] = baseline(start, name, detector.classes, footage.classes)
+    elif labelled and any(each.clip.kind != "still" for each in labelled):
+        dataset["neighbours"] = model["neighbours"] = NEIGHBOURS
     # Among stars, only its motion tells a target.
     rival, kind = ("mover", "movers") if exposures else ("mpcm", "points")
     # Neither rival can name classes, so it is a baseline only where there is one.
-    baseline = {} if footage.classes[1:] else {rival: _line({"detector": rival, "dataset": name})}
-    copies = min(1 + PLANTED_FRAMES // frames, MAX_COPIES)
-    planted = "" if labelled else ", on targets planted in it"
-    console.print(f"params.yaml names it '{name}', and trains spotter{planted}.")
-
-    params = CommentedMap(
-        seed=0,
-        simulate={},
-        datasets={name: dataset},
-        inject={} if labelled else {name: _line({"kind": kind, "copies": copies})},
-        split={},
-        priors={},
-        models={"spotter": _line(model)} | baseline,
-        promote={},
-    )
-    params.yaml_set_start_comment("Every key is explained in dimspot's docs/params.md.")
-    return params
+    if not footage.classes[1:]:
+        models[rival] = {"detector": rival, "dataset": name}
+    inject = None if labelled else {"kind": kind, "copies": min(1 + PLANTED_FRAMES // frames, MAX_COPIES)}
+    how = f", starting from {start}" if start else "" if labelled else ", on targets planted in it"
+    console.print(f"params.yaml names it '{name}', and trains spotter{how}.")
+    return project_params(name, dataset, inject, models)
 
 
 def _as_exposures(footage: Footage, labels: str | None) -> Footage | None:
@@ -104,10 +104,3 @@ def _tiling(footage: Footage) -> dict[str, int]:
 def _length(each: LabelledClip) -> int:
     sparse = each.labels and not each.complete
     return len(each.labels) if sparse else each.clip.length_hint() or len(each.labels) or 1
-
-
-def _line(values: Any) -> CommentedMap:
-    """A mapping that is written on one line."""
-    line = CommentedMap(dict(values))
-    line.fa.set_flow_style()
-    return line

@@ -3,7 +3,9 @@
 from dimspot.datasets.extract import extract
 from dimspot.io import layout
 from dimspot.pipeline.params import Params
+from dimspot.pipeline.reviewed import read_dataset
 
 
 def run(params: Params, name: str) -> None:
-    extract(params.datasets[name], layout.extracted(name))
+    settings = params.datasets[name]
+    extract(settings, layout.extracted(name), read_dataset(settings))

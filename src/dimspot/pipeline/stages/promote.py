@@ -81,24 +81,27 @@ def _challenger(store: Store, name: str, model: Candidate, val: Subset, rule: Pr
 def _against_start(name: str, model: Candidate, val: Subset, metric: str) -> tuple[bool, str]:
     if not layout.starting_model(name).is_file():
         return True, ""
-    # Training chose the tuned model's threshold on these frames, so its rival's is chosen on them too.
-    start = replace(model.rival(f"promote {name}'s start", layout.starting_model(name)), retune=True)
-    if start.classes != model.classes:
+    # Where training chose the tuned model's threshold on these frames, its rival's is chosen on them too.
+    fixed = getattr(model.settings, "min_score", None) if model.retains else None
+    start = model.rival(f"promote {name}'s start", layout.starting_model(name))
+    start = replace(start, retune=not fixed, min_score=fixed)
+    if start.classes != model.classes and not model.extends(start):
         # It cannot name the new classes, but it can find their targets.
         model, start = model.class_blind(), start.class_blind()
     common = unseen(val, start)
-    return judge_start(metric, model.standing(common), start.standing(common))
+    better, reason = judge_start(metric, model.standing(common), start.standing(common), model.retains)
+    return better, reason + " The validation targets are model-labelled." * bool(common.model_labelled)
 
 
 def _against_champion(name: str, model: Candidate, val: Subset, file: Path) -> tuple[Standing, Standing]:
     champion = model.rival(f"promote {name}'s champion", file)
-    if champion.classes != model.classes:
+    if champion.classes != model.classes and not model.extends(champion):
         return model.standing(val), Standing({}, champion.classes)
     if not len(common := unseen(val, champion)):
         raise DimspotError(
             "The champion trained on today's validation targets, so nothing is left to compare on."
         )
-    return model.standing(common), champion.standing(common)
+    return model.standing(common), replace(champion.standing(common), classes=model.classes)
 
 
 def _restore_run(name: str, model: Candidate, standing: Standing) -> str:

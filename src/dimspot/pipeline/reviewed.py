@@ -1,0 +1,231 @@
+"""The verdicts in reviewed `detect` folders, as labelled footage."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from dimspot.datasets.extract import read_source
+from dimspot.datasets.sampling import spread
+from dimspot.datasets.settings import DatasetSettings
+from dimspot.datasets.truth import widened
+from dimspot.detections import DEFAULT_CLASS, Array, Detections
+from dimspot.errors import DimspotError, some
+from dimspot.evaluation.metrics.crowds import in_crowd
+from dimspot.inference.review.boxes import Boxes
+from dimspot.inference.review.matching import Matches
+from dimspot.inference.review.review import Review
+from dimspot.io.clips import DETECT_MARKER, Clip
+from dimspot.io.labels import ANY_CLASS, Footage, FrameLabel, Judgement, LabelledClip, Target, fold
+
+MOVER = "mover"
+"""As `labels`, it lets the sure tracks of the detector of that name serve as labels."""
+SURE_SCORE, SURE_FRAMES = 6, 8
+"""A track is sure if noise would reach its median score once in a million frames, and it lasts so long."""
+FRAMES = {"confirmed": 8, "renamed": 24, "added": 24, "rejected": 24, "model-labelled": 24}
+"""How many frames of an event are kept. Training so dwells on those that the model got wrong."""
+JUDGED_MARGIN = 32
+"""Pixels around a judged box that count as seen with it, and so as background."""
+UNJUDGED_MARGIN = 6
+"""Pixels around an unjudged box that may still show its object."""
+
+Kind = Literal["confirmed", "renamed", "added", "rejected", "model-labelled"]
+
+
+@dataclass(frozen=True)
+class JudgedTrack:
+    """One object's boxes, and what is known of it."""
+
+    kind: Kind
+    class_name: str | None
+    """None if it was rejected."""
+    boxes: Boxes
+    together: int = 1
+    """How many events one verdict covered."""
+
+
+@dataclass
+class JudgedClip:
+    """One clip, with all that any folder says of it."""
+
+    clip: Clip
+    tracks: list[JudgedTrack] = field(default_factory=list)
+    unjudged: list[Boxes] = field(default_factory=list)
+    """The boxes of each event or flicker. Those that lie on `tracks` do not count."""
+
+
+def is_detect_folder(folder: Path) -> bool:
+    """Whether `dimspot detect` wrote this folder."""
+    return (folder / DETECT_MARKER).is_file()
+
+
+def read_dataset(settings: DatasetSettings) -> Footage:
+    """The clips and labels of a data set: those of its `source`, and those of its further `reviews`."""
+    if is_detect_folder(settings.source):
+        return reviewed_footage(settings, [Review(each) for each in (settings.source, *settings.reviews)])
+    own = read_source(settings)
+    if not settings.reviews:
+        return own
+    more = reviewed_footage(settings, [Review(each) for each in settings.reviews], own)
+    return replace(own, clips=own.clips + more.clips, classes=more.classes, notes=own.notes + more.notes)
+
+
+def reviewed_footage(
+    settings: DatasetSettings, reviews: Sequence[Review], beside: Footage | None = None
+) -> Footage:
+    """The judged clips of `reviews`, each with a few labelled frames of every judged event.
+
+    Args:
+        settings: The data set's entry.
+        reviews: In the order in which they joined it.
+        beside: Its ordinary labelled footage, if it has any, whose names and classes come first.
+    """
+    clips, notes = judged_clips(
+        reviews, settings.labels, [c.clip.name for c in beside.clips] if beside else []
+    )
+    used = [track.class_name for each in clips for track in each.tracks if track.class_name]
+    # The model keeps the classes that nobody saw tonight, but "target" only stands in for a missing name.
+    known = beside.classes if beside else [name for name in reviews[0].classes if name != DEFAULT_CLASS]
+    spellings: dict[str, str] = {}
+    for name in [*known, *used] or [DEFAULT_CLASS]:
+        spellings.setdefault(fold(name), name)
+    labelled = [_labelled(each, settings, spellings) for each in clips]
+    counts = Counter(track.kind for each in clips for track in each.tracks)
+    notes.insert(0, "events: " + ", ".join(f"{counts[kind]:,} {kind}" for kind in FRAMES if counts[kind]))
+    kind = "model-labelled" if counts.keys() == {"model-labelled"} else "review"
+    return Footage(settings.source, labelled, list(spellings.values()), kind, False, [], notes)
+
+
+def judged_clips(
+    reviews: Sequence[Review], labels: str | None, taken: Sequence[str] = ()
+) -> tuple[list[JudgedClip], list[str]]:
+    """The clips that have a verdict, and notes on what was left out.
+
+    Args:
+        reviews: Where two judge the same object in the same footage, the later one holds.
+        labels: The data set's `labels`.
+        taken: Names that other clips have.
+    """
+    clips: dict[object, JudgedClip] = {}
+    names, live, gone = set(taken), [], []
+    for review in reviews:
+        by_mover = labels == MOVER and review.model is not None and review.model.name == MOVER
+        together = Counter(verdict.step for s in review.sources for verdict in review.boxes(s).standing)
+        for source in review.sources:
+            matches = review.boxes(source)
+            tracks = [*_verdicts(matches, together), *(_sure_tracks(matches) if by_mover else ())]
+            if tracks and source.clip is None:
+                (live if source.kind == "live" else gone).append(source.name)
+            elif tracks and source.clip:
+                if (key := (source.content, source.chip)) not in clips:
+                    # A recorder may well give every night's file the same name.
+                    name = f"{source.name}@{source.content!s:.8}" if source.name in names else source.name
+                    clips[key] = JudgedClip(replace(source.clip, name=name))
+                    names.add(name)
+                _merge(clips[key], tracks, matches)
+    if gone:
+        raise DimspotError(
+            f"Events were judged in {some(gone)}, but that footage has moved or changed since `detect` read "
+            "it. Put it back, or beside the reviewed folder."
+        )
+    notes = [f"a live camera's frames are not kept, so its verdicts are left out ({some(live)})"] * bool(live)
+    if not (judged := [each for each in clips.values() if each.tracks]):
+        raise DimspotError(
+            f"{some([str(review.folder) for review in reviews])} holds no verdicts to learn from"
+            f"{', and no sure track' * (labels == MOVER)}{''.join(f': {note}' for note in notes)}. "
+            f"Judge some events of recorded footage with `dimspot review {reviews[-1].folder}`."
+        )
+    return judged, notes
+
+
+def _verdicts(matches: Matches, together: Counter[int]) -> Iterator[JudgedTrack]:
+    for verdict in matches.standing:
+        renamed = verdict.kind == "confirmed" and verdict.class_name != verdict.predicted
+        kind: Kind = "renamed" if renamed else verdict.kind
+        yield JudgedTrack(kind, verdict.class_name, verdict.boxes, together[verdict.step])
+
+
+def _sure_tracks(matches: Matches) -> Iterator[JudgedTrack]:
+    found = matches.found
+    least = min(SURE_FRAMES, found.source.frames // 2)
+    for at, event in enumerate(found.events):
+        lasting = event not in matches.verdicts and len(event.boxes) >= least
+        if lasting and np.median(found.scores[found.owners == at]) >= SURE_SCORE:
+            yield JudgedTrack("model-labelled", DEFAULT_CLASS, event.boxes)
+
+
+def _merge(clip: JudgedClip, tracks: Sequence[JudgedTrack], matches: Matches) -> None:
+    """Add one folder's tracks and detections. A person's word overrules an earlier one, and any model's."""
+
+    def beside(tracks: Sequence[JudgedTrack], others: Sequence[JudgedTrack]) -> list[JudgedTrack]:
+        boxes = Boxes.join([other.boxes for other in others])
+        rest = (replace(track, boxes=track.boxes[boxes.find(track.boxes) < 0]) for track in tracks)
+        return [track for track in rest if len(track.boxes)]
+
+    judged = [track for track in tracks if track.kind != "model-labelled"]
+    clip.tracks = beside(clip.tracks, judged) + judged
+    clip.tracks += beside([track for track in tracks if track.kind == "model-labelled"], clip.tracks)
+    found = matches.found
+    clip.unjudged += [event.boxes for event in found.events]
+    clip.unjudged += [track.boxes for track in tracks if track.class_name]
+    clip.unjudged += [found.boxes[[row]] for row in np.flatnonzero(found.owners < 0)]
+
+
+def _labelled(judged: JudgedClip, settings: DatasetSettings, spellings: dict[str, str]) -> LabelledClip:
+    clip = judged.clip
+    labelled = LabelledClip(clip, {}, False, clip.name, None, None, settings.stretches.get(clip.name))
+    numbers: set[int] = set()
+    for track in judged.tracks:
+        # A frame needs a neighbour in its own stretch.
+        usable = [
+            n
+            for n in track.boxes.frames.tolist()
+            if labelled.stretch_of(n - 1) == labelled.stretch_of(n) is not None
+        ]
+        # A mast's hundred events weigh more than one event, but not a hundred times more.
+        numbers.update(spread(usable, math.ceil(FRAMES[track.kind] / math.sqrt(track.together))))
+    chosen = np.array(sorted(numbers), int)
+    present: dict[int, list[tuple[JudgedTrack, list[float]]]] = {number: [] for number in chosen.tolist()}
+    for track in judged.tracks:
+        for number, *box in track.boxes[np.isin(track.boxes.frames, chosen)].table.tolist():
+            present[int(number)].append((track, box))
+    unjudged = Boxes.join([_bridged(boxes, chosen) for boxes in judged.unjudged]).by_frame(ANY_CLASS)
+    labels = {
+        number: _frame_label(clip, own, unjudged.get(number, Detections.empty()), spellings)
+        for number, own in present.items()
+    }
+    return replace(labelled, labels=labels)
+
+
+def _bridged(boxes: Boxes, frames: Array) -> Boxes:
+    """An object's boxes in those of the ascending `frames` that it spans, also where it was briefly lost."""
+    spanned = frames[frames.searchsorted(boxes.frames[0]) : frames.searchsorted(boxes.frames[-1], "right")]
+    return Boxes(np.column_stack([np.interp(spanned, boxes.frames, column) for column in boxes.table.T]))
+
+
+def _frame_label(
+    clip: Clip,
+    present: Sequence[tuple[JudgedTrack, list[float]]],
+    unjudged: Detections,
+    spellings: dict[str, str],
+) -> FrameLabel:
+    judged, kinds = Detections.from_boxes([box for _, box in present]), {track.kind for track, _ in present}
+    # A box whose middle lies in a judged one shows that same object.
+    unjudged = unjudged[~in_crowd(judged, unjudged.centres)]
+    by_model = "model-labelled" in kinds
+    judgement = Judgement(
+        # Mover has searched the whole frame, so all that it did not report is the footage's own clutter.
+        regions=None if by_model else widened(judged.boxes, JUDGED_MARGIN),
+        negatives=[box for track, box in present if track.kind == "rejected"],
+        corrected=bool(kinds & {"renamed", "added"}),
+        by_model=by_model,
+    )
+    targets = [
+        Target(tuple(box), spellings[fold(track.class_name)]) for track, box in present if track.class_name
+    ]
+    ignored = [Target(tuple(box), ANY_CLASS) for box in widened(unjudged.boxes, UNJUDGED_MARGIN)]
+    return FrameLabel(clip.files[0], targets, ignored=ignored, judgement=judgement)

@@ -1,0 +1,209 @@
+"""From a reviewed folder to a project, its data set and its splits."""
+
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+import dimspot
+from dimspot import DimspotError, detect_files
+from dimspot.cli import app
+from dimspot.datasets.outside import files_outside
+from dimspot.datasets.split import read_splits
+from dimspot.datasets.subset import open_subsets
+from dimspot.detections import Detections
+from dimspot.detector import Detector, Prediction
+from dimspot.detectors.catalog import SHIPPED
+from dimspot.detectors.networks.inputs import Inputs
+from dimspot.evaluation.score import evaluate
+from dimspot.inference.review.review import Review
+from dimspot.io import layout
+from dimspot.io.video import VideoWriter
+from dimspot.pipeline.params import load_params
+from dimspot.pipeline.project.create import create
+from dimspot.pipeline.reviewed import read_dataset
+from dimspot.pixels import grey
+from dimspot.training.data import unlabelled
+from dimspot.training.patches import Patches
+
+FRAMES, SHAPE = 48, (128, 192)
+FLYER, STRAY, LAMP, FAR = 20, 40, 100, 70
+"""The rows of a target, of one beside it that nobody judges, of a lamp, and of one too dim to be found."""
+
+
+def film(path, seed=0, lamp=150):
+    """One fixed camera's view."""
+    path, rng = Path(path), np.random.default_rng(seed)
+    view = 40 + 60 * cv2.GaussianBlur(np.random.default_rng(99).normal(size=SHAPE), (0, 0), 6)
+    path.parent.mkdir(exist_ok=True, parents=True)
+    with VideoWriter(path, 25, lossless=True) as video:
+        for at in range(FRAMES):
+            frame, x = view + rng.normal(0, 1, SHAPE), 10 + 5 * seed + at
+            for column, row, gain in ((x, FLYER, 150), (x, STRAY, 150), (30, LAMP, lamp), (190 - x, FAR, 30)):
+                frame[row - 1 : row + 2, column - 1 : column + 2] += gain
+            video.write(frame.clip(0, 255).astype(np.uint8))
+    return path
+
+
+class Spots(Detector):
+    """Finds what is bright, and claims to be a shipped model."""
+
+    name, identity, min_score, probabilities = "spots", "spots", 0.6, True
+    classes = ("bird", "drone")
+
+    def __init__(self):
+        self.loaded_from = {"model": "spotter-thermal-video"}
+
+    def _predict(self, window, missing):
+        return Prediction(Detections.from_mask(grey(window[0]) > 130, name="bird"))
+
+
+def detect(clip, out="found", detector=None):
+    detect_files(clip, detector or Spots(), out, progress=False, threads=1)
+    return Review(out)
+
+
+def in_row(review, row):
+    return [event for event in review.events if abs(event.boxes.centres[0, 1] - row) < 2]
+
+
+def stages(*names):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir("project")
+        for name in names or ("extract", "inject", "split"):
+            app([name], standalone_mode=False)
+
+
+def init(data="found", labels=None):
+    create(Path("project"), "default", Path(data), labels)
+    return load_params(Path("project/params.yaml"))
+
+
+@pytest.fixture(autouse=True)
+def _scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def review():
+    review = detect(film("clips/cam.mkv"))
+    review.confirm(in_row(review, FLYER), "Kite")
+    review.reject(in_row(review, LAMP))
+    return review
+
+
+def test_one_clip_gives_three_splits_of_verdicts_and_nothing_else(review, monkeypatch):
+    params = init()
+    tuned = params.models["spotter"]
+    assert (tuned.start_from, tuned.retain, tuned.min_score) == ("spotter-thermal-video", True, 0.6)
+    assert list(params.models) == ["spotter", "spotter-thermal-video"]
+    stages()
+    monkeypatch.chdir("project")
+    splits = open_subsets("found")
+    for subset in splits.values():
+        assert subset.dataset.classes == ("bird", "drone", "Kite")
+        for sample in subset.samples():
+            x, unknown = 10 + sample.frame.index, unlabelled(sample)
+            assert sample.truth.centres.tolist() == [[x, FLYER]]
+            assert sample.truth.classes.tolist() == ["Kite"]
+            assert sample.frame.negatives.centres.tolist() == [[30, LAMP]]
+            assert unknown[[FLYER, LAMP, STRAY, FAR], [x, 30, x, 190 - x]].tolist() == [0, 0, 1, 1]
+        # The lamp is a false alarm in every frame, and the unjudged target is none.
+        scores = evaluate(Spots(), subset, "", ignore_classes=True).metrics
+        assert (scores["target_recall"], scores["false_alarms_per_frame"]) == (1, 1)
+    trained = np.array([frame.index for frame in splits["train"].frames])
+    assert min(np.abs(trained - frame.index).min() for frame in splits["val"].frames) > 2
+
+
+def test_training_dwells_on_what_was_rejected(monkeypatch):
+    review = detect(film("clips/cam.mkv", lamp=110))
+    review.reject(in_row(review, LAMP))
+    params = init()
+    assert params.inject["found"].kind == "flyers"
+    stages()
+    monkeypatch.chdir("project")
+    splits = open_subsets("found")
+    assert all(any(frame.boxes for frame in subset.frames) for subset in splits.values())
+    train = splits["train"]
+    train.frames[:] = [frame for frame in train.frames if not frame.planted]
+    options = {"classes": ["bird", "drone"], "shape": (32, 32), "seed": 0, "room": 1 << 24, "upright": True}
+    patches = Patches(train, inputs=Inputs(), **options)
+    # All else is blank, so only the lamp can stand out this far.
+    assert np.mean([patches[number][0].max() > 2.5 for number in range(60)]) > 0.75
+
+
+def test_later_verdicts_and_nights_join_and_move_nothing(review, capsys):
+    init()
+    stages()
+    first = read_splits(Path("project") / layout.splits("found"))
+    review.add(review.sources[0], {at: (179 - at, FAR - 1, 3, 3) for at in range(FRAMES)}, "drone")
+    with pytest.MonkeyPatch.context() as patch:  # The recorder gives its files the same names every night.
+        Path("second").mkdir()
+        patch.chdir("second")
+        later = detect(film("clips/cam.mkv", seed=3))
+        later.confirm(in_row(later, STRAY), "KITE")
+    Path("project/params.yaml").write_text("# Mine.\n" + Path("project/params.yaml").read_text())
+    for _ in range(2):
+        settings = init("second/found").datasets["found"]
+        assert settings.reviews == [Path("second/found").resolve()]
+    assert Path("project/params.yaml").read_text().startswith("# Mine.")
+    assert Path("second/found/review/verdicts.db").resolve() in files_outside(settings)
+    stages()
+    assert (
+        "2 videos; review labels of bird, drone, Kite; events: 2 renamed, 1 added" in capsys.readouterr().err
+    )
+    splits = read_splits(Path("project") / layout.splits("found"))
+    assert splits.items() > first.items()
+
+
+def test_a_later_folder_overrules_an_earlier_one_on_the_same_footage(review):
+    init()
+    again = detect("clips/cam.mkv", "again")
+    again.confirm(in_row(again, LAMP), "drone")
+    (clip,) = read_dataset(init("again").datasets["found"]).clips
+    for label in clip.labels.values():
+        assert sorted(target.name for target in label.targets) == ["Kite", "drone"]
+        assert not label.judgement.negatives
+
+
+def test_a_model_file_is_kept_as_it_made_the_events():
+    file = Path(shutil.copy(SHIPPED["spotter-aerial"], "model.onnx"))
+    review = detect(film("clips/cam.mkv"), detector=dimspot.load(file, min_score=0.7))
+    review.add(review.sources[0], {at: (9 + at, FLYER - 1, 3, 3) for at in range(FRAMES)}, "bird")
+    file.write_bytes(b"trained again")
+    tuned, start = init().models.values()
+    assert Path("project", tuned.start_from).read_bytes() == SHIPPED["spotter-aerial"].read_bytes()
+    assert (start.detector, start.settings, tuned.min_score) == (tuned.start_from, {"min_score": 0.7}, 0.7)
+
+
+@pytest.mark.slow
+def test_movers_sure_tracks_are_labels_and_are_marked_so(capsys):
+    detect(film("clips/cam.mkv"), detector=dimspot.load("mover"))
+    params = init()
+    assert params.models["spotter"].start_from in SHIPPED
+    assert params.inject
+    stages("extract", "inject", "split", "validate")
+    said = capsys.readouterr().err
+    assert "3 model-labelled" in said
+    assert "validation frames are model-labelled" in said
+    for label in read_dataset(params.datasets["found"]).clips[0].labels.values():
+        rows = [target.box[1] + target.box[3] / 2 - 0.5 for target in label.targets]
+        assert np.abs(np.subtract.outer(rows, [FLYER, STRAY, FAR])).min(axis=1).max() < 1.5
+
+
+def test_faults_are_named_and_nothing_is_written(review):
+    detect("clips/cam.mkv", "unreviewed")
+    with pytest.raises(DimspotError, match=r"holds no verdicts.*dimspot review unreviewed"):
+        init("unreviewed")
+    with pytest.raises(DimspotError, match="Leave out --labels"):
+        init(labels="coco")
+    brief = Review("unreviewed")
+    brief.add(brief.sources[0], {4: (5, 5, 3, 3)}, "bird")
+    with pytest.raises(DimspotError, match="too little footage"):
+        init("unreviewed")
+    film("clips/cam.mkv", seed=1)
+    with pytest.raises(DimspotError, match=r"cam\.mkv, but that footage has moved or changed"):
+        init()
+    assert not Path("project").exists()
