@@ -15,7 +15,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
-import dimspot  # noqa: F401  Switches the libraries' telemetry off before any test imports them.
+import dimspot  # Switches the libraries' telemetry off before any test imports them.
 
 # Tests run side by side, and OpenMP threads that wait for a busy core slow training tenfold.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -33,6 +33,17 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the public data is not beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def dinov2():
+    """DINOv2's weights, from the cache or else the hub. Mark a test that takes them as slow."""
+    from dimspot.detectors.dinov2.weights import dinov2_weights
+
+    try:
+        return dinov2_weights()
+    except dimspot.DimspotError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture(autouse=True)
