@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,6 +34,40 @@ class Prediction:
     """(3, 3) the camera's, from the frame before: see `SceneFrame.motion`."""
 
 
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """One detection of a track, as a `TrackClassifier` is shown it."""
+
+    image: Array
+    """(H, W) or (H, W, bands): the frame, as it was read."""
+    centre: Array
+    """(2,) x, y in pixel indices."""
+    size: float
+    """The longer side of the box, in pixels."""
+    time: float
+    """In seconds. Frames that have no times are taken to come 25 to a second."""
+    travelled: Array
+    """(2,) x, y in pixels since the track began, with the camera's motion taken away."""
+    class_probabilities: Array
+    """(K,) the mean of what the detector said in each of the track's frames so far."""
+
+
+class TrackClassifier(Protocol):
+    """Names a target from all of its track so far. A detector may offer one as its `track_classifier`."""
+
+    def __call__(self, sighting: Sighting, memory: dict[str, Any]) -> tuple[Array, dict[str, Any]]:
+        """Take the next detection of a track.
+
+        Args:
+            sighting: The detection.
+            memory: What the last call for this track returned, or at first `{}`. It must not be changed.
+
+        Returns:
+            (K,) probabilities over the detector's `classes`, and the new memory. JSON must be able to hold
+            that, and it must not grow with the track's length.
+        """
+
+
 class NoMotionWarning(UserWarning):
     """A detector that needs motion was given a lone frame."""
 
@@ -53,6 +87,8 @@ class Detector:
     """How many frames a temporal detector wants before the one that it reports on."""
     after: int = 0
     """How many it wants after that one."""
+    track_classifier: TrackClassifier | None = None
+    """Names the tracks of a detector that gives class probabilities. With None, those are averaged."""
     rate_setting: ClassVar[str | None] = None
     """The keyword that asks for a false-alarm rate. Given, it takes the place of a model file's threshold."""
     identity: str | None = None
