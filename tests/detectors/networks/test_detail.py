@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from dimspot.detectors.networks.detail import DetailFrame, stacked
+from dimspot.detectors.networks.detail import DetailFrame, prepare, shrunk, stacked
 from dimspot.detectors.networks.inputs import Inputs
-from dimspot.pixels.stream import windows
+from dimspot.pixels.stream import SceneFrame, windows
 
 
 def detail(window):
@@ -53,7 +53,7 @@ def ramp(pose, dtype, shape=(40, 60)):
     """A plane of the scene, which interpolation gives exactly, as a camera at `pose` sees it."""
     rows, columns = np.indices(shape)
     x, y, _ = np.tensordot(np.linalg.inv(pose), [columns, rows, np.ones(shape)], 1)
-    return DetailFrame((x + 2 * y).astype(dtype), None, pose=pose, unit=0.5)
+    return DetailFrame((x + 2 * y).astype(dtype), None, pose=pose, unit=0.5, source=x)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -76,3 +76,13 @@ def test_what_only_a_neighbour_shows_lands_where_the_scene_has_it():
     expected = np.zeros(own.pixels.shape)
     expected[13, 24:26] = -8
     np.testing.assert_allclose(stacked([other, own, own])[1], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.float64])
+def test_shrunk_frames_keep_the_cameras_motion(dtype):
+    scene = np.random.default_rng(0).integers(200, size=(128, 200)).astype(dtype)
+    pose = np.array([[1, 0, -32], [0, 1, 0], [0, 0, 1.0]])
+    frames = SceneFrame(scene[:, :160], None), SceneFrame(scene[:, 32:192], None, pose=pose)
+    own, other = (shrunk(prepare(frame), 4) for frame in frames)
+    assert own.pixels.shape == (32, 40)
+    np.testing.assert_allclose(other.to(own), [[1, 0, 8], [0, 1, 0], [0, 0, 1]], atol=1e-9)

@@ -100,3 +100,20 @@ def test_an_extreme_pixel_does_not_set_the_scale(extreme):
     found = detector.detect(frame)
     assert found[found.centres[:, 0] > 60].scores == pytest.approx(clean.scores, abs=0.01)
     assert len(clean) == 1
+
+
+@pytest.mark.parametrize(
+    ("second_pass", "expected"), [(True, [[0, 0, 10, 10], [100, 80, 200, 120]]), (False, None)]
+)
+def test_a_large_target_takes_the_place_of_its_parts(second_pass, expected):
+    whole, small = [[150, 120, 70, 30], [260, 150, 20, 20], [5, 5, 10, 10]], [[50, 35, 50, 30], [80, 9, 8, 8]]
+
+    def graph(frames, least):
+        boxes = np.float32(whole if frames.shape[3] == 384 else small)
+        ones = np.ones((len(boxes), 1), np.float32)
+        return boxes, 0.9 * ones[:, 0], ones, boxes[:, :3].copy(), ones[:, :0]
+
+    settings = {"neighbours": 0, "outlines": False, "second_pass": second_pass}
+    detector = SpotterDetector(graph, ModelInfo("spotter", "spots", ["drone"], 0.5, settings))
+    found = sorted(detector.detect(np.zeros((256, 384), np.uint8)).boxes.tolist())
+    assert found == (expected or [[0, 0, 10, 10], [115, 105, 70, 30], [250, 140, 20, 20]])

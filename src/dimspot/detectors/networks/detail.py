@@ -31,6 +31,8 @@ class DetailFrame(SceneFrame):
 
     unit: float
     """Their mean absolute value, by which the network's input is divided."""
+    source: Array
+    """The frame's pixels as they came."""
 
 
 def prepare(frame: SceneFrame) -> DetailFrame:
@@ -42,7 +44,23 @@ def prepare(frame: SceneFrame) -> DetailFrame:
     unit = math.hypot(cv2.norm(scene, cv2.NORM_L1) / scene.size, LEAST_UNIT * span) or 1.0
     if limit is not None:
         plane = high_pass(values.clip(-LARGEST_INPUT * unit, LARGEST_INPUT * unit))
-    return DetailFrame(**vars(replace(frame, pixels=plane)), unit=unit)
+    return DetailFrame(**vars(replace(frame, pixels=plane)), unit=unit, source=frame.pixels)
+
+
+def shrunk(frame: DetailFrame, factor: int) -> DetailFrame:
+    """The frame as a camera with `factor` times fewer pixels along each side would give it."""
+    height, width = (max(side // factor, 1) for side in frame.pixels.shape)
+
+    def small(pixels: Array) -> Array:
+        return cv2.resize(
+            pixels[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA
+        )
+
+    source = grey(frame.source)
+    source = source if source.dtype == np.uint8 else source.astype(frame.pixels.dtype)
+    missing = None if frame.missing is None else small(frame.missing.view(np.uint8)) > 0
+    enlarge = np.array([[factor, 0, (factor - 1) / 2], [0, factor, (factor - 1) / 2], [0, 0, 1]])
+    return prepare(SceneFrame(small(source), missing, pose=np.linalg.inv(enlarge) @ frame.pose))
 
 
 def stacked(window: Sequence[DetailFrame]) -> Array:

@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field, with_config
 
 from dimspot.detections import Array, Detections
 from dimspot.detector import Detector, Prediction
-from dimspot.detectors.networks.detail import DetailFrame, prepare
+from dimspot.detectors.networks.detail import DetailFrame, prepare, shrunk
 from dimspot.detectors.networks.inputs import STACKERS
 from dimspot.detectors.spotter.shapes import Shape, filled, outlines
 from dimspot.errors import DimspotError
@@ -33,6 +33,12 @@ WEAK_SHARE = 0.2
 """A proposal that scores this share of `min_score` may still continue a track."""
 NMS_IOU = 0.3
 """Boxes that overlap more than this show one target."""
+SHRINK = 4
+"""A second pass, at this fraction of the size, finds the targets that are too large for the first."""
+LARGE_SIDE = 88
+"""Pixels. The second pass answers for boxes from this side up. Training's largest are not much larger."""
+LARGE_FRAME, LARGE_HINT = 1_000_000, 64
+"""It runs on frames of so many pixels, and on smaller ones in which the first pass has a box of this side."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,7 @@ class _Settings:
     neighbours: Annotated[int, Field(ge=0, le=4)]
     outlines: bool
     batched: bool = False
+    second_pass: bool = False
     inputs: _Inputs = _Inputs()
 
 
@@ -87,11 +94,14 @@ class SpotterDetector(Detector):
         self._stacked = STACKERS[settings.inputs.normaliser]
         self._peak_share = NOISE_PEAK_SHARE if settings.inputs.normaliser == "temporal" else 0
         self._batch = batch if settings.batched else 1
+        self._second_pass = settings.second_pass
 
     def _stream(self, frames: Iterator[SceneFrame], threads: int) -> Iterator[Prediction]:
         def predict(batch: Sequence[Sequence[DetailFrame]]) -> list[Prediction]:
             stacks = [self._stacked(window) for window in batch]
             proposals = self._propose(np.stack(stacks) if stacks[1:] else stacks[0][None])
+            if self._second_pass:
+                proposals = list(map(self._with_large_targets, proposals, batch))
             owners = (window[self.before] for window in batch)
             return [
                 self._decode(each, own.pixels.shape, own.missing)
@@ -139,6 +149,20 @@ class SpotterDetector(Detector):
             for at, own in enumerate(parts):
                 own.append(proposals.where(keep & (frames[0] == at) if frames else keep))
         return [_Proposals(*map(np.concatenate, zip(*own, strict=True))) for own in parts]
+
+    def _with_large_targets(self, first: _Proposals, window: Sequence[DetailFrame]) -> _Proposals:
+        """The `first` pass's proposals, with the second's large targets in place of their parts."""
+        pixels = window[self.before].pixels
+        hinted = first.boxes[:, 2:].max(initial=0) >= LARGE_HINT
+        if min(pixels.shape) < LARGE_SIDE or not (hinted or pixels.size >= LARGE_FRAME):
+            return first
+        (second,) = self._propose(self._stacked([shrunk(frame, SHRINK) for frame in window])[None])
+        second = second._replace(boxes=second.boxes * SHRINK, squares=second.squares * SHRINK)
+        second = second.where(second.boxes[:, 2:].max(axis=1) >= LARGE_SIDE)
+        sure = second.boxes[second.scores >= self.min_score]
+        inside = (2 * np.abs(first.boxes[:, None, :2] - sure[:, :2]) < sure[:, 2:]).all(axis=2)
+        parts = inside & (2 * first.boxes[:, 2:].prod(axis=1)[:, None] < sure[:, 2:].prod(axis=1))
+        return _Proposals(*map(np.concatenate, zip(first.where(~parts.any(axis=1)), second, strict=True)))
 
     def _decode(self, proposals: _Proposals, size: Sequence[int], missing: Array | None) -> Prediction:
         scores = proposals.scores

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from dimspot.detectors.spotter.network import CELL, FinderMaps, Spotter
 
-GLIMPSES, TARGETS = 2.5, 1.5
+GLIMPSES, TARGETS = 3, 2
 """The inspector's glimpses for each patch of a batch, and how many of them may show a target."""
 LEAST_SPREAD = 2.5
 """Of the Gaussian around a target's centre that the finder is taught, in pixels."""
@@ -21,8 +21,8 @@ BOX_CELLS, BOX_HEAT = 6, 0.4
 """The finder learns a target's box in up to this many cells, where the Gaussian is at least this."""
 LABEL_SMOOTHING = 0.02
 """Keeps the inspector's objectness from saturating, so that its scores still rank sure targets."""
-LOG_RESCALE = (-0.9, 0.6)
-"""The range of the factor by which a glimpse is resized when it is shown only to be named."""
+IGNORED = -2
+"""In a patch's mask: neither target nor background."""
 
 
 class Truth(NamedTuple):
@@ -44,6 +44,8 @@ class Proposals(NamedTuple):
     squares: Tensor
     cells: Tensor
     real: Tensor
+    judged: Tensor
+    """False for those that only fill the places of hard negatives, where a batch has too few."""
     rows: Tensor
     """Of the truth, where `real`."""
 
@@ -53,34 +55,39 @@ def spotter_loss(net: Spotter, images: Tensor, table: Tensor) -> Tensor:
 
     Args:
         net: In training mode.
-        images: (B, C + 1, H, W) patches. The last channel is the mask, which is below 0 where it is unknown.
+        images: (B, C + 1, H, W) patches. The last channel is the mask, which is below 0 where the
+            outline is unknown, and `IGNORED` where even the presence of a target is.
         table: (B, T, 5) each patch's targets as x, y, w, h and class, and then rows of zeros.
     """
     found = net.finder(images[:, :-1].contiguous(memory_format=torch.channels_last))
     truth, targets = _truth(table, *found.maps.shape[2:]), int(TARGETS * len(images))
+    # A target and its surroundings count even inside an ignored region.
+    ignored = images[:, -1, CELL // 2 :: CELL, CELL // 2 :: CELL].flatten(1) == IGNORED
+    known = ~ignored | (truth.heat.amax(dim=1) >= NEGATIVE_HEAT)
     with torch.no_grad():
-        squares, cells, real, rows = _sample_proposals(net, found, truth, targets)
-        judged, classes, named = len(squares), truth.classes[rows[:targets]], real[:targets]
-        if net.inspector.classes.out_features > 1:
-            # Each target again, nearer or farther and only to be named: size must not give a class away.
-            again = squares[:targets].clone()
-            again[:, 2] *= again.new_empty(targets).uniform_(*LOG_RESCALE).exp()
-            squares, cells = torch.cat([squares, again]), torch.cat([cells, cells[:targets]])
-            classes, named = classes.repeat(2), named.repeat(2)
-        sources = images[cells // truth.heat.shape[2]]
-        glimpses = functional.grid_sample(sources, net.grids(images, squares), align_corners=False)
+        squares, cells, real, judged, rows = _sample_proposals(net, found, truth, known, targets)
+        glimpses = _glimpses(images, net.grids(images, squares), cells // truth.heat.shape[2])
 
     head = net.inspector(glimpses[:, :-1], found.surroundings(cells))
-    loss = _finder_loss(found, truth)
-    loss = loss + functional.binary_cross_entropy_with_logits(
-        head.objectness[:judged], real * (1 - LABEL_SMOOTHING) + LABEL_SMOOTHING / 2
+    errors = functional.binary_cross_entropy_with_logits(
+        head.objectness, real * (1 - LABEL_SMOOTHING) + LABEL_SMOOTHING / 2, reduction="none"
     )
-    loss = loss + _mean(_box_errors(net.refined(squares, head)[:judged], truth.boxes[rows]), real)
-    loss = loss + _class_loss(torch.cat([head.classes[:targets], head.classes[judged:]]), classes, named)
+    loss = _finder_loss(found, truth, known) + _mean(errors, judged)
+    loss = loss + _mean(_box_errors(net.refined(squares, head), truth.boxes[rows]), real)
+    loss = loss + _class_loss(head.classes, truth.classes[rows], real)
     if net.inspector.outlines:
         shown = (each[:targets] for each in (head.masks, glimpses[:, -1], squares[:, 2], real))
         loss = loss + _mask_loss(*shown)
     return loss
+
+
+def _glimpses(images: Tensor, grids: Tensor, patches: Tensor) -> Tensor:
+    """(N, C, side, side). The batch is read as one tall image, to spare a patch's copy for each glimpse."""
+    across, down = grids.unbind(dim=3)
+    down = torch.where(down.abs() < 1, (down + 1 + 2 * patches[:, None, None]) / len(images) - 1, 3)
+    tall, grid = images.transpose(0, 1).flatten(1, 2)[None], torch.stack([across, down], dim=3).flatten(0, 1)
+    glimpses = functional.grid_sample(tall, grid[None], align_corners=False)
+    return glimpses[0].unflatten(1, (len(grids), -1)).transpose(0, 1)
 
 
 def _truth(table: Tensor, rows: int, columns: int) -> Truth:
@@ -98,16 +105,18 @@ def _truth(table: Tensor, rows: int, columns: int) -> Truth:
     return Truth(boxes, classes, real.flatten(), heat, first_cells)
 
 
-def _finder_loss(found: FinderMaps, truth: Truth) -> Tensor:
+def _finder_loss(found: FinderMaps, truth: Truth, known: Tensor) -> Tensor:
     logits, wanted = found.maps[:, 0].flatten(1), truth.heat.amax(dim=1)
     errors = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
-    loss = (errors * (logits.sigmoid() - wanted) ** 2).sum() / truth.real.sum().clamp(min=1)
+    loss = (errors * known * (logits.sigmoid() - wanted) ** 2).sum() / truth.real.sum().clamp(min=1)
     heat, cells = truth.heat.topk(BOX_CELLS, dim=2)
     boxes = found.boxes((cells + truth.first_cells[..., None]).flatten()).view(len(truth.boxes), -1, 4)
     return loss + 0.5 * _mean(_box_errors(boxes, truth.boxes[:, None]), heat.flatten(0, 1) > BOX_HEAT)
 
 
-def _sample_proposals(net: Spotter, found: FinderMaps, truth: Truth, targets: int) -> Proposals:
+def _sample_proposals(
+    net: Spotter, found: FinderMaps, truth: Truth, known: Tensor, targets: int
+) -> Proposals:
     """Up to `targets` targets at random. The strongest false peaks fill the other places."""
     count, device = int(GLIMPSES * len(truth.heat)), truth.heat.device
     # Any target outranks any peak, which is at most 1.
@@ -121,12 +130,12 @@ def _sample_proposals(net: Spotter, found: FinderMaps, truth: Truth, targets: in
     jittered = torch.cat([centres, true[:, 2:] * (0.2 * noise[:, 2:3]).exp()], dim=1)
     boxes = torch.where(noise[:, 3:] > 0, jittered, found.boxes(cells))
 
-    peaks, hard_negatives = (found.peaks() * (truth.heat.amax(dim=1).flatten() < NEGATIVE_HEAT)).topk(count)
+    background = known & (truth.heat.amax(dim=1) < NEGATIVE_HEAT)
+    peaks, hard_negatives = (found.peaks() * background.flatten()).topk(count)
     ranks, order = torch.cat([ranks, peaks]).topk(count)
     squares = net.squares(torch.cat([boxes, found.boxes(hard_negatives)])[order])
-    return Proposals(
-        squares, torch.cat([cells, hard_negatives])[order], ranks > 1, rows[order.clamp(max=targets - 1)]
-    )
+    cells = torch.cat([cells, hard_negatives])[order]
+    return Proposals(squares, cells, ranks > 1, ranks > 0, rows[order.clamp(max=targets - 1)])
 
 
 def _mean(values: Tensor, counted: Tensor) -> Tensor:
