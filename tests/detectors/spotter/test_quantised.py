@@ -11,7 +11,7 @@ import dimspot
 from dimspot.cli import app
 from dimspot.detectors.catalog import SHIPPED
 from dimspot.detectors.networks.runtime import INTEGER_SWITCH, open_graph
-from dimspot.detectors.spotter import quantised
+from dimspot.detectors.spotter import integers, quantised
 from dimspot.detectors.spotter.network import Spotter
 from dimspot.io import layout
 
@@ -86,11 +86,11 @@ def test_an_untrained_network_of_another_width_converts(width):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("deviations", "kept"), [(quantised.DEVIATIONS, True), (0.01, False)])
+@pytest.mark.parametrize(("deviations", "kept"), [(integers.DEVIATIONS, True), (0.01, False)])
 def test_a_tuned_model_keeps_its_integers_only_where_they_agree(
     untrained, train_entry, monkeypatch, deviations, kept
 ):
-    monkeypatch.setattr(quantised, "DEVIATIONS", deviations)
+    monkeypatch.setattr(integers, "DEVIATIONS", deviations)
     params = layout.PARAMS.read_text()
     layout.PARAMS.write_text(
         params.replace("simulated/aerial, step: 1", "simulated/aerial, step: 1, neighbours: 1")
