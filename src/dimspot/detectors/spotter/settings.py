@@ -26,6 +26,8 @@ class SpotterSettings(NetworkSettings):
     """By default, as many as the starting model has. Without one, single frames with masks get one stage."""
     large: bool = False
     """Whether it is the large one-stage network, which builds on DINOv2."""
+    black_hot: bool = False
+    """With one stage, whether a frame whose strongest spot is dark gets a second look, inverted."""
     crop: NonNegativeInt = 96
     batch_size: PositiveInt = 12
     optimizer: Optimizer = "adamw"

@@ -1,4 +1,4 @@
-"""How spotter's networks are judged after each epoch."""
+"""How spotter's networks are judged: after each epoch, and in integers before they are exported."""
 
 from abc import ABC
 from collections.abc import Sequence
@@ -10,14 +10,20 @@ import numpy as np
 from dimspot.datasets.subset import Sample
 from dimspot.detections import Detections
 from dimspot.detector import Prediction
+from dimspot.detectors.networks.runtime import Graph, load_graph
 from dimspot.evaluation.metrics.box import BoxTally
 from dimspot.evaluation.metrics.roc import Sweep
 from dimspot.evaluation.score import LEAST_BOX_SCORE
+from dimspot.io.machine import cores
 from dimspot.training.data import judged, unlabelled
 from dimspot.training.task import Task
 
 USUAL_SCORE = 0.65
 """The threshold of the IoU that compares epochs. The exported model's own is chosen afterwards."""
+LEAST_WIDTH = 0.5
+"""A narrower network has too few channels for the quick integer kernels."""
+COMPARED_FRAMES, ROUNDING = 16, 0.02
+"""Over so many frames, integers may move a frame's best score by this much on average."""
 
 
 class _Record(NamedTuple):
@@ -32,11 +38,31 @@ class ScoredTask(Task, ABC):
 
     metric = "val_score"
     least_score = LEAST_BOX_SCORE
+    scores_name = "scores"
+    """Which of the graph's outputs holds the scores."""
 
     @cached_property
     def outlines(self) -> bool:
         """Whether the training frames have masks."""
         return any(frame.mask for frame in self.data.train.frames)
+
+    def in_integers(self, content: bytes) -> bytes | None:
+        """The traced file with a branch in integers, if the network has such a form."""
+        return None
+
+    def quickened(self, content: bytes, graph: Graph) -> tuple[bytes, Graph]:
+        """`in_integers`, if training frames keep their scores."""
+        if self.settings.width < LEAST_WIDTH or not (quick := self.in_integers(content)):
+            return content, graph
+        rounded, at = (
+            load_graph(quick, self.settings.detector, cores()),
+            self.output_names.index(self.scores_name),
+        )
+        numbers = np.unique(np.linspace(0, len(self.data.train) - 1, COMPARED_FRAMES, dtype=int)).tolist()
+        changes = [
+            abs(rounded(*each)[at].max() - graph(*each)[at].max()) for each in map(self.example, numbers)
+        ]
+        return (quick, rounded) if np.mean(changes) <= ROUNDING else (content, graph)
 
     def record(self, sample: Sample, prediction: Prediction) -> _Record:
         assert prediction.score_map is not None

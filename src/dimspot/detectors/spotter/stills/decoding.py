@@ -1,6 +1,6 @@
 """From the maps of a one-stage network to targets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -34,11 +34,11 @@ class Blob(NamedTuple):
     """With `rows`, its pixels."""
     score: float
     """The greatest presence among its cells."""
-    cell: tuple[int, int]
-    """The row and column of that cell."""
+    classes: Array | None
+    """(classes,) the probabilities of that cell, where there are several."""
 
 
-def blobs(maps: Maps, shape: tuple[int, int]) -> Iterator[Blob]:
+def blobs(maps: Maps, shape: Sequence[int]) -> Iterator[Blob]:
     """The 8-connected blobs of positive outline logits that lie near a presence, in a frame of (H, W)."""
     presence = maps.presence[: -(-shape[0] // CELL), : -(-shape[1] // CELL)]
     outline, present = maps.outline[: shape[0], : shape[1]], presence > LEAST_PRESENCE
@@ -51,8 +51,9 @@ def blobs(maps: Maps, shape: tuple[int, int]) -> Iterator[Blob]:
         for rows, columns in _connected((logits > 0) & near[: len(logits), : logits.shape[1]]):
             rows, columns = rows + top * CELL, columns + left * CELL
             best = presence[rows // CELL, columns // CELL].argmax()
-            cell = int(rows[best]) // CELL, int(columns[best]) // CELL
-            yield Blob(rows, columns, float(presence[cell]), cell)
+            cell = rows[best] // CELL, columns[best] // CELL
+            classes = None if maps.classes is None else maps.classes[:, *cell]
+            yield Blob(rows, columns, float(presence[cell]), classes)
 
 
 def _connected(mask: Array) -> Iterator[tuple[Array, Array]]:

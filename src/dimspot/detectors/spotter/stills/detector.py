@@ -13,7 +13,7 @@ from dimspot.detector import Detector, Prediction
 from dimspot.detectors.networks.runtime import Graph
 from dimspot.detectors.spotter.detector import STRIDE, WEAK_SHARE, padded
 from dimspot.detectors.spotter.stills.decoding import CELL, Blob, Maps, blobs
-from dimspot.detectors.spotter.stills.inputs import StillInputs
+from dimspot.detectors.spotter.stills.inputs import StillInputs, looks_black_hot
 from dimspot.errors import DimspotError
 from dimspot.io.model_info import ModelInfo, checked
 from dimspot.pixels.overlap import overlapped
@@ -27,6 +27,7 @@ class _Settings:
     inputs: StillInputs
     tile: Annotated[int, Field(gt=0, multiple_of=STRIDE)]
     halo: Annotated[int, Field(ge=0, multiple_of=STRIDE)]
+    black_hot: bool = False
 
 
 class StillsDetector(Detector):
@@ -54,14 +55,25 @@ class StillsDetector(Detector):
 
         def predict(batch: Sequence[SceneFrame]) -> list[Prediction]:
             planes = [self._settings.inputs.planes(frame) for frame in batch]
-            outputs = self._tiled(padded(np.stack(planes) if planes[1:] else planes[0][None]))
-            return [self._decode(Maps(*own), frame) for frame, *own in zip(batch, *outputs, strict=True)]
+            predictions = []
+            for frame, own, found in zip(batch, planes, self._blobs(planes), strict=True):
+                # A second look, so that a wrong guess loses no warm target.
+                inverted = self._settings.black_hot and looks_black_hot(own[0])
+                predictions.append(
+                    self._prediction(found + self._blobs([-own])[0] if inverted else found, frame)
+                )
+            return predictions
 
         workers = threads if threads > 1 else 0
         for predictions in overlapped(
             predict, batches(), workers, lambda batch: len(batch) * batch[0].pixels.size
         ):
             yield from predictions
+
+    def _blobs(self, planes: Sequence[Array]) -> list[list[Blob]]:
+        """The targets in each of several frames' (C, H, W) planes."""
+        outputs = self._tiled(padded(np.stack(planes) if planes[1:] else planes[0][None]))
+        return [list(blobs(Maps(*own), planes[0].shape[1:])) for own in zip(*outputs, strict=True)]
 
     def _tiled(self, planes: Array) -> Sequence[Array]:
         """The graph's outputs for whole frames. Joined before they are decoded, they cut no target in two."""
@@ -93,27 +105,23 @@ class StillsDetector(Detector):
             )
         return outputs
 
-    def _decode(self, maps: Maps, frame: SceneFrame) -> Prediction:
-        height, width = frame.pixels.shape[:2]
-        kept = [
-            blob
-            for blob in blobs(maps, (height, width))
-            if blob.score >= WEAK_SHARE * self.min_score
-            and (frame.missing is None or not frame.missing[blob.rows, blob.columns].all())
-        ]
-        kept.sort(key=lambda blob: -blob.score)
-        count = sum(blob.score >= self.min_score for blob in kept)
-        score_map, mask = np.zeros((height, width), np.float32), np.zeros((height, width), bool)
-        for blob in kept[:count]:
-            score_map[blob.rows, blob.columns], mask[blob.rows, blob.columns] = blob.score, True
-        found = self._detections(kept, maps.classes)
-        return Prediction(found[:count], score_map, mask=mask, weak=found[count:])
+    def _prediction(self, found: list[Blob], frame: SceneFrame) -> Prediction:
+        shape, kept = frame.pixels.shape[:2], []
+        score_map, taken = np.zeros(shape, np.float32), np.zeros(shape, bool)
+        for blob in sorted(found, key=lambda blob: -blob.score):
+            pixels = blob.rows, blob.columns
+            unseen = frame.missing is not None and frame.missing[pixels].all()
+            if blob.score >= WEAK_SHARE * self.min_score and not unseen and not taken[pixels].any():
+                taken[pixels], score_map[pixels] = True, blob.score * (blob.score >= self.min_score)
+                kept.append(blob)
+        targets, count = self._detections(kept), sum(blob.score >= self.min_score for blob in kept)
+        return Prediction(targets[:count], score_map, mask=score_map > 0, weak=targets[count:])
 
-    def _detections(self, kept: Sequence[Blob], classes: Array | None) -> Detections:
+    def _detections(self, kept: Sequence[Blob]) -> Detections:
         places = np.reshape([_place(blob) for blob in kept], (-1, 6))
         probabilities, names = None, np.full(len(kept), self.classes[0])
-        if classes is not None:
-            probabilities = np.reshape([classes[:, *blob.cell] for blob in kept], (-1, len(classes)))
+        if self.classes[1:]:
+            probabilities = np.array([blob.classes for blob in kept]).reshape(-1, len(self.classes))
             names = np.array(self.classes)[probabilities.argmax(axis=1)]
         scores = np.array([blob.score for blob in kept])
         return Detections(places[:, :4], places[:, 4:], scores, names, class_probabilities=probabilities)

@@ -6,12 +6,14 @@ from torch.nn import functional
 
 from dimspot.detectors.networks.detail import BLOCK, BLOCKS
 from dimspot.detectors.spotter.stills.inputs import DETAIL_FLOOR, LEVEL_FLOOR, WHITE
+from dimspot.detectors.spotter.stills.patches import Truth
 
 # Each change is the share of patches that get it, and the range of its amount.
 GAMMA = 0.5, (0.65, 1.55)
 GAIN = 0.7, (0.55, 1.5)
-STRETCH = 0.1, (1.5, 4)
-"""A gain that takes the patch's mean to black, as a camera does that looks at a cold sky."""
+STRETCH, HEADROOM = (0.1, (1.5, 4)), 10
+"""A gain after the patch's mean is made black, as a camera shows a cold sky. Black stays HEADROOM levels
+below every target."""
 BLUR = 0.3, (-1, 1)
 """How far a patch moves towards its blurred self. A negative amount sharpens it."""
 NOISE = 0.3, (0.5, 4)
@@ -21,13 +23,12 @@ DETAIL_GAIN = 1, (0.8, 1.25)
 """A whole frame's unit differs from that of a patch."""
 
 
-def exposed(levels: Tensor) -> Tensor:
+def _exposed(levels: Tensor, cover: Tensor) -> Tensor:
     """(B, 1, H, W) grey levels, each patch with another tone curve, sharpness and noise."""
-    white = levels.amax(dim=(2, 3), keepdim=True).clamp(min=WHITE)
     levels = torch.copysign(WHITE * (levels.abs() / WHITE + 1e-6) ** _drawn(levels, *GAMMA, 1), levels)
     stretch, mean = _drawn(levels, *STRETCH, 1), levels.mean(dim=(2, 3), keepdim=True)
-    stretched = torch.minimum((levels - mean).relu() * stretch, white)
-    levels = torch.where(stretch > 1, stretched, levels * _drawn(levels, *GAIN, 1))
+    black = torch.where(cover > 0, levels - HEADROOM, mean).amin(dim=(2, 3), keepdim=True)
+    levels = torch.where(stretch > 1, (levels - black).relu() * stretch, levels * _drawn(levels, *GAIN, 1))
     blurred = functional.pad(levels, (1, 1, 1, 1), "replicate")
     for axis in (2, 2, 3, 3):
         length = blurred.shape[axis] - 1
@@ -56,9 +57,9 @@ def normalised(levels: Tensor, inside: Tensor, level: bool) -> Tensor:
     return torch.cat([planes, centred / (mean(centred**2) + LEVEL_FLOOR**2).sqrt()], dim=1)
 
 
-def network_input(levels: Tensor, inside: Tensor, level: bool) -> Tensor:
+def network_input(levels: Tensor, truth: Truth, level: bool) -> Tensor:
     """`normalised`, after all the random changes."""
-    planes = normalised(exposed(levels), inside, level)
+    planes = normalised(_exposed(levels, truth.cover), truth.inside, level)
     planes[:, :1] *= _drawn(levels, *DETAIL_GAIN, 1)
     return planes
 

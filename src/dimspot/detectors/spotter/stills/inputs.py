@@ -9,13 +9,16 @@ import cv2
 import numpy as np
 
 from dimspot.detections import Array
-from dimspot.detectors.networks.detail import LEAST_UNIT, centre, high_pass
-from dimspot.pixels import grey
+from dimspot.detectors.networks.detail import BLOCK, BLOCKS, LEAST_UNIT, centre
+from dimspot.pixels import fit, grey
 from dimspot.pixels.stream import SceneFrame, scene_frames
+from dimspot.pixels.tiles import pad_to_stride
 
 WHITE = 255
 DETAIL_FLOOR, LEVEL_FLOOR = LEAST_UNIT * WHITE, 10
 """The least unit of each channel, in grey levels. Without one, a smooth scene's ripples pass for targets."""
+DARK_RATIO = 1.5
+"""Of the SIRST and IRSTD-1k training images, about 1% pass for black-hot at this, and most once inverted."""
 _MOST_SPANS = 200
 """No pixel is stretched to more than this many times `WHITE`, so that levels fit in 16-bit floats."""
 
@@ -53,9 +56,28 @@ class StillInputs:
         if self.level:
             mean, deviation = (each.item() for each in cv2.meanStdDev(levels, mask=scene))
             others.append((levels - mean) / math.hypot(deviation, LEVEL_FLOOR))
-        detail, count = high_pass(levels), levels.size if scene is None else np.count_nonzero(scene)
+        detail = np.subtract(levels, _local_mean(levels), out=levels)
+        count = levels.size if scene is None else np.count_nonzero(scene)
         detail *= 1 / math.hypot(cv2.norm(detail, cv2.NORM_L1, scene) / count, DETAIL_FLOOR)
         return np.stack([detail, *others]) if others else detail[None]
+
+
+def looks_black_hot(detail: Array) -> bool:
+    """Whether the strongest small spot in (H, W) `detail` is dark, by a margin, and is no lone dead pixel."""
+
+    def extremes(plane: Array) -> tuple[float, float]:
+        return cv2.minMaxLoc(cv2.blur(plane, (3, 3)) - cv2.blur(plane, (11, 11)))[:2]
+
+    darkest, brightest = extremes(detail)
+    return -darkest > DARK_RATIO * brightest and -extremes(cv2.medianBlur(detail, 3))[0] > brightest
+
+
+def _local_mean(levels: Array) -> Array:
+    """Unlike `detail.high_pass`, it repeats the frame's edge, as a patch that reaches past the frame does."""
+    whole = pad_to_stride(levels, BLOCK)
+    blocks = cv2.resize(whole, None, fx=1 / BLOCK, fy=1 / BLOCK, interpolation=cv2.INTER_AREA)
+    means = cv2.blur(blocks, (BLOCKS, BLOCKS), borderType=cv2.BORDER_REPLICATE)
+    return fit(cv2.resize(means, whole.shape[::-1]), levels.shape)
 
 
 def grey_levels(pixels: Array) -> Array:

@@ -34,6 +34,9 @@ ENLARGED, LARGE_ZOOMS = 0.08, (1.8, 5)
 QUARTER_TURNED = 0.3
 AT_EDGE, EDGE_DISTANCE = 0.12, 4
 """The share of patches around a target whose frame is cut off within so many pixels of its centre."""
+SWARMS, SWARM_SPACING, SWARM_WEIGHT = 0.03, (14, 64), 6
+"""The share of patches around a target that mirror it many times over, lest a flock pass for clutter; the
+pixels between its copies; and for how many targets they count together."""
 GLOW = 3
 """Pixels around a borrowed box that may still show its target."""
 
@@ -93,31 +96,55 @@ class StillPatches(Patches):
         rng, frame = np.random.default_rng([self._seed, 1, number]), self._frame(self._frame_for(number))
         size = np.array(frame.levels.shape[::-1])
         place, on_target = _place(frame, size, rng)
-        low, high = np.zeros(2, int), size.copy()
+        axes, low, high = _axes(on_target, rng), np.zeros(2, int), size.copy()
+        offsets = [np.arange(side) + 0.5 - side / 2 for side in self._shape[::-1]]
+        if on_target and rng.random() < SWARMS:
+            spacings = rng.integers(*SWARM_SPACING, 2)
+            folded = [_folded(*each, rng) for each in zip(offsets, spacings, strict=True)]
+            weight = min(SWARM_WEIGHT * spacings.prod() / math.prod(self._shape), 1)
+            return self._resampled(frame, np.round(place), axes, folded, (low, high), weight)
         if on_target and rng.random() < AT_EDGE:
             axis, distance = rng.integers(2), rng.integers(EDGE_DISTANCE)
             if rng.random() < 0.5:
                 low[axis] = max(int(place[axis]) - distance, 0)
             else:
                 high[axis] = min(int(place[axis]) + 1 + distance, size[axis])
-        axes = _axes(on_target, rng)
-        return self._resampled(frame, _middle(place, axes, self._shape, low, high, rng), axes, low, high)
+        middle = _middle(place, axes, self._shape, low, high, rng)
+        return self._resampled(frame, middle, axes, offsets, (low, high), 1)
 
-    def _resampled(self, frame: _Stored, middle: Array, axes: Array, low: Array, high: Array) -> Tensor:
-        """The patch around `middle`, of a frame that is taken to reach only from `low` to `high`."""
-        height, width = self._shape
-        reach = np.abs(axes) @ (width, height) / 2 + 1
-        low = np.clip(np.floor(middle - reach).astype(int), low, high - 1)
-        high = np.clip(np.ceil(middle + reach).astype(int), low + 1, high)
+    def _resampled(
+        self,
+        frame: _Stored,
+        middle: Array,
+        axes: Array,
+        offsets: Sequence[Array],
+        bounds: tuple[Array, Array],
+        weight: float,
+    ) -> Tensor:
+        """One patch.
+
+        Args:
+            frame: What to cut it from.
+            middle: The x, y in the frame from which `offsets` count.
+            axes: See `_axes`.
+            offsets: The (W,) places of the patch's columns and the (H,) places of its rows, along `axes`.
+            bounds: The least and greatest x, y of what is taken for the frame.
+            weight: Of each of its targets.
+        """
+        reach = np.abs(axes) @ [np.abs(each).max() for each in offsets] + 1
+        low = np.clip(np.floor(middle - reach).astype(int), bounds[0], bounds[1] - 1)
+        high = np.clip(np.ceil(middle + reach).astype(int), low + 1, bounds[1])
         region, half = np.s_[low[1] : high[1], low[0] : high[0]], (high - low) / 2
-        across = np.outer(np.arange(width) + 0.5 - width / 2, axes[:, 0])
-        down = np.outer(np.arange(height) + 0.5 - height / 2, axes[:, 1]) + middle - low - half
+        across, down = (
+            np.outer(offsets[0], axes[:, 0]),
+            np.outer(offsets[1], axes[:, 1]) + middle - low - half,
+        )
         steps = self._sent((np.vstack([across, down]) / half).astype(np.float32))
-        grid = (steps[:width] + steps[width:, None])[None]
+        grid = (steps[: len(across)] + steps[len(across) :, None])[None]
         truth = functional.embedding(frame.rows[region].int(), frame.table).permute(2, 0, 1)
-        levels = frame.levels[region].float()[None, None]
         truth = functional.grid_sample(truth[None], grid, align_corners=False)[0]
-        truth[3:] *= abs(float(np.linalg.det(axes)))
+        truth[3:] *= float(weight * abs(np.linalg.det(axes)))
+        levels = frame.levels[region].float()[None, None]
         return torch.cat([functional.grid_sample(levels, grid, "bilinear", "border", False)[0], truth])
 
     def _frame(self, index: int) -> _Stored:
@@ -199,3 +226,9 @@ def _middle(
     reach -= rng.integers(STRIDE, size=2) * (rng.random() < 0.5)
     # On a pixel's corner, so that a patch which is not warped keeps the frame's own pixels.
     return np.round(np.clip(middle, *np.sort([low + reach, high - reach], axis=0)))
+
+
+def _folded(offsets: Array, spacing: int, rng: Generator) -> Array:
+    """Offsets that run to and fro, and pass 0 about every `spacing` pixels."""
+    start = rng.integers(spacing // 3, spacing - spacing // 3)
+    return np.abs((offsets + rng.integers(spacing)) % (2 * spacing) - spacing) - start

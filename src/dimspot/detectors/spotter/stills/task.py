@@ -9,16 +9,17 @@ from torch import Tensor, nn
 
 from dimspot.datasets.subset import Subset
 from dimspot.detectors.spotter.detector import HALO, STRIDE, TILE
+from dimspot.detectors.spotter.settings import SpotterSettings
 from dimspot.detectors.spotter.stills.detector import StillsDetector
 from dimspot.detectors.spotter.stills.exposure import network_input
 from dimspot.detectors.spotter.stills.inputs import StillInputs
 from dimspot.detectors.spotter.stills.loss import stills_loss
 from dimspot.detectors.spotter.stills.network import Small
 from dimspot.detectors.spotter.stills.patches import StillPatches, Truth
+from dimspot.detectors.spotter.stills.quantised import with_integers
 from dimspot.detectors.spotter.validation import ScoredTask
 from dimspot.training.data import TrainingData
 from dimspot.training.patches import Patches
-from dimspot.training.settings import NetworkSettings
 
 
 class StillsTask(ScoredTask):
@@ -34,15 +35,17 @@ class StillsTask(ScoredTask):
 
     name = "stills"
     detector = StillsDetector
+    scores_name = "presence"
     stride = STRIDE
     tile, halo = TILE, HALO
     """Detection cuts a larger frame into tiles of this side, each with this margin of context."""
     collate = staticmethod(torch.stack)
+    settings: SpotterSettings
     inputs: StillInputs
 
     def __init__(
         self,
-        settings: NetworkSettings,
+        settings: SpotterSettings,
         data: TrainingData,
         seed: int,
         network: Callable[..., nn.Module] = Small,
@@ -61,7 +64,7 @@ class StillsTask(ScoredTask):
     def loss(self, images: Tensor, truths: list[Tensor]) -> Tensor:
         """`images` are patches of `StillPatches`, which carry their own truth."""
         truth = Truth.of(images[:, 1:])
-        planes = network_input(images[:, :1], truth.inside, self.inputs.level)
+        planes = network_input(images[:, :1], truth, self.inputs.level)
         return stills_loss(self.net(planes.to(memory_format=self._layout)), truth)
 
     def patches(self, subset: Subset, room: int) -> Patches:
@@ -69,9 +72,12 @@ class StillsTask(ScoredTask):
             subset, device=self.device, outlines=self.outlines, room=room, **self._patch_options()
         )
 
+    def in_integers(self, content: bytes) -> bytes | None:
+        return with_integers(content, self.net) if isinstance(self.net, Small) else None
+
     def describe(self) -> dict[str, Any]:
         own = {"neighbours": 0, "outlines": self.outlines, "tile": self.tile, "halo": self.halo}
-        return own | {"inputs": asdict(self.inputs)}
+        return own | {"black_hot": self.settings.black_hot, "inputs": asdict(self.inputs)}
 
     def free_axes(self) -> dict[str, dict[int, str]]:
         axes = {
