@@ -2,7 +2,6 @@
 seed: 0
 
 simulate:
-  clutter: {scene: infrared, clips: 200, frames: 1, targets: [0, 2], scr: [5, 12]}
   flyers: {scene: aerial, clips: 150, frames: 5, size: [10, 48], speed: [0.3, 5], margin: 8}
   debris: {scene: space, clips: 60, frames: 5, catalogue: tycho2.csv.gz}
   glare: {scene: space, clips: 60, frames: 5, catalogue: tycho2.csv.gz, glare: [0.05, 0.3], noise: [0, 0.004]}
@@ -28,8 +27,14 @@ simulate:
     blinking: [0, 20]
 
 datasets:
-  infrared: {source: data/raw/infrared, train_with: {thermal: 0.08, visible: 0.1, clutter: 0.04}}
-  clutter: {source: data/simulated/clutter}
+  irstd-1k:
+    source: data/raw/infrared/irstd-1k
+    train_with: {sirst: 0.24, nudt: 0.17, backgrounds: 0.16, from-above: 0.08}
+  sirst: {source: data/raw/infrared/sirst}
+  nudt: {source: data/raw/nudt-sirst}
+  backgrounds: {source: data/raw/clutter/sirst-v2, labels: none}
+  # It has no masks, so its boxed people and cars count as neither target nor background.
+  from-above: {source: data/raw/clutter/hit-uav}
   visible: {source: data/raw/aerial, include: visible, clips: visible-clips.csv, neighbours: 1, train_with: {flyers: 0.1}}
   flyers: {source: data/simulated/flyers, step: 2, neighbours: 1}
   thermal: {source: data/raw/aerial, include: infrared, clips: infrared-clips.csv, neighbours: 1}
@@ -44,8 +49,8 @@ datasets:
   drift: {source: data/simulated/drift, step: 1}
 
 inject:
-  # The public frames hold few sharp points, which would then pass for specks of clutter.
-  infrared: {kind: points, copies: 1, targets: [0, 1], sigma: [0.55, 1.2], scr: [8, 25]}
+  # A few planted points, lest the network learn that these cameras never show a target.
+  backgrounds: {kind: points, copies: 1, targets: [0, 1], sigma: [0.55, 1.5], scr: [8, 18]}
   neossat: {kind: movers, copies: 12, targets: [4, 8], peak: [2.5, 150]}
   stars: {kind: movers, targets: [6, 12], peak: [2.5, 12]}
 
@@ -56,14 +61,16 @@ priors: {}
 models:
   spotter-infrared:
     detector: spotter
-    dataset: infrared
-    crop: 192
-    batch_size: 64
-    epochs: 1  # Of several, 113 validation images would pick one by chance, and not the settled last.
-    steps: 8000
-    learning_rate: 0.007
+    dataset: irstd-1k
+    start_from: spotter-infrared  # Its card says how those weights were trained.
+    black_hot: true
+    crop: 256
+    batch_size: 32
+    epochs: 4
+    steps: 500
+    learning_rate: 0.001
     cache: 4
-    min_score: 0.84  # Validation would choose about 0.63, which doubles the false alarms in new scenes.
+    min_score: 0.6
   spotter-aerial: {detector: spotter, dataset: visible, neighbours: 1, batch_size: 48, epochs: 3, steps: 1800, learning_rate: 0.005, cache: 4}
   spotter-thermal-video: {detector: spotter, dataset: thermal, neighbours: 1, batch_size: 32, epochs: 4, steps: 2000, learning_rate: 0.005, cache: 3}
   spotter-space:

@@ -1,5 +1,6 @@
 """The shipped models, on scenes that are made here."""
 
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -13,8 +14,9 @@ from scipy import ndimage
 import dimspot
 from dimspot.detectors.catalog import BUILT_IN, SHIPPED
 from dimspot.detectors.networks.runtime import open_graph, read_info
-from dimspot.detectors.spotter import detector as spotter
 from dimspot.detectors.spotter.network import Spotter
+from dimspot.detectors.spotter.stills.detector import StillsDetector
+from dimspot.detectors.spotter.stills.network import Small
 from dimspot.io import layout
 from dimspot.pipeline.params import load_params
 from dimspot.pipeline.stages import train
@@ -59,12 +61,11 @@ def test_two_targets_that_share_a_peak_are_both_found():
     assert places(dimspot.load("spotter-infrared").detect(frame)) == [[51, 130], [57, 130]]
 
 
-def test_hundreds_of_targets_are_each_found_once_across_tiles(monkeypatch):
-    monkeypatch.setattr(spotter, "TILE", 256)
+def test_hundreds_of_targets_are_each_found_once_across_tiles():
+    graph, info = open_graph(SHIPPED["spotter-infrared"])
+    detector = StillsDetector(graph, replace(info, settings=info.settings | {"tile": 256}))
     grid = [[x, y] for x in range(16, 690, 30) for y in range(16, 590, 30)]
-    assert (
-        places(dimspot.load("spotter-infrared").detect(scene((600, 700), grid, 90).astype(np.uint8))) == grid
-    )
+    assert places(detector.detect(scene((600, 700), grid, 90).astype(np.uint8))) == grid
 
 
 def test_the_mask_and_the_score_map_show_the_detections():
@@ -163,6 +164,7 @@ def test_one_param_fine_tunes(untrained):
 def test_each_holds_every_weight_that_fine_tuning_starts_from(name):
     info = read_info(SHIPPED[name])
     net = Spotter(1, 1 + 2 * info.settings["neighbours"], len(info.classes), info.settings["outlines"])
+    net = Small(1, len(info.classes)) if info.task == "stills" else net
     stored = {each.name: tuple(each.dims) for each in onnx.load(SHIPPED[name]).graph.initializer}
     assert {f"net.{key}": value.shape for key, value in net.named_parameters()}.items() <= stored.items()
 

@@ -6,12 +6,13 @@ from pathlib import Path
 from dimspot.detector import Detector
 from dimspot.detectors.networks.runtime import as_detector, open_graph
 from dimspot.detectors.spotter.detector import SpotterDetector
+from dimspot.detectors.spotter.stills.detector import StillsDetector
 
 
 def _open(name: str, *, min_score: float | None = None, threads: int = 1, device: str = "cpu") -> Detector:
     path = Path(__file__).with_name(f"{name}.onnx")
     graph, info = open_graph(path, min_score=min_score, threads=threads, device=device)
-    return as_detector(SpotterDetector, graph, info, device)
+    return as_detector(StillsDetector if info.task == "stills" else SpotterDetector, graph, info, device)
 
 
 infrared = partial(_open, "spotter-infrared")
