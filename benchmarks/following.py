@@ -49,7 +49,9 @@ def main() -> None:
         table = pd.DataFrame(rows, columns=["clip", "labelled", "boxes", "right", "side/true", "seconds"])
         print(table.round(2).to_string(index=False))
         shares = table.right.sum() / table.boxes.sum(), table.right.sum() / table.labelled.sum()
-        print(f"{folder}: {shares[0]:.0%} of boxes are right, and cover {shares[1]:.0%} of the labelled frames.")
+        print(
+            f"{folder}: {shares[0]:.0%} of boxes are right, and cover {shares[1]:.0%} of the labelled frames."
+        )
 
 
 if __name__ == "__main__":

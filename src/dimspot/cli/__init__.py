@@ -7,7 +7,7 @@ from functools import cache
 
 import typer
 
-from dimspot.cli import detect, pipeline, project, registry, retraining, score, study, theory
+from dimspot.cli import detect, pipeline, project, registry, retraining, review, score, study, theory
 from dimspot.errors import DimspotError
 from dimspot.io.machine import reuse_freed_memory
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (project, detect, score, pipeline, registry, retraining):
+for module in (project, detect, review, score, pipeline, registry, retraining):
     app.add_typer(module.app)
 app.add_typer(theory.app, name="theory")
 app.add_typer(study.app, name="study")

@@ -22,8 +22,11 @@ from dimspot.inference.outputs import Outputs
 from dimspot.inference.pictures import planned_pictures
 from dimspot.inference.planning import Task, plan
 from dimspot.inference.record import (
+    BOOKMARKS,
     DIGESTS,
+    LOCK,
     MODELS,
+    VERDICTS,
     WORK,
     Entry,
     Model,
@@ -39,6 +42,9 @@ from dimspot.inference.work import Part
 from dimspot.io.clips import Clip
 from dimspot.io.files import atomic
 
+_LOCK_WAIT = 1.0
+"""Seconds. A review holds the folder for a moment when it marks its verdicts on the page."""
+
 
 @contextmanager
 def held(out: Path, job: Job, fresh: bool, ades: Mapping[str, str]) -> Iterator["Folder"]:
@@ -48,7 +54,7 @@ def held(out: Path, job: Job, fresh: bool, ades: Mapping[str, str]) -> Iterator[
     recorded(out)  # A folder from a newer dimspot is refused before anything is written in it.
     (out / WORK).mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(out / WORK / "lock").acquire(blocking=False)
+        lock = FileLock(out / LOCK).acquire(timeout=_LOCK_WAIT)
     except Timeout:
         raise DimspotError(
             f"Another run of detect is using {out}. Wait until it has ended, or choose another output folder."
@@ -61,6 +67,12 @@ def held(out: Path, job: Job, fresh: bool, ades: Mapping[str, str]) -> Iterator[
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
             raise unwritable(out, error.strerror) from error
+    if (out / VERDICTS).exists():
+        from dimspot.inference.review.review import Review  # Other runs do not wait for its imports.
+
+        # The new results stand whatever has befallen the verdicts, of which `dimspot review` will tell.
+        with suppress(DimspotError, OSError):
+            Review(out).export()
 
 
 class Folder:
@@ -181,6 +193,8 @@ class Folder:
                 progress.failures = [[str(each.path), *astuple(each)[1:]] for each in part.failures]
                 if part.checkpoint:
                     progress.checkpoint = part.checkpoint | {"counts": progress.counts}
+                    if bookmark := part.checkpoint.get("bookmark"):
+                        self._record.add_rows(entry.id, BOOKMARKS, [bookmark], tail=False)
             self._record.save_progress(touched)
         if shown := [(entry, part) for entry, part in parts if entry.progress.shown]:
             self._outputs.place({entry.id for entry, part in shown if part.files}, self.staging)

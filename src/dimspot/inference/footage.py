@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from dimspot.io.clips import Clip
+from dimspot.io.pages import Bookmark
 
 _BLOCK, _MOST_BLOCKS, _MOST_FILES = 1 << 16, 128, 16
 """A digest covers a file of up to 8 MB whole, and samples larger files and long sequences evenly."""
@@ -45,6 +46,13 @@ class Source:
     """How many were read."""
     roots: Sequence[Path] = field(default=(), repr=False)
     """The folders in which to look for footage that has moved."""
+    bookmarks: Sequence[Bookmark] = field(default=(), repr=False)
+    """Places from which a video can be read again."""
+
+    @cached_property
+    def key(self) -> str:
+        """Names it for as long as its footage stays the same."""
+        return hashlib.sha256(ascii((self.name, self.stamps[:1], self.digest)).encode()).hexdigest()[:16]
 
     @cached_property
     def clip(self) -> Clip | None:
@@ -59,10 +67,13 @@ class Source:
 
     def _places(self) -> Iterator[tuple[Path, ...]]:
         recorded = tuple(Path(stamp.path) for stamp in self.stamps)
-        yield recorded
+        if recorded[0].is_absolute():
+            yield recorded
         folder = Path(os.path.commonpath([file.parent for file in recorded]))
         for skipped in range(bool(folder.anchor), len(folder.parts) + 1):
-            for root in self.roots:
+            # With not even a size to go by, a bare name is too likely to be another file's.
+            bare = 0 < skipped == len(folder.parts) and self.stamps[0].size is None
+            for root in self.roots[:1] if bare else self.roots:
                 moved = root.joinpath(*folder.parts[skipped:])
                 if os.path.isfile(moved / recorded[0].relative_to(folder)):  # noqa: PTH113  It never raises.
                     yield tuple(moved / file.relative_to(folder) for file in recorded)
@@ -82,20 +93,28 @@ class Source:
     @cached_property
     def content(self) -> str | None:
         """The recorded digest, or else that of the footage, or None if there is neither."""
-        return self.digest or (self.clip and content_digest(self.clip.files))
+        return self.digest or self._digest_of(len(self.stamps))
+
+    def _digest_of(self, count: int) -> str | None:
+        with suppress(OSError):
+            return self.clip and content_digest(self.clip.files[:count])
+        return None
+
+    @cached_property
+    def length(self) -> int:
+        """Its number of frames, those that `detect` did not read included."""
+        return max(self.frames, (self.clip and self.clip.length_hint()) or 0)
 
     def continues(self, earlier: "Source") -> bool:
         """Whether this is the same footage as `earlier`, or that sequence with more frames at its end."""
         if (self.kind, self.chip) != (earlier.kind, earlier.chip):
             return False
         count = len(earlier.stamps)
-        content = (
-            self.content
-            if len(self.stamps) == count
-            else self.clip and content_digest(self.clip.files[:count])
-        )
+        content = self.content if len(self.stamps) == count else self._digest_of(count)
         if content and earlier.digest:
             return content == earlier.digest
+        if self.stamps and self.stamps[0].size is None:
+            return self.name == earlier.name
         own, theirs = ([stamp[1:] for stamp in source.stamps[:count]] for source in (self, earlier))
         return own == theirs and (self.name == earlier.name or self.stamps[0] == earlier.stamps[0])
 

@@ -1,7 +1,8 @@
 """`index.html`: the events of a run, on one page that needs no server and no network."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from importlib.resources import files
 from pathlib import Path
@@ -15,6 +16,7 @@ from dimspot.inference.tables import Row
 
 _NOMINAL_FPS = 25
 """Frames without times take this pace on the timeline, beside videos that have them."""
+_VERDICTS = re.compile(rb'(<script id="verdicts" type="application/json">)[^<]*')
 
 
 def write_page(path: Path, rows: Sequence[Row]) -> None:
@@ -27,10 +29,18 @@ def write_page(path: Path, rows: Sequence[Row]) -> None:
         "clock": [spans.min(), spans.max()] if rows and clocked else None,
         "spots": _spots(rows, shares),
     }
-    # A file's name could otherwise close the script element that holds the data.
-    data = json.dumps(night, separators=(",", ":")).replace("<", "\\u003c")
     template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    path.write_text(template.replace("NIGHT_JSON", data), encoding="utf-8")
+    path.write_text(template.replace("NIGHT_JSON", _script_text(night)), encoding="utf-8")
+
+
+def with_verdicts(page: bytes, classes: Mapping[str, str | None]) -> bytes:
+    """A page with each judged event's class, or None for a rejected one, by the path of its thumbnail."""
+    return _VERDICTS.sub(lambda block: block[1] + _script_text(classes).encode(), page, count=1)
+
+
+def _script_text(value: Any) -> str:
+    """JSON in which a file's name cannot close the script element that holds it."""
+    return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _has_clock(row: Row) -> bool:

@@ -23,11 +23,15 @@ MARKER = DETECT_MARKER
 WORK = ".dimspot-detect"
 """The folder of the database, the lock and the outputs that are not yet in their places."""
 DATABASE = f"{WORK}/record.db"
-MODELS = f"{WORK}/models"
+LOCK, MODELS = f"{WORK}/lock", f"{WORK}/models"
+VERDICTS = "review/verdicts.db"
+"""What `dimspot review` keeps. `detect` never changes it."""
 FOLDER_ITSELF = 0
 """The owner of the outputs that cover all sources."""
 DIGESTS = "digests"
 """The kind of row that holds the `content_digest` of a source that is done. Earlier folders have none."""
+BOOKMARKS = "bookmarks"
+"""The kind of row that holds each checkpoint's place in its video, from which a review reads it quickly."""
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY AUTOINCREMENT, fingerprint TEXT);

@@ -21,12 +21,16 @@ Box = tuple[float, float, float, float]
 
 MOST_FRAMES = 150
 """In each direction. A person has to check the result, and can click again further on."""
+_LEAST_FRAMES, _MOST_PIXELS = 10, 320_000_000
+"""Frames larger than full HD are followed for less long, so that the wait stays the same."""
+_LARGEST_SIDE = 256
+"""Pixels. A larger box is no small target, and is kept in its own frame only."""
 _SCALES = (0.7, 1.1, 1.8, 2.8, 4.5, 7.0)
 """The Gaussian widths, in pixels, at which a click's target is sought: from a point to about 30 pixels."""
 _OUTLINE_LEVEL = 0.3
 """A target's box holds its pixels that stand out from the background by this share of its peak."""
 _SEARCH = 12
-"""Pixels round the predicted place, as far as the tracker of `detect` lets a new target move, and a little."""
+"""Pixels round the predicted place, a little more than the tracker of `detect` lets a new target move."""
 _LEAST_MATCH = 0.5
 """A place that is less like the template, on a scale up to 1, is not the target."""
 _LEAST_SNR = 3.5
@@ -53,16 +57,24 @@ def follow(frames: Frames, number: int, place: Sequence[float], slack: float = 3
     """
     if (frame := frames.get(number)) is None:
         raise DimspotError(f"Frame {number} cannot be read.")
-    height, width = frame.shape[:2]
+    (height, width), place = frame.shape[:2], tuple(map(float, place))
     middle = np.add(place[:2], np.divide(place[2:], 2) - 0.5) if place[2:] else np.array(place, float)
-    if not (-1 < middle[0] < width and -1 < middle[1] < height) or max(place[2:], default=0) > max(width, height):
+    if not (-1 < middle[0] < width and -1 < middle[1] < height) or max(place[2:], default=0) > max(
+        width, height
+    ):
         raise DimspotError("That place lies outside the frame.")
+    if min(place[2:], default=1) < 1:
+        raise DimspotError("A box must be at least a pixel wide and high.")
     x, y, w, h = place if place[2:] else _outlined(grey(frame), middle, slack)
     boxes: dict[int, Box] = {number: (x, y, w, h)}
     size = np.array([w, h], float)
-    for step in (1, -1):
-        for at, centre in _sightings(frames, number, step, np.add((x, y), size / 2 - 0.5), max(w, h)):
-            low, high = np.clip([centre + 0.5 - size / 2, centre + 0.5 + size / 2], 0, (width, height)).round(2)
+    count = min(MOST_FRAMES, max(_MOST_PIXELS // (width * height), _LEAST_FRAMES))
+    count = count if max(w, h) <= _LARGEST_SIDE else -1
+    for numbers in (range(number, number + count + 1), range(number, max(number - count - 1, -1), -1)):
+        for at, centre in _sightings(frames, numbers, np.add((x, y), size / 2 - 0.5), max(w, h)):
+            low, high = np.clip([centre + 0.5 - size / 2, centre + 0.5 + size / 2], 0, (width, height)).round(
+                2
+            )
             boxes[at] = (*low.tolist(), *(high - low).round(2).tolist())
     return dict(sorted(boxes.items()))
 
@@ -74,26 +86,31 @@ def _band(pixels: Array, fine: float, coarse: float) -> Array:
 
 
 def _outlined(frame: Array, click: Array, slack: float) -> Box:
-    """The box of the bright or dark blob at a click."""
-    reach = round(6 * _SCALES[-1] + slack)
-    patch, distances = square(frame, click, reach), np.hypot(*np.mgrid[-reach : reach + 1, -reach : reach + 1])
+    """The box of the bright or dark blob at a click, or the clicked pixel where there is none."""
+    reach, limit = round(6 * _SCALES[-1] + slack), np.array(frame.shape[::-1])
+    patch, distances = (
+        square(frame, click, reach),
+        np.hypot(*np.mgrid[-reach : reach + 1, -reach : reach + 1]),
+    )
     bands = np.array([_band(patch, scale, 2 * scale) for scale in _SCALES])
     # Dividing by each scale's own clutter keeps a cloud's edge from outweighing the point before it.
     clutter = np.abs(bands).mean(axis=(1, 2), keepdims=True) + 1e-9
     nearness = np.exp(-((distances / (slack + np.reshape(_SCALES, (-1, 1, 1)))) ** 2) / 2)
-    level, row, column = np.unravel_index((np.abs(bands) / np.sqrt(clutter) * nearness).argmax(), bands.shape)
+    level, row, column = np.unravel_index(
+        ((np.abs(bands) + 1e-9) / np.sqrt(clutter) * nearness).argmax(), bands.shape
+    )
     scale, sign = _SCALES[level], np.sign(bands[level, row, column])
     radius = round(4 * scale + 2)
     close = square(patch, np.array([column, row]), radius).astype(np.float64)
     contrast = sign * (close - np.median(close))
     core = square(contrast, np.array([radius, radius]), round(scale))
+    if core.max() <= 0:
+        return (*np.clip(click.round(), 0, limit - 1).tolist(), 1, 1)
     peak = np.add(np.unravel_index(core.argmax(), core.shape), radius - round(scale))
-    inside = contrast >= _OUTLINE_LEVEL * core.max() if core.max() > 0 else contrast > np.inf
-    inside[tuple(peak)] = True
+    inside = contrast >= _OUTLINE_LEVEL * core.max()
     _, labels, stats, _ = cv2.connectedComponentsWithStats(inside.astype(np.uint8))
     left, top, w, h = stats[labels[tuple(peak)], :4]
     low = click.round() + np.array([column + left, row + top]) - reach - radius
-    limit = np.array(frame.shape[::-1])
     low, high = np.clip(low, 0, limit - 1), np.clip(low + np.array([w, h]), 1, limit)
     return (*low.tolist(), *(high - low).tolist())
 
@@ -117,7 +134,9 @@ class _Template:
 
     def learn(self, frame: Array, centre: Array) -> None:
         seen = cv2.getRectSubPix(
-            self.detail(frame, centre, 1), (2 * self.reach + 1,) * 2, (centre - centre.round() + self.reach + 1).tolist()
+            self.detail(frame, centre, 1),
+            (2 * self.reach + 1,) * 2,
+            (centre - centre.round() + self.reach + 1).tolist(),
         )
         self.pixels = seen if self.pixels is None else self.pixels + _TEMPLATE_GAIN * (seen - self.pixels)
 
@@ -135,16 +154,16 @@ class _Template:
         return 2 * output / np.maximum(energy, np.finfo(np.float32).tiny), output
 
 
-def _sightings(frames: Frames, start: int, step: int, centre: Array, side: float) -> Iterator[tuple[int, Array]]:
-    """The target's centre in the frames after `start` or, with a `step` of -1, in those before it."""
+def _sightings(frames: Frames, numbers: range, centre: Array, side: float) -> Iterator[tuple[int, Array]]:
+    """The target's centre in each frame that shows it, from its `centre` in the first of `numbers`."""
     camera, template = Camera(), _Template(side)
     earlier: deque[tuple[Array, Array]] = deque(maxlen=_CLUTTER_LAG)  # Frames, with the camera's poses.
     pose, velocity, seen, misses = np.eye(3), np.zeros(2), 0, 0
-    for number in range(start, max(start + step * (MOST_FRAMES + 1), -1), step):
+    for number in numbers:
         if (pixels := frames.get(number)) is None:
             return
         frame, motion = grey(pixels), camera.follow(pixels)
-        if number == start:
+        if number == numbers[0]:
             template.learn(frame, centre)
         elif motion is None:
             return
@@ -163,7 +182,10 @@ def _sightings(frames: Frames, start: int, step: int, centre: Array, side: float
                 seen += 1
                 velocity = velocity + max(_VELOCITY_GAIN, 1 / seen) * offset / (misses + 1)
                 centre, misses = centre + offset, 0
-            if misses > _MOST_MISSES or not ((centre > -0.5) & (centre < np.subtract(frame.shape[::-1], 0.5))).all():
+            if (
+                misses > _MOST_MISSES
+                or not ((centre > -0.5) & (centre < np.subtract(frame.shape[::-1], 0.5))).all()
+            ):
                 return
             if not misses:
                 template.learn(frame, centre)
@@ -172,7 +194,7 @@ def _sightings(frames: Frames, start: int, step: int, centre: Array, side: float
 
 
 def _best(likeness: Array, output: Array, expected: Array, spread: float) -> Array | None:
-    """How far from the `expected` offset to the window's middle the target lies, or None if it is not seen."""
+    """The target's offset from its `expected` place, which counts from the window's middle, if it is seen."""
     search = len(likeness) // 2
     steps = np.arange(-search, search + 1)
     distances = np.hypot(steps - expected[0], steps[:, None] - expected[1])
@@ -183,7 +205,10 @@ def _best(likeness: Array, output: Array, expected: Array, spread: float) -> Arr
     if weighted[row, column] < _LEAST_MATCH or output[row, column] < _LEAST_SNR * noise:
         return None
     around = square(likeness, np.array([column, row]), 1)
-    fractions = [(after - before) / (2 * (2 * at - before - after) + 1e-9) for before, at, after in (around[1], around[:, 1])]
+    fractions = [
+        (after - before) / (2 * (2 * at - before - after) + 1e-9)
+        for before, at, after in (around[1], around[:, 1])
+    ]
     return steps[[column, row]] + np.clip(fractions, -0.5, 0.5) - expected
 
 

@@ -1,6 +1,6 @@
 """Any frame of a clip by its number, for stepping and following in both directions."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from threading import Lock
@@ -28,11 +28,11 @@ class Frames:
     def __init__(self, clip: Clip, bookmarks: Iterable[Bookmark] = ()) -> None:
         self._clip, self._bookmarks = clip, {each[0]: each for each in bookmarks}
         self._block: dict[int, Array] = {}
-        self._length = _BLOCK_FRAMES if clip.kind == "video" else 1
+        self._length = 1 if clip.files[1:] else _BLOCK_FRAMES
         self._lock = Lock()
 
     def get(self, number: int) -> Array | None:
-        """Frame `number` as (H, W) or (H, W, bands), or None if the clip has no such frame that can be read."""
+        """Frame `number` as (H, W) or (H, W, bands), or None if there is none that can be read."""
         with self._lock:
             if number not in self._block:
                 first = max(number - self._length + 1, 0) if number + 1 in self._block else number
@@ -44,12 +44,12 @@ class Frames:
                         break
             return self._block.get(number)
 
-    def read(self, numbers: range) -> Iterator[tuple[int, Array]]:
-        """Those of these frames that can be read, each behind its number. None of them is kept."""
+    def read(self, numbers: Sequence[int]) -> Iterator[tuple[int, Array]]:
+        """Each of these rising numbers whose frame can be read, with that frame. None is kept."""
         for number, pixels in self._decoded(numbers):
             yield number, fill_missing(pixels)[0]
 
-    def _decoded(self, numbers: range) -> Iterator[tuple[int, Array]]:
+    def _decoded(self, numbers: Sequence[int]) -> Iterator[tuple[int, Array]]:
         clip = self._clip
         if clip.files[1:]:
             for number in (number for number in numbers if 0 <= number < len(clip.files)):
@@ -60,7 +60,8 @@ class Frames:
         start = self._bookmarks.get(max((at for at in list(self._bookmarks) if at <= numbers[0]), default=0))
 
         def wanted(number: int) -> bool:
-            return number >= numbers[0] or (clip.kind == "video" and not number % _BOOKMARK_EVERY)
+            noted = clip.kind == "video" and not number % _BOOKMARK_EVERY
+            return noted or number in numbers or number > numbers[-1]
 
         with suppress(FootageError):
             for frame in clip.frames(wanted, start=start):

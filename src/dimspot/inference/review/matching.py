@@ -57,7 +57,7 @@ class Matches:
             if verdict.id in replaced:
                 kept = ~np.isin(verdict.boxes.frames, replaced[verdict.id])
                 verdict, rows = replace(verdict, boxes=verdict.boxes[kept]), rows[kept]
-            if len(rows):
+            if len(rows) and verdict.kind != "removed":
                 judged_by[rows] = len(self.standing)  # Boxes with no detection land in the spare last place.
                 self.standing.append(verdict)
         self._judged_by = judged_by[:-1]
@@ -84,7 +84,9 @@ class Matches:
         for at, verdict in enumerate(self.standing):
             if at not in carried:
                 name = verdict.predicted or verdict.class_name or DEFAULT_CLASS
-                self.verdicts[Event(self.found.source, verdict.boxes, name)] = verdict
+                self.verdicts[
+                    Event(self.found.source, verdict.boxes, name, added=verdict.kind == "added")
+                ] = verdict
 
     def with_replaced(self, new: Sequence[Verdict]) -> list[Verdict]:
         """The `new` verdicts, each with the earlier boxes that it takes the place of."""
@@ -115,6 +117,11 @@ class Matches:
                     verdict.replaces[key] = before.boxes.frames.tolist()
         return result
 
+    @property
+    def unjudged(self) -> Array:
+        """(N,) whether each detection lies on no verdict."""
+        return self._judged_by < 0
+
     def labels(self) -> Labels:
         """The verdicts' own boxes, and the detections that none of them covers."""
 
@@ -125,6 +132,6 @@ class Matches:
                 names.repeat([len(each.boxes) for each in own])
             )
 
-        found, rest = self.found, self._judged_by < 0
+        found, rest = self.found, self.unjudged
         unjudged = found.boxes[rest].by_frame(found.classes[rest], found.scores[rest])
         return Labels(found.source, of_kind("confirmed"), of_kind("rejected"), of_kind("added"), unjudged)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import islice
 
 import numpy as np
 
@@ -17,6 +18,8 @@ _LEAST_LIKENESS = 0.8
 """The correlation of two close-ups from which they count as one look."""
 MOST_ALIKE = 500
 """One key judges no more events than a person can look over."""
+_MOST_BYTES = 60 << 20
+"""Stills have no thumbnails, so their files are read for a group. This many bytes take about a second."""
 
 
 class Order:
@@ -47,8 +50,10 @@ class Order:
             if taken[at] or not wanted(event):
                 continue
             taken[at] = True
-            near = [other for other in self._near(at, ~taken) if wanted(self.events[other])][: MOST_ALIKE - 1]
-            alike = [other for other in near if self._likeness(event, self.events[other]) >= _LEAST_LIKENESS]
+            size = event.source.stamps[0].size if event.source.kind == "still" else None
+            near = (other for other in self._near(at, ~taken) if wanted(self.events[other]))
+            tried = islice(near, min(MOST_ALIKE - 1, _MOST_BYTES // (size or 1)))
+            alike = [other for other in tried if self._likeness(event, self.events[other]) >= _LEAST_LIKENESS]
             taken[alike] = True
             yield [event, *(self.events[other] for other in alike)]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,7 +15,17 @@ from dimspot.detections import Array
 from dimspot.errors import DimspotError
 from dimspot.inference.events import UNSURE
 from dimspot.inference.footage import Source, Stamp, split_chip
-from dimspot.inference.record import DATABASE, DIGESTS, MARKER, Entry, Model, Record, detected_sources, opened
+from dimspot.inference.record import (
+    BOOKMARKS,
+    DATABASE,
+    DIGESTS,
+    MARKER,
+    Entry,
+    Model,
+    Record,
+    detected_sources,
+    opened,
+)
 from dimspot.inference.review.boxes import Boxes
 from dimspot.inference.tables import TABLE, TRACKS, Row
 from dimspot.inference.tracks import CONFIRMED
@@ -40,11 +50,13 @@ class Event:
     """The frame with that score."""
     row: Mapping[str, Any] = field(default_factory=dict)
     """Its row of `tracks.csv`, if it has one."""
+    added: bool = False
+    """Whether a reviewer pointed it out."""
 
     @cached_property
     def key(self) -> str:
         """Names it for as long as its source and its boxes stay the same."""
-        about = self.source.name, self.source.stamps[:1], self.source.digest, self.class_name, self.score
+        about = self.source.key, self.class_name, self.score
         return hashlib.sha256(ascii(about).encode() + self.boxes.table.tobytes()).hexdigest()[:16]
 
 
@@ -61,8 +73,18 @@ class Found:
     events: list[Event]
 
 
-def read_folder(folder: Path, roots: Sequence[Path]) -> tuple[list[Found], Model | None]:
-    """The results that `folder` shows, and the model that made them, where it was recorded."""
+@dataclass(frozen=True)
+class Results:
+    """All that a folder showed at one moment."""
+
+    found: list[Found]
+    model: Model | None = None
+    extent: dict[int, int] = field(default_factory=dict)
+    """As `extent` gives it."""
+
+
+def read_folder(folder: Path, roots: Sequence[Path]) -> Results:
+    """The results that `folder` shows. `roots` are the folders in which to look for moved footage."""
     if not (folder / MARKER).is_file():
         raise DimspotError(
             f"{folder} holds no results of `dimspot detect`. Give the folder that followed its --out."
@@ -71,12 +93,18 @@ def read_folder(folder: Path, roots: Sequence[Path]) -> tuple[list[Found], Model
     if (folder / DATABASE).is_file():
         with opened(folder) as record:
             record.detach()
-            if entries := shown_entries(record):
-                return [_from_record(record, entry, roots) for entry in entries], record.model(entries[0].run)
-    return list(_from_table(folder / TABLE, sources, roots)), None
+            if entries := _shown(record):
+                found = [_from_record(record, entry, roots) for entry in entries]
+                return Results(found, record.model(entries[0].run), extent(record))
+    return Results(list(_from_table(folder / TABLE, sources, roots)))
 
 
-def shown_entries(record: Record) -> list[Entry]:
+def extent(record: Record) -> dict[int, int]:
+    """The number of detections that each shown entry has, by its id."""
+    return {entry.id: entry.progress.counts.get("detections", 0) for entry in _shown(record)}
+
+
+def _shown(record: Record) -> list[Entry]:
     """The entries whose results are in the folder's tables, in order."""
     shown = (entry for entry in record.entries().values() if entry.run and entry.progress.shown)
     return sorted(shown, key=lambda entry: entry.progress.order)
@@ -85,14 +113,21 @@ def shown_entries(record: Record) -> list[Entry]:
 def _from_record(record: Record, entry: Entry, roots: Sequence[Path]) -> Found:
     frames = entry.progress.counts.get("frames", 0)
     if entry.files:
-        stamps = []
-        for (real, *rest), spelt in zip(entry.files, entry.image_names or [entry.source], strict=False):
-            (path, chip), given = split_chip(real), split_chip(spelt)[0]
-            # A link into a cache, such as DVC's, leads to a file whose name does not say its format.
-            stamps.append(Stamp(path if Path(path).suffix == Path(given).suffix else given, *rest))
+        paths, chips = zip(*(split_chip(path) for path, *_ in entry.files), strict=True)
+        given = tuple(split_chip(name)[0] for name in entry.image_names or [entry.source])
+        # A link into a cache, such as DVC's, leads to a file whose name does not say its format.
+        paths = paths if Path(paths[0]).suffix == Path(given[0]).suffix else given
+        stamps = [Stamp(path, *rest) for path, (_, *rest) in zip(paths, entry.files, strict=True)]
         digest = next(record.rows(entry.id, DIGESTS), None)
         source = Source(
-            entry.source, _kind(stamps, bool(entry.clip_name)), chip, stamps, digest, frames, roots
+            entry.source,
+            _kind(stamps, bool(entry.clip_name)),
+            chips[0],
+            stamps,
+            digest,
+            frames,
+            roots,
+            [*record.rows(entry.id, BOOKMARKS)],
         )
     else:
         # A camera's frames count from 0 again in a new run, which its first detection tells apart.
@@ -103,7 +138,7 @@ def _from_record(record: Record, entry: Entry, roots: Sequence[Path]) -> Found:
     return gathered(source, record.rows(entry.id, TABLE), record.rows(entry.id, TRACKS))
 
 
-def _kind(stamps: Sequence[Stamp], tracked: bool) -> Any:
+def _kind(stamps: Sequence[Stamp], tracked: bool) -> Literal["still", "video", "sequence"]:
     return "video" if has_suffix(Path(stamps[0].path), VIDEO_SUFFIXES) else "sequence" if tracked else "still"
 
 

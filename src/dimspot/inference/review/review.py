@@ -2,19 +2,24 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
+from filelock import FileLock, Timeout
 
 from dimspot.errors import DimspotError
-from dimspot.inference.footage import Source
+from dimspot.inference.footage import Source, Stamp
+from dimspot.inference.record import DATABASE, LOCK, opened
 from dimspot.inference.review.boxes import Boxes
+from dimspot.inference.review.exports import mark_page, write_table
 from dimspot.inference.review.looks import look
 from dimspot.inference.review.matching import Labels, Matches
 from dimspot.inference.review.order import Order
-from dimspot.inference.review.reading import Event, gathered, read_folder
+from dimspot.inference.review.reading import Event, extent, gathered, read_folder
 from dimspot.inference.review.store import Log, Verdict, transaction
 
 _LONGEST_NAME = 60
@@ -34,8 +39,10 @@ class Review:
         self.folder = Path(folder).expanduser()
         given = [Path(footage).expanduser().absolute()] if footage else []
         self._roots = [*given, self.folder.resolve(), *self.folder.resolve().parents, Path.cwd()]
-        found, model = read_folder(self.folder, self._roots)
-        self.model = model
+        self._record_stamp = self._stamp_record()
+        results = read_folder(self.folder, self._roots)
+        found, self._extent, self._latest_extent = results.found, results.extent, results.extent
+        self.model = results.model
         """What made the events, or None in a folder from before that was recorded."""
         self.events = [event for each in found for event in each.events]
         """All that the model found, source by source."""
@@ -91,7 +98,7 @@ class Review:
         """For each of `sources`, its confirmed, rejected, added and unjudged boxes by frame."""
         return (each.labels() for each in list(self._matches.values()))
 
-    def boxes(self, source: Source) -> Matches:
+    def matches(self, source: Source) -> Matches:
         """A source's detections and verdicts, as tables."""
         return self._matches[source]
 
@@ -104,12 +111,18 @@ class Review:
         """
         name = None if name is None else self._class_name(name)
         return self._save(
-            (e.source, Verdict("confirmed", name or e.class_name, e.class_name, e.boxes)) for e in events
+            (e.source, Verdict("added", name or e.class_name, None, e.boxes))
+            if e.added
+            else (e.source, Verdict("confirmed", name or e.class_name, e.class_name, e.boxes))
+            for e in events
         )
 
     def reject(self, events: Iterable[Event]) -> int:
-        """Say that the events are no targets."""
-        return self._save((e.source, Verdict("rejected", None, e.class_name, e.boxes)) for e in events)
+        """Say that the events are no targets. An added target is only removed."""
+        return self._save(
+            (e.source, Verdict("removed" if e.added else "rejected", None, e.class_name, e.boxes))
+            for e in events
+        )
 
     def add(self, source: Source, boxes: Mapping[int, Sequence[float]], name: str) -> int:
         """Add a target that the model missed.
@@ -120,12 +133,12 @@ class Review:
             name: Its class.
         """
         own = Boxes.of([[frame, *box] for frame, box in sorted(boxes.items())])
-        if not (
-            len(own) and np.isfinite(own.table).all() and (own.table[:, 3:] > 0).all() and min(boxes) >= 0
-        ):
+        if not (len(own) and np.isfinite(own.table).all() and (own.table[:, 3:] > 0).all()):
             raise DimspotError(
                 "A target needs a box in at least one frame, with a width and a height above 0."
             )
+        if not 0 <= min(boxes) <= max(boxes) < source.length:
+            raise DimspotError(f"{source.name} has only the frames 0 to {source.length - 1}.")
         return self._save([(source, Verdict("added", self._class_name(name), None, own))])
 
     def undo(self, step: int | None = None) -> int | None:
@@ -143,6 +156,30 @@ class Review:
         """Take in the verdicts that other programs have given since."""
         with transaction(self.folder) as log:
             self._read(log)
+
+    def change(self) -> Literal["added", "replaced"] | None:
+        """Whether `detect` has added results since the folder was opened, or has replaced any."""
+        if (stamp := self._stamp_record()) and stamp != self._record_stamp:
+            with opened(self.folder) as record:
+                self._record_stamp, self._latest_extent = stamp, extent(record)
+        if self._latest_extent == self._extent:
+            return None
+        return "added" if self._extent and self._extent.keys() <= self._latest_extent.keys() else "replaced"
+
+    def _stamp_record(self) -> Stamp | None:
+        return Stamp.of(file) if (file := self.folder / DATABASE).is_file() else None
+
+    def export(self) -> None:
+        """Write `review/verdicts.csv`, and mark the verdicts in `index.html` unless `detect` is at work."""
+        write_table(self.folder, verdicts := self.verdicts())
+        if self._extent:
+            with (
+                suppress(Timeout),
+                FileLock(self.folder / LOCK, blocking=False),
+                opened(self.folder) as record,
+            ):
+                if self.change() != "replaced":
+                    mark_page(self.folder, record, verdicts)
 
     def _class_name(self, text: str) -> str:
         """As it is already spelt, so that "Bird" makes no second class beside "bird"."""
@@ -185,7 +222,9 @@ class Review:
 
     def _current(self, stored: Source) -> Source:
         """The folder's source with the same footage. If there is none, `stored` joins the sources."""
-        candidates = chain.from_iterable(self._lookup.get(key, ()) for key in _lookup_keys(stored))
+        candidates = chain.from_iterable(
+            self._lookup.get(key, ()) for key in _lookup_keys(stored, by_size=True)
+        )
         if same := next((source for source in candidates if source.continues(stored)), None):
             return same
         self._matches[stored] = Matches(gathered(stored, (), ()))
@@ -193,12 +232,13 @@ class Review:
         return stored
 
     def _index(self, source: Source) -> None:
-        for key in _lookup_keys(source):
+        # Thousands of stills can share a size, so it is used only where no digest can be looked up.
+        for key in _lookup_keys(source, by_size=not source.digest or source.kind == "sequence"):
             self._lookup.setdefault(key, []).append(source)
 
 
-def _lookup_keys(source: Source) -> list[object]:
+def _lookup_keys(source: Source, by_size: bool) -> list[object]:
     """What a source may share with its later self. The path is first, or a copy could take its verdicts."""
     first = source.stamps[0] if source.stamps else None
-    keys = first and first.path, source.name, source.digest, first and first.size
+    keys = first and first.path, source.name, source.digest, by_size and first and first.size
     return [(at, key) for at, key in enumerate(keys) if key]

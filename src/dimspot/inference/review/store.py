@@ -6,7 +6,7 @@ It is an SQLite database, so a step is on disk whole or not at all, and several 
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,13 +14,14 @@ from typing import Literal
 
 from dimspot.errors import DimspotError
 from dimspot.inference.footage import Source, Stamp
-from dimspot.inference.record import Model
+from dimspot.inference.record import VERDICTS, Model
 from dimspot.inference.review.boxes import Boxes
 
 FORMAT = 1
-DATABASE = "review/verdicts.db"
+DATABASE = VERDICTS
 
-Kind = Literal["confirmed", "rejected", "added"]
+Kind = Literal["confirmed", "rejected", "added", "removed"]
+"""To remove an added target says nothing of its boxes, whereas to reject them makes them negatives."""
 
 _SCHEMA = (
     "CREATE TABLE sources (id INTEGER PRIMARY KEY, about TEXT UNIQUE)",
@@ -37,7 +38,7 @@ class Verdict:
 
     kind: Kind
     class_name: str | None
-    """None if it was rejected."""
+    """None if it was rejected or removed."""
     predicted: str | None
     """The class that the model gave. None for an added target."""
     boxes: Boxes
@@ -73,9 +74,10 @@ class Log:
 
     def add_source(self, source: Source) -> int:
         """Save what the source is known by, unless that is there already, and give its id."""
-        stamps = (
-            list(map(Stamp.of, source.clip.files)) if source.clip and not source.digest else source.stamps
-        )
+        stamps = source.stamps
+        if source.clip and not source.digest:  # The first release did not even record the files' sizes.
+            with suppress(OSError):
+                stamps = list(map(Stamp.of, source.clip.files))
         about = {"name": source.name, "kind": source.kind, "chip": source.chip, "frames": source.frames}
         text = json.dumps(about | {"stamps": stamps, "digest": source.content})
         self._db.execute("INSERT OR IGNORE INTO sources VALUES (NULL, ?)", [text])
