@@ -10,7 +10,6 @@ from torch.nn.utils.rnn import pad_sequence
 from dimspot.datasets.subset import Subset
 from dimspot.detections import Array
 from dimspot.detectors.networks.inputs import Inputs
-from dimspot.detectors.networks.runtime import Graph, load_graph
 from dimspot.detectors.spotter.box_patches import BoxPatches
 from dimspot.detectors.spotter.detector import SpotterDetector
 from dimspot.detectors.spotter.loss import spotter_loss
@@ -19,14 +18,8 @@ from dimspot.detectors.spotter.patches import SpotterPatches
 from dimspot.detectors.spotter.quantised import with_integer_finder
 from dimspot.detectors.spotter.settings import SpotterSettings
 from dimspot.detectors.spotter.validation import ScoredTask
-from dimspot.io.machine import cores
 from dimspot.training.data import TrainingData
 from dimspot.training.patches import Patches
-
-LEAST_WIDTH = 0.5
-"""A narrower finder has too few channels for the quick integer kernels."""
-COMPARED_FRAMES, ROUNDING = 16, 0.02
-"""Over so many frames, integers may move a frame's best score by this much on average."""
 
 
 class SpotterTask(ScoredTask):
@@ -70,15 +63,8 @@ class SpotterTask(ScoredTask):
         # No peak reaches 2, so only the strongest is looked at.
         return [*super().example(number), np.array(2, np.float32)]
 
-    def quickened(self, content: bytes, graph: Graph) -> tuple[bytes, Graph]:
-        """With the finder in integers too, if it sees neighbours and training frames keep their scores."""
-        if not self.inputs.after or self.settings.width < LEAST_WIDTH:
-            return content, graph
-        quick = with_integer_finder(content, self.net.finder)
-        rounded = load_graph(quick, self.settings.detector, cores())
-        numbers = np.unique(np.linspace(0, len(self.data.train) - 1, COMPARED_FRAMES, dtype=int)).tolist()
-        changes = [abs(rounded(*each)[1] - graph(*each)[1]) for each in map(self.example, numbers)]
-        return (quick, rounded) if np.mean(changes) <= ROUNDING else (content, graph)
+    def in_integers(self, content: bytes) -> bytes | None:
+        return with_integer_finder(content, self.net.finder) if self.inputs.after else None
 
     def describe(self) -> dict[str, Any]:
         own = {"neighbours": self.inputs.after, "outlines": self.outlines, "batched": True}
