@@ -57,6 +57,13 @@ stages:
     params: [priors]
     outs: [data/priors]
 
+  parallel:
+    # DVC runs one stage at a time. This one trains and evaluates the small models side by side, and DVC then finds
+    # them in its run cache. Nothing depends on it, so `dvc repro train@NAME` still trains that model alone.
+    cmd: dimspot parallel
+    deps: [data/datasets, data/splits, data/validated, data/priors, .dimspot/code/train, .dimspot/code/models]
+    params: [seed, models]
+
   train:
     foreach: ${models}
     do:

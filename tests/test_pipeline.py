@@ -13,6 +13,7 @@ import pytest
 from mlflow import MlflowClient
 from nbclient import NotebookClient
 
+from dimspot.io.machine import cores
 from dimspot.pipeline.params import load_params
 
 pytestmark = pytest.mark.slow
@@ -55,10 +56,10 @@ def stages(output):
 
 @pytest.fixture(scope="class")
 def project(tmp_path_factory, sh, small):
-    folder = small(tmp_path_factory.mktemp("pipeline") / "my project")
+    folder = small(tmp_path_factory.mktemp("pipeline") / "my project", ("crop: 24", "threads: 1, crop: 24"))
     (folder.parent / "sitecustomize.py").write_text(WATCHDOG)
     path = os.pathsep.join(filter(None, [str(folder.parent), os.environ.get("PYTHONPATH")]))
-    sh("dvc", "repro", cwd=folder, env={"PYTHONPATH": path})
+    (folder.parent / "output.txt").write_text(sh("dvc", "repro", cwd=folder, env={"PYTHONPATH": path}))
     return folder
 
 
@@ -80,7 +81,19 @@ class TestProject:
         sh(sys.executable, "-c", probe, env={"PYTHONPATH": str(project.parent)}, fails=True)
         assert log.exists()
 
-    def test_a_second_run_does_nothing(self, project, sh):
+    @pytest.mark.skipif(cores() < 2, reason="needs two cores")
+    def test_models_that_ran_side_by_side_are_what_each_stage_gives_alone(self, project, sh):
+        output = (project.parent / "output.txt").read_text()
+        assert stages(output)[-3:] == ["parallel", "promote", "report"]
+        assert "fcnn: epoch 2 " in output
+        lock = (project / "dvc.lock").read_text()
+        sh("dvc", "repro", "--force", "--single-item", "train@fcnn", "evaluate@fcnn", cwd=project)
+        assert (project / "dvc.lock").read_text() == lock
+        sh("dvc", "repro", cwd=project)  # The store has a new run, which `promote` notices.
+
+    def test_a_second_run_does_nothing_even_on_another_device(self, project, sh):
+        params = project / "params.yaml"
+        params.write_text(f"device: cpu\n{params.read_text()}")
         assert stages(sh("dvc", "repro", cwd=project)) == []
 
     def test_a_misspelt_name_gets_our_suggestion_before_dvc_misses_its_file(self, project, sh):
@@ -104,7 +117,7 @@ class TestProject:
         params = project / "params.yaml"
         params.write_text(params.read_text().replace("0.004", "1.0e-7"))
         ran = stages(sh("dvc", "repro", cwd=project))
-        assert ran == ["train@fcnn", "evaluate@fcnn", "promote", "report"]
+        assert ran == ["parallel", "train@fcnn", "evaluate@fcnn", "promote", "report"]
         assert not json.loads((project / "reports/promotion.json").read_text())["fcnn"]["promoted"]
         assert champion(project, "fcnn") == 1
 
@@ -141,7 +154,8 @@ class TestProject:
 
     def test_editing_that_class_retrains_its_model_alone(self, project, sh):
         (project / "mynet.py").write_text(OWN_NETWORK.replace("5, padding=2", "3, padding=1"))
-        assert stages(sh("dvc", "repro", cwd=project)) == ["train@mine", "evaluate@mine", "promote", "report"]
+        ran = stages(sh("dvc", "repro", cwd=project))
+        assert ran == ["parallel", "train@mine", "evaluate@mine", "promote", "report"]
 
     def test_a_deleted_store_is_filled_again_without_training(self, project, sh):
         (project / "mlflow.db").unlink()
@@ -207,6 +221,6 @@ def test_the_repository_is_a_project_also_without_git(tmp_path, sh):
     names = sh("dvc", "stage", "list", "--all", "--name-only", cwd=tmp_path).split()
     assert "pipelines/roc-study/dvc.yaml:roc@snr" in names
     assert "pipelines/sti-study/dvc.yaml:train@faster-rcnn" in names
-    # The default project has seven stages of its own, two for each data set and two for each model.
+    # The default project has eight stages of its own, two for each data set and two for each model.
     params = load_params(tmp_path / "params.yaml")
-    assert sum(":" not in name for name in names) == 7 + 2 * len(params.datasets) + 2 * len(params.models)
+    assert sum(":" not in name for name in names) == 8 + 2 * len(params.datasets) + 2 * len(params.models)

@@ -22,6 +22,7 @@ from dimspot.io.files import file_hash
 pytestmark = pytest.mark.slow
 
 TWO_PROCESSES = ("epochs: 2, steps: 40", "epochs: 12, steps: 20, devices: 2")
+SIDE_BY_SIDE = ("promote:", "  log: {detector: log, dataset: spots}\npromote:")
 KILLS = 30
 MID_TRAINING = "epoch 3 "
 # The `dimspot` command, which leaves a mark as it returns. A signal after that comes too late to stop it.
@@ -88,7 +89,7 @@ def results(folder):
 
 
 def test_thirty_signals(tmp_path, small, environment):
-    unbroken, broken = (small(tmp_path / name, TWO_PROCESSES) for name in ("unbroken", "broken"))
+    unbroken, broken = (small(tmp_path / name, TWO_PROCESSES, SIDE_BY_SIDE) for name in ("unbroken", "broken"))
     run = Repro(unbroken, environment)
     names, starts = zip(*((name, time.monotonic()) for name in run.events()), strict=True)
     seconds = {
@@ -100,12 +101,13 @@ def test_thirty_signals(tmp_path, small, environment):
     rng, signals = random.Random(0), cycle([signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
     moments = {name: [rng.uniform(0.1, 0.7) for _ in range(2)] for name in names}
     moments[MID_TRAINING] = [rng.uniform(0, 0.1) for _ in range(3)]
+    moments["parallel"] += [rng.uniform(0.7, 0.9) for _ in range(3)]  # Its jobs come after its imports.
     moments["train@fcnn"] += [rng.uniform(0.3, 0.9) for _ in range(KILLS - sum(map(len, moments.values())))]
     delivered, output, status = 0, "", 1
     while status:
         run, sent = Repro(broken, environment), False
         for name in run.events():
-            if moments[name] and not sent:
+            if moments.get(name) and not sent:
                 time.sleep(moments[name].pop() * seconds[name])
                 sent = run.interrupt(number := next(signals))
         status, output = run.process.wait(), output + run.output
@@ -123,4 +125,4 @@ def test_thirty_signals(tmp_path, small, environment):
     ]
     assert "KILLED" in statuses
     assert "RUNNING" not in statuses
-    assert len(client.search_model_versions()) == 2
+    assert len(client.search_model_versions()) == 3

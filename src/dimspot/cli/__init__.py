@@ -1,5 +1,7 @@
 """The `dimspot` command. Each command imports its library when it runs, so that `--help` answers at once."""
 
+import atexit
+import gc
 import signal
 import sys
 import warnings
@@ -34,6 +36,8 @@ def main() -> None:
     # As an exception, so that partial outputs are removed and runs are closed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     reuse_freed_memory()
+    # Python would otherwise spend up to a second on collecting what the system is about to free.
+    atexit.register(gc.freeze)
     warnings.showwarning = lambda message, *_: _warn(str(message))
     try:
         app()

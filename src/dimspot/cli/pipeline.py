@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dimspot.pipeline.startup import quick_imports
+
 if TYPE_CHECKING:
     from dimspot.pipeline.params import AnyParams
 
@@ -21,6 +23,7 @@ STAGES = {
     "split": ("datasets", "Assign new groups of frames to train, val and test."),
     "validate": ("datasets", "Check a data set and its split with Great Expectations."),
     "priors": ("datasets", "Cluster the training boxes into prior shapes and sizes."),
+    "parallel": (None, "Train and evaluate small models side by side, for DVC to take from its cache."),
     "train": ("models", "Train a network, or choose a built-in detector's threshold."),
     "evaluate": ("models", "Score a model on whole frames of the validation and test splits."),
     "promote": (None, "Register the models, and promote those that beat their champion."),
@@ -52,7 +55,8 @@ def _add(stage: str, block: str | None, summary: str) -> None:
                 if status := subprocess.call([sys.executable, "-m", "dimspot", stage, name]):
                     raise typer.Exit(abs(status))
             return
-        module = importlib.import_module(f"dimspot.pipeline.stages.{stage}")
+        with quick_imports():
+            module = importlib.import_module(f"dimspot.pipeline.stages.{stage}")
         if block is None:
             module.run(params)
         for name in names:

@@ -17,7 +17,7 @@ from dimspot.pipeline.params import Params
 from dimspot.pipeline.project.upgrade import is_outdated
 from dimspot.training.settings import ModelSettings
 
-_CANNOT_CHANGE_OUTPUTS = ("dimspot.pipeline.params", "dimspot.io.progress")
+_CANNOT_CHANGE_OUTPUTS = ("dimspot.pipeline.params", "dimspot.pipeline.startup", "dimspot.io.progress")
 _MLFLOW = ("dimspot.runs.tracking", "dimspot.runs.registry", "dimspot.runs.receipt")
 _LARGE_BYTES = 1 << 20
 """A file past this is taken for footage, which is too slow to read at every `dvc repro`."""

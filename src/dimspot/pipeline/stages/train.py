@@ -22,6 +22,7 @@ from dimspot.io.labels import fold
 from dimspot.io.model_info import UNTRAINED, ModelInfo
 from dimspot.pipeline.fingerprints import fingerprint
 from dimspot.pipeline.params import Params
+from dimspot.pipeline.startup import quick_imports
 from dimspot.runs.tracking import start_run
 from dimspot.training.data import TrainingData, frames_to_choose_on
 from dimspot.training.settings import ModelSettings, NetworkSettings
@@ -87,10 +88,11 @@ def _describe(settings: ModelSettings, keywords: dict[str, Any]) -> ModelInfo:
 
 def _train(name: str, settings: NetworkSettings, data: TrainingData, params: Params, data_hash: str) -> None:
     """Train once for each seed. Every rank runs this, and only rank 0 writes."""
-    # Torch and Lightning take ten seconds to import, which an untrained detector is spared.
-    from dimspot.training.export import export
-    from dimspot.training.fit import fit, make_trainer
-    from dimspot.training.weights import save_weights, take_weights
+    # Torch and Lightning take seconds to import, which an untrained detector is spared.
+    with quick_imports():
+        from dimspot.training.export import export
+        from dimspot.training.fit import fit, make_trainer
+        from dimspot.training.weights import save_weights, take_weights
 
     start = _starting_model(settings.start_from) if settings.start_from else None
     earlier = start.info if start else None

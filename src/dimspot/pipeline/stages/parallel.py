@@ -1,0 +1,115 @@
+"""Train and evaluate small models side by side, which DVC would do one after another.
+
+Their outputs go to DVC's run cache, under DVC's own keys, and it takes them from there when it comes to their
+stages. This stage therefore only saves time: whatever it leaves undone, DVC runs as usual.
+"""
+
+import importlib
+from collections import deque
+from collections.abc import Iterable
+from typing import Any
+
+import psutil
+
+from dimspot.detectors.catalog import files_of
+from dimspot.io import layout
+from dimspot.io.machine import cores
+from dimspot.io.progress import console
+from dimspot.pipeline.commands import Commands
+from dimspot.pipeline.params import Params
+from dimspot.pipeline.startup import quick_imports
+from dimspot.training.settings import ModelSettings, NetworkSettings
+
+JOB_GIGABYTES = 0.75
+"""The memory allowed for a stage, besides a training's `cache`."""
+# What the stages import, at once or later. Imported here, it is imported once for all of them.
+_FOR_ALL = (
+    "dimspot.pipeline.stages.train",
+    "dimspot.pipeline.stages.evaluate",
+    "mlflow.store.tracking.sqlalchemy_store",
+    "mlflow.store.model_registry.sqlalchemy_store",
+)
+_FOR_NETWORKS = ("dimspot.training.fit", "dimspot.training.export")
+
+
+def run(params: Params) -> None:
+    models = {name: each for name, each in params.models.items() if _can_share(each)}
+    if _slots(models.values()) < 2:
+        return
+    with quick_imports():
+        from dvc.repo import Repo
+
+    with Repo() as repo:
+        stages = {stage.cmd: stage for stage in repo.stage.collect(str(layout.PIPELINE)) if not stage.frozen}
+        due = {name: each for name, each in models.items() if _is_due(stages.get(f"dimspot train {name}"))}
+        due = {name: each for name, each in due.items() if len(due) > 1 and _on_processor(each, params)}
+        if (slots := _slots(due.values())) < 2:
+            return
+        networks = [name for name, each in due.items() if isinstance(each, NetworkSettings)]
+        with quick_imports():
+            for module in _FOR_ALL + _FOR_NETWORKS * bool(networks):
+                importlib.import_module(module)
+        # The long jobs go first, so that the short ones fill the cores to the end.
+        _run_all(stages, dict.fromkeys([*networks, *due]), slots)
+
+
+def _run_all(stages: dict[str, Any], models: Iterable[str], slots: int) -> None:
+    """`stages` are DVC's, by their commands."""
+    waiting = deque(("train", name) for name in models)
+    with Commands() as running:
+        while waiting or running:
+            while waiting and len(running) < slots:
+                running.start(waiting.popleft())
+            (kind, name), succeeded = running.wait()
+            if not succeeded:
+                console.print(f"{kind}@{name} failed beside the others, so DVC will run it alone.")
+                continue
+            _save(stages[f"dimspot {kind} {name}"])
+            if kind == "train" and _is_due(stages.get(f"dimspot evaluate {name}")):
+                waiting.append(("evaluate", name))
+
+
+def _can_share(settings: ModelSettings) -> bool:
+    """A network without `threads` takes all cores, and would come out differently on fewer."""
+    if isinstance(settings, NetworkSettings) and (not settings.threads or (settings.devices or 1) > 1):
+        return False
+    # A model that is made from another stage's output must keep its turn.
+    return not any(file.resolve().is_relative_to(layout.model("").resolve()) for file in files_of(settings))
+
+
+def _on_processor(settings: ModelSettings, params: Params) -> bool:
+    """A training on GPUs takes all of them."""
+    if not isinstance(settings, NetworkSettings):
+        return True
+    with quick_imports():
+        from dimspot.training.devices import listed_gpus
+
+    return (settings.device or params.device) == "cpu" or not any(listed_gpus().values())
+
+
+def _slots(models: Iterable[ModelSettings]) -> int:
+    """How many of their stages the cores and the free memory hold at once."""
+    if not (models := list(models)):
+        return 0
+    networks = [each for each in models if isinstance(each, NetworkSettings)]
+    threads = max((each.threads or 1 for each in networks), default=1)
+    gigabytes = JOB_GIGABYTES + max((each.cache for each in networks), default=0)
+    return min(len(models), cores() // threads, int(psutil.virtual_memory().available / 2**30 / gigabytes))
+
+
+def _is_due(stage: Any) -> bool:
+    """Whether DVC would run this stage's command: it has changed, and the run cache does not hold it."""
+    if stage is None or stage.always_changed or not all(dep.exists for dep in stage.deps):
+        return False
+    with stage.repo.lock:
+        if not stage.changed():
+            return False
+        stage.save_deps()
+        return stage.repo.stage_cache._load(stage) is None
+
+
+def _save(stage: Any) -> None:
+    """As `dvc commit` does, less writing dvc.lock."""
+    with stage.repo.lock:
+        stage.save()
+        stage.commit()
