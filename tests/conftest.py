@@ -25,6 +25,18 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
 
+LONGEST = (
+    "faults/test_signals.py",
+    "tests/test_pipeline.py",
+    "test_rehearsal.py",
+    "released/test_project.py",
+)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, or one worker would still be on them when the other has run out of tests."""
+    items.sort(key=lambda item: not item.path.as_posix().endswith(LONGEST))
+
 
 @pytest.fixture(scope="session")
 def shared():
