@@ -34,7 +34,7 @@ LONGEST = (
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files go first, or one worker would still be on them when the other has run out of tests."""
+    """The longest files go first, or one worker would still be on them when the other has finished."""
     items.sort(key=lambda item: not item.path.as_posix().endswith(LONGEST))
 
 
