@@ -16,6 +16,7 @@ from dimspot.io import layout
 from dimspot.io.machine import cores
 from dimspot.io.progress import console
 from dimspot.pipeline.commands import Commands
+from dimspot.pipeline.fingerprints import sources
 from dimspot.pipeline.params import Params
 from dimspot.pipeline.startup import quick_imports
 from dimspot.training.settings import ModelSettings, NetworkSettings
@@ -45,10 +46,14 @@ def run(params: Params) -> None:
         due = {name: each for name, each in due.items() if len(due) > 1 and _on_processor(each, params)}
         if (slots := _slots(due.values())) < 2:
             return
+        console.print(f"Running {', '.join(due)}, {slots} at a time.")
         networks = [name for name, each in due.items() if isinstance(each, NetworkSettings)]
         with quick_imports():
             for module in _FOR_ALL + _FOR_NETWORKS * bool(networks):
                 importlib.import_module(module)
+        # Each job would also parse these files again, for the keys of its checkpoint and its cached scores.
+        sources("dimspot.pipeline.stages.evaluate")
+        sources("dimspot.training.fit")
         # The long jobs go first, so that the short ones fill the cores to the end.
         _run_all(stages, dict.fromkeys([*networks, *due]), slots)
 
@@ -98,11 +103,11 @@ def _slots(models: Iterable[ModelSettings]) -> int:
 
 
 def _is_due(stage: Any) -> bool:
-    """Whether DVC would run this stage's command: it has changed, and the run cache does not hold it."""
+    """Whether this stage's inputs have changed, and DVC's run cache holds no outputs for them."""
     if stage is None or stage.always_changed or not all(dep.exists for dep in stage.deps):
         return False
     with stage.repo.lock:
-        if not stage.changed():
+        if not (stage.changed_stage() or stage.changed_deps()):
             return False
         stage.save_deps()
         return stage.repo.stage_cache._load(stage) is None
