@@ -44,8 +44,6 @@ class Candidate:
     settings: ModelSettings
     retune: bool = False
     """Whether it is scored at the best threshold for the frames, and not at its own."""
-    min_score: float | None = None
-    """A threshold to score it at, in place of its own."""
 
     @property
     def seed(self) -> int:
@@ -99,7 +97,6 @@ class Candidate:
         # Only code that params.yaml names is imported, whatever a registered file may ask for.
         detector: Detector = load(self.file, code=[self.settings.detector])
         rename, blind = self.settings.rename, self.settings.ignore_classes
-        detector.min_score = self.min_score or detector.min_score
         if self.retune:
             detector.min_score = choose_threshold(detector, subset, rename=rename, ignore_classes=blind)
         return evaluate(detector, subset, self.title, rename=rename, ignore_classes=blind)
@@ -122,7 +119,6 @@ class Candidate:
     def _cache_file(self, val: Subset) -> Path:
         parts = [
             [file_hash(self.file), self.settings.rename, self.settings.ignore_classes, self.retune],
-            self.min_score,
             # The hash of a subset leaves out its frames' neighbours, which the data set's covers.
             [val.hash, val.dataset.hash],
             digest([*sources(__name__), *self._detector_files()]),

@@ -11,6 +11,7 @@ import numpy as np
 from dimspot.datasets.content import Record, join_records
 from dimspot.datasets.subset import Sample, Subset
 from dimspot.detections import DEFAULT_CLASS, Array, Detections
+from dimspot.detector import Detector
 from dimspot.errors import DimspotError
 from dimspot.io import layout
 from dimspot.io.labels import fold
@@ -18,6 +19,7 @@ from dimspot.io.progress import console
 from dimspot.io.regions import covered
 from dimspot.pixels import as_frame
 from dimspot.pixels.missing import fill_missing
+from dimspot.training.retention import with_silence_as_background
 
 
 class Normaliser(Protocol):
@@ -86,6 +88,11 @@ class TrainingData:
         subsets = [self.train, *(subset for subset, _ in self.companions)]
         record = join_records([earlier, *(subset.content() for subset in subsets)])
         return replace(self, val=self.val and frames_to_choose_on(self.val, record), trained_on=record)
+
+    def retaining(self, start: Detector) -> "TrainingData":
+        """The same for a network that is held to the silence of its `start` where nobody judged."""
+        val = self.val and with_silence_as_background(self.val, start)
+        return replace(self, train=with_silence_as_background(self.train, start), val=val)
 
 
 def frames_to_choose_on(val: Subset, trained_on: Record | None) -> Subset | None:

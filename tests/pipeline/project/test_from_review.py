@@ -1,5 +1,7 @@
 """From a reviewed folder to a project, its data set and its splits."""
 
+import json
+import re
 import shutil
 from pathlib import Path
 
@@ -27,6 +29,7 @@ from dimspot.pipeline.reviewed import read_dataset
 from dimspot.pixels import grey
 from dimspot.training.data import unlabelled
 from dimspot.training.patches import Patches
+from dimspot.training.retention import with_silence_as_background
 
 FRAMES, SHAPE = 48, (128, 192)
 FLYER, STRAY, LAMP, FAR = 20, 40, 100, 70
@@ -97,7 +100,7 @@ def review():
 def test_one_clip_gives_three_splits_of_verdicts_and_nothing_else(review, monkeypatch):
     params = init()
     tuned = params.models["spotter"]
-    assert (tuned.start_from, tuned.retain, tuned.min_score) == ("spotter-thermal-video", True, 0.6)
+    assert (tuned.start_from, tuned.retain) == ("spotter-thermal-video", True)
     assert list(params.models) == ["spotter", "spotter-thermal-video"]
     stages()
     monkeypatch.chdir("project")
@@ -115,6 +118,23 @@ def test_one_clip_gives_three_splits_of_verdicts_and_nothing_else(review, monkey
         assert (scores["target_recall"], scores["false_alarms_per_frame"]) == (1, 1)
     trained = np.array([frame.index for frame in splits["train"].frames])
     assert min(np.abs(trained - frame.index).min() for frame in splits["val"].frames) > 2
+
+
+class Blind(Spots):
+    def _predict(self, window, missing):
+        return Prediction(Detections.empty())
+
+
+@pytest.mark.parametrize(("start", "trusted"), [(Spots(), True), (Blind(), False)])
+def test_a_starts_silence_is_background_only_where_it_sees_the_targets(review, monkeypatch, start, trusted):
+    init()
+    stages()
+    monkeypatch.chdir("project")
+    for sample in with_silence_as_background(open_subsets("found")["val"], start).samples():
+        unknown = unlabelled(sample)
+        assert unknown[STRAY, 10 + sample.frame.index]
+        assert not unknown[LAMP, 30]
+        assert unknown[120, 180] != trusted
 
 
 def test_training_dwells_on_what_was_rejected(monkeypatch):
@@ -175,7 +195,7 @@ def test_a_model_file_is_kept_as_it_made_the_events():
     file.write_bytes(b"trained again")
     tuned, start = init().models.values()
     assert Path("project", tuned.start_from).read_bytes() == SHIPPED["spotter-aerial"].read_bytes()
-    assert (start.detector, start.settings, tuned.min_score) == (tuned.start_from, {"min_score": 0.7}, 0.7)
+    assert (start.detector, start.settings) == (tuned.start_from, {"min_score": 0.7})
 
 
 @pytest.mark.slow
@@ -207,3 +227,32 @@ def test_faults_are_named_and_nothing_is_written(review):
     with pytest.raises(DimspotError, match=r"cam\.mkv, but that footage has moved or changed"):
         init()
     assert not Path("project").exists()
+
+
+@pytest.mark.slow
+def test_a_review_becomes_a_champion_that_has_learned_it_and_kept_its_classes(sh):
+    shipped = dimspot.load("spotter-thermal-video")
+    review = detect(film("clips/cam.mkv"), detector=shipped)
+    for row in (FLYER, STRAY):
+        review.add(review.sources[0], {at: (5 + at, row - 5, 11, 11) for at in range(FRAMES)}, "kite")
+    review.add(review.sources[0], dict.fromkeys(range(FRAMES), (25, LAMP - 5, 11, 11)), "kite")
+    review.reject([event for event in review.verdicts() if event.boxes.centres[0, 1] > FAR + 10])
+    sh("dimspot", "init", "project", "--data", "found")
+    params = Path("project/params.yaml")
+    params.write_text(re.sub(r"steps: \d+", "steps: 150, crop: 64", params.read_text()))
+    sh("dvc", "repro", "promote", cwd="project")
+    decision = json.loads(Path("project/reports/promotion.json").read_text())["spotter"]
+    assert decision["promoted"]
+    assert "beats its starting model" in decision["reason"]
+
+    tuned = dimspot.load("project/models/spotter/model.onnx")
+    assert tuned.classes == (*shipped.classes, "kite")
+    later = detect(film("tuesday/cam.mkv", seed=4), "later", tuned)
+    assert [event.class_name for event in in_row(later, FLYER)] == ["kite"]
+    assert not in_row(later, LAMP)
+
+    later.confirm(in_row(later, FLYER))
+    sh("dimspot", "init", ".", "--data", "../later", cwd="project")
+    assert "2 videos" in sh("dvc", "repro", "extract", cwd="project")
+    later.reject(in_row(later, FLYER))
+    assert "2 rejected" in " ".join(sh("dvc", "repro", "extract", cwd="project").split())

@@ -16,6 +16,7 @@ from dimspot.detectors.spotter.loss import spotter_loss
 from dimspot.detectors.spotter.network import Spotter
 from dimspot.detectors.spotter.patches import SpotterPatches
 from dimspot.detectors.spotter.quantised import with_integer_finder
+from dimspot.detectors.spotter.rehearsal import Rehearsal, recall
 from dimspot.detectors.spotter.settings import SpotterSettings
 from dimspot.detectors.spotter.validation import ScoredTask
 from dimspot.training.data import TrainingData
@@ -31,6 +32,7 @@ class SpotterTask(ScoredTask):
     output_names = ("boxes", "scores", "classes", "squares", "masks", "frame_indices")
     stride = Spotter.stride
     inputs: Inputs
+    _rehearsal: Rehearsal | None = None
 
     def __init__(self, settings: SpotterSettings, data: TrainingData, seed: int) -> None:
         # A lone frame has no changes, and there the two normalisers are the same.
@@ -47,7 +49,13 @@ class SpotterTask(ScoredTask):
     def loss(self, images: Tensor, truths: list[Tensor]) -> Tensor:
         # At least two rows a patch, which the inspector's share of targets is drawn from.
         table = pad_sequence([*truths, images.new_zeros(2, 5)], batch_first=True)[:-1]
-        return spotter_loss(self.net, images, table)
+        loss = spotter_loss(self.net, images, table)
+        return loss if self._rehearsal is None else loss + self._rehearsal.loss(self.net.inspector)
+
+    def retain(self) -> None:
+        if (known := self.data.kept_classes) > 1:
+            shape = (self.inputs.channels, self.net.side, self.net.side)
+            self._rehearsal = recall(self.net.inspector.eval(), shape, known)
 
     def patches(self, subset: Subset, room: int) -> Patches:
         if not self._any_scale:

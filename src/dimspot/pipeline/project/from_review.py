@@ -31,8 +31,8 @@ from dimspot.pipeline.reviewed import (
 
 STARTS = Path("starts")
 """Where a project keeps a starting model that is not shipped, as the original may be replaced any time."""
-RECIPE = {"retain": True, "epochs": 1, "steps": 600, "learning_rate": 5e-4}
-"""About a minute on one core. With one epoch, the few validation events serve the promotion alone."""
+RECIPE = {"retain": True, "epochs": 1, "steps": 1000, "learning_rate": 2e-3}
+"""About a minute on one core. Of several epochs, a few validation events would pick one by chance."""
 ENOUGH_CLIPS, WANTED_STRETCHES, LEAST_STRETCH = 6, 9, 8
 """What fewer clips than the first show cannot be both learned and checked. So those clips are cut in time,
 into about the second number of stretches between them, of at least the third number of frames."""
@@ -79,8 +79,7 @@ def params_for_review(data: Path, source: str, labels: str | None) -> tuple[Any,
     model = {"detector": info.detector, "dataset": name, "start_from": start.name} | RECIPE
     rival = baseline(start.name, name, info.classes, footage.classes)
     if start.min_score:
-        # The confirmed events are those that passed this threshold, so they would always favour a higher one.
-        model["min_score"], rival["settings"] = start.min_score, {"min_score": start.min_score}
+        rival["settings"] = {"min_score": start.min_score}
     plant = labels == MOVER or with_targets < len(SPLITS)
     planted = ", and on targets planted in it" * plant
     console.print(f"params.yaml names it '{name}', and tunes {start.name} on it{planted}.")

@@ -38,7 +38,11 @@ def upgrade(folder: Path) -> Path | None:
     yaml.width = 120
     yaml.indent(sequence=4, offset=2)
     pipeline = yaml.load(read_text(path))
-    pipeline["stages"].update(yaml.load(TEMPLATE / layout.PIPELINE)["stages"])
+    for place, (name, stage) in enumerate(yaml.load(TEMPLATE / layout.PIPELINE)["stages"].items()):
+        if name in pipeline["stages"]:
+            pipeline["stages"][name] = stage
+        else:  # DVC runs stages that do not depend on each other in the file's order.
+            pipeline["stages"].insert(place, name, stage)
     yaml.dump(pipeline, text)
 
     (folder / _BACKUPS).mkdir(exist_ok=True)

@@ -81,10 +81,10 @@ def _challenger(store: Store, name: str, model: Candidate, val: Subset, rule: Pr
 def _against_start(name: str, model: Candidate, val: Subset, metric: str) -> tuple[bool, str]:
     if not layout.starting_model(name).is_file():
         return True, ""
-    # Where training chose the tuned model's threshold on these frames, its rival's is chosen on them too.
-    fixed = getattr(model.settings, "min_score", None) if model.retains else None
+    # Training chose the tuned model's threshold on these frames, so its rival's is chosen on them too. After
+    # a review it is not: its new false alarms would fall where nobody judged, and cost it nothing.
     start = model.rival(f"promote {name}'s start", layout.starting_model(name))
-    start = replace(start, retune=not fixed, min_score=fixed)
+    start = replace(start, retune=not model.retains)
     if start.classes != model.classes and not model.extends(start):
         # It cannot name the new classes, but it can find their targets.
         model, start = model.class_blind(), start.class_blind()

@@ -101,6 +101,8 @@ def _train(name: str, settings: NetworkSettings, data: TrainingData, params: Par
         known = [renamed.get(fold(own), own) for own in earlier.classes]
         settings, data = settings.starting_from(earlier), replace(data, known_classes=known)
     data = data.held_out(earlier.trained_on if earlier else None)
+    if settings.retain and start and start.graph:
+        data = data.retaining(catalog.load(str(settings.start_from)))
     first, min_score = params.seed, earlier.min_score if earlier else USUAL_THRESHOLD
     with ExitStack() as outputs:
         for seed in range(first, first + settings.seeds):
