@@ -114,9 +114,9 @@ def judged_clips(
     names, live, gone = set(taken), [], []
     for review in reviews:
         by_mover = labels == MOVER and review.model is not None and review.model.name == MOVER
-        together = Counter(verdict.step for s in review.sources for verdict in review.boxes(s).standing)
+        together = Counter(verdict.step for s in review.sources for verdict in review.matches(s).standing)
         for source in review.sources:
-            matches = review.boxes(source)
+            matches = review.matches(source)
             tracks = [*_verdicts(matches, together), *(_sure_tracks(matches) if by_mover else ())]
             if tracks and source.clip is None:
                 (live if source.kind == "live" else gone).append(source.name)
