@@ -76,6 +76,7 @@ def _checked_graph(task: Task, example: _Example) -> tuple[bytes, Any]:
     # Traced on one size and checked on another, so that a size which is baked into the graph shows.
     sides = [round_up(TRACED_SIDE, task.stride) + more * task.stride for more in (1, 2)]
     traced = frame if task.side else np.zeros((*frame.shape[:2], *sides), np.float32)
+    frozen = {key: weights.numpy() for key, weights in task.frozen().items()}
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = cores(), 4
     try:
@@ -83,7 +84,7 @@ def _checked_graph(task: Task, example: _Example) -> tuple[bytes, Any]:
         session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
 
         def graph(*inputs: Array) -> list[Array]:
-            return session.run(None, dict(zip(task.input_names, inputs, strict=True)))
+            return session.run(None, dict(zip(task.input_names, inputs, strict=True)) | frozen)
 
         difference = task.difference(graph(*example.inputs), example.outputs)
     except Exception as error:  # The exporter's and ONNX Runtime's errors share no narrower base.
@@ -107,9 +108,9 @@ def _trace(task: Task, inputs: list[Array]) -> bytes:
         # The tracer takes a second, and torch.export half a minute.
         torch.onnx.export(
             task,
-            tuple(map(torch.from_numpy, inputs)),
+            (*map(torch.from_numpy, inputs), *task.frozen().values()),
             file,  # type: ignore[arg-type]
-            input_names=task.input_names,
+            input_names=(*task.input_names, *task.frozen()),
             output_names=task.output_names,
             dynamic_axes=task.free_axes(),
             # The weights so keep their names and values, and training can start from the file.

@@ -3,7 +3,7 @@
 import inspect
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -152,6 +152,10 @@ class Task(LightningModule, ABC):
         with torch.no_grad():
             outputs = self(*(torch.from_numpy(each).to(self.device) for each in inputs))
         return [output.float().cpu().numpy() for output in outputs]
+
+    def frozen(self) -> Mapping[str, Tensor]:
+        """Weights that no file may hold. An export passes them to `forward`, and makes them named inputs."""
+        return {}
 
     def quickened(self, content: bytes, graph: Any) -> tuple[bytes, Any]:
         """The traced file and the function that runs it, in a faster form if the family has one."""
