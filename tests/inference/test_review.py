@@ -203,7 +203,7 @@ def found(*tracks):
 @pytest.mark.parametrize(
     ("later", "judged"),
     [
-        ([(range(10), 51, 6)], [True]),
+        ([(range(10), 54, 24)], [True]),
         ([(range(4), 50, 3), (range(5, 12), 50, 3)], [True, True]),
         ([(range(10), 52, 3), (range(10), 50, 3)], [False, True]),
         ([(range(10), 55, 3)], [False]),

@@ -97,7 +97,7 @@ class Source:
 
     def _digest_of(self, count: int) -> str | None:
         with suppress(OSError):
-            return self.clip and content_digest(self.clip.files[:count])
+            return content_digest(self.clip.files[:count]) if self.clip else None
         return None
 
     @cached_property

@@ -12,8 +12,8 @@ from dimspot.detections import Array, Detections
 
 _LEAST_SIDE = 6.0
 """Pixels. Models disagree on the size of a point, so a smaller box is compared as one of this side."""
-_MOST_SIZE_RATIO = 2.5
-"""Loose and tight boxes of one target differ by less, and a cloud and a bird before it by more."""
+_MOST_SIZE_RATIO = 5.0
+"""Some models draw 25 pixels round a point. A cloud's box and that of a bird before it differ by more."""
 _FRAME_SPACING = 1e6
 """Pixels between two frames in the search tree, so that any box of the same frame is nearer."""
 
@@ -70,7 +70,8 @@ class Boxes:
             return np.full(len(others), -1)
         distances, rows = self._tree.query(others._points())
         small, large = np.sort(np.maximum([self[rows].sides, others.sides], _LEAST_SIDE), axis=0)
-        return np.where((distances <= small / 2) & (large <= _MOST_SIZE_RATIO * small), rows, -1)
+        reach = np.maximum(small / 2, large / 4)  # A loose box is also less well centred.
+        return np.where((distances <= reach) & (large <= _MOST_SIZE_RATIO * small), rows, -1)
 
     def by_frame(self, classes: Any, scores: Any = 1.0) -> dict[int, Detections]:
         """The boxes of each frame that has any. One class or score stands for all boxes."""

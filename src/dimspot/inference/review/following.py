@@ -27,8 +27,10 @@ _LARGEST_SIDE = 256
 """Pixels. A larger box is no small target, and is kept in its own frame only."""
 _SCALES = (0.7, 1.1, 1.8, 2.8, 4.5, 7.0)
 """The Gaussian widths, in pixels, at which a click's target is sought: from a point to about 30 pixels."""
-_OUTLINE_LEVEL = 0.3
-"""A target's box holds its pixels that stand out from the background by this share of its peak."""
+_OUTLINE_SNR, _OUTLINE_LEVELS = 4.0, (0.15, 0.5)
+"""A box holds the pixels that stand this far out of the clutter, within these shares of the target's peak."""
+_OUTLINE_REACHES = (12, 24, 48)
+"""Pixels on each side of a click in which its target's outline is sought."""
 _SEARCH = 12
 """Pixels round the predicted place, a little more than the tracker of `detect` lets a new target move."""
 _LEAST_MATCH = 0.5
@@ -65,7 +67,7 @@ def follow(frames: Frames, number: int, place: Sequence[float], slack: float = 3
         raise DimspotError("That place lies outside the frame.")
     if min(place[2:], default=1) < 1:
         raise DimspotError("A box must be at least a pixel wide and high.")
-    x, y, w, h = place if place[2:] else _outlined(grey(frame), middle, slack)
+    x, y, w, h = place if place[2:] else _outlined(grey(frame), middle, slack).tolist()
     boxes: dict[int, Box] = {number: (x, y, w, h)}
     size = np.array([w, h], float)
     count = min(MOST_FRAMES, max(_MOST_PIXELS // (width * height), _LEAST_FRAMES))
@@ -85,7 +87,7 @@ def _band(pixels: Array, fine: float, coarse: float) -> Array:
     return cv2.GaussianBlur(pixels, (0, 0), fine) - cv2.GaussianBlur(pixels, (0, 0), coarse)
 
 
-def _outlined(frame: Array, click: Array, slack: float) -> Box:
+def _outlined(frame: Array, click: Array, slack: float) -> Array:
     """The box of the bright or dark blob at a click, or the clicked pixel where there is none."""
     reach, limit = round(6 * _SCALES[-1] + slack), np.array(frame.shape[::-1])
     patch, distances = (
@@ -100,19 +102,30 @@ def _outlined(frame: Array, click: Array, slack: float) -> Box:
         ((np.abs(bands) + 1e-9) / np.sqrt(clutter) * nearness).argmax(), bands.shape
     )
     scale, sign = _SCALES[level], np.sign(bands[level, row, column])
-    radius = round(4 * scale + 2)
-    close = square(patch, np.array([column, row]), radius).astype(np.float64)
-    contrast = sign * (close - np.median(close))
-    core = square(contrast, np.array([radius, radius]), round(scale))
-    if core.max() <= 0:
-        return (*np.clip(click.round(), 0, limit - 1).tolist(), 1, 1)
-    peak = np.add(np.unravel_index(core.argmax(), core.shape), radius - round(scale))
-    inside = contrast >= _OUTLINE_LEVEL * core.max()
+    if not sign:
+        return np.append(np.clip(click.round(), 0, limit - 1), [1, 1])
+    peak, box = click.round() + np.array([column, row]) - reach, None
+    # The blob may be one part of a drone, so the window grows for as long as the outline stays inside it.
+    for radius in (round(4 * scale + 2), *(each for each in _OUTLINE_REACHES if each > 4 * scale + 2)):
+        corners = _outline(sign * square(frame, peak, radius).astype(np.float64), round(scale))
+        if box is None or np.abs(corners - 0.5).max() < radius:
+            box = corners + peak
+    assert box is not None
+    low, high = np.clip(box[0], 0, limit - 1), np.clip(box[1], 1, limit)
+    return np.append(low, high - low)
+
+
+def _outline(patch: Array, core: int) -> Array:
+    """(2, 2) the corners of the bright shape within `core` pixels of a square's middle, counted from there."""
+    radius, contrast = len(patch) // 2, patch - np.median(patch)
+    middle = square(contrast, np.array([radius, radius]), core)
+    peak = tuple(np.add(np.unravel_index(middle.argmax(), middle.shape), radius - core))
+    clutter = _OUTLINE_SNR * 1.48 * np.median(np.abs(contrast))
+    inside = contrast > np.clip(clutter, _OUTLINE_LEVELS[0] * middle.max(), _OUTLINE_LEVELS[1] * middle.max())
+    inside[peak] = True
     _, labels, stats, _ = cv2.connectedComponentsWithStats(inside.astype(np.uint8))
-    left, top, w, h = stats[labels[tuple(peak)], :4]
-    low = click.round() + np.array([column + left, row + top]) - reach - radius
-    low, high = np.clip(low, 0, limit - 1), np.clip(low + np.array([w, h]), 1, limit)
-    return (*low.tolist(), *(high - low).tolist())
+    left, top, width, height = stats[labels[peak], :4]
+    return np.array([[left, top], [left + width, top + height]]) - radius
 
 
 @dataclass

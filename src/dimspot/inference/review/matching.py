@@ -73,7 +73,7 @@ class Matches:
         votes: dict[int, dict[int, int]] = {}
         for pair, size in zip(pairs.tolist(), sizes.tolist(), strict=True):
             votes.setdefault(pair // count, {})[pair % count] = size
-        self.verdicts, carried = {}, set()
+        self.verdicts, carried = {}, set[int]()
         for at, own in votes.items():
             verdict, length = self.standing[max(own, key=own.__getitem__)], len(events[at].boxes)
             agreeing = [key for key in own if self.standing[key].class_name == verdict.class_name]

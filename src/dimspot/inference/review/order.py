@@ -35,7 +35,8 @@ class Order:
         scores = np.array([event.score for event in events], float)
         ranks = np.searchsorted(np.sort(scores), scores, side="right") / max(len(events), 1)
         sureness = ranks * np.maximum([2 * event.class_probability - 1 for event in events], _LEAST_MARGIN)
-        self.events = [events[at] for at in np.lexsort(([len(event.boxes) for event in events], sureness))]
+        lengths = np.array([len(event.boxes) for event in events])
+        self.events = [events[at] for at in np.lexsort((lengths, sureness))]
         """The most doubtful first."""
         paths = (event.boxes.centres for event in self.events)
         self._edges = np.reshape([[*path.min(axis=0), *path.max(axis=0)] for path in paths], (-1, 4)).T.copy()

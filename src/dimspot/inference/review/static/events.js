@@ -40,7 +40,7 @@ function draw() {
     scene.show(frame.scene, [0, 0, ...size]);
     scene.path(path, COLOURS.unjudged, frame.box);
     if (frame.box) close.box(frame.box, COLOURS.unjudged, 8);
-    scene.box(frame.box ?? [...frame.centre, 1, 1], frame.box ? COLOURS.unjudged : "#fff6", 7);
+    scene.box(frame.box ?? [...frame.centre, 1, 1], frame.box ? COLOURS.unjudged : "#fffc", 7);
     if (mean) {
       const inset = MEAN_SHARE * side * close.scale, bottom = close.canvas.clientHeight;
       close.pen.drawImage(mean, 0, bottom - inset, inset, inset);
