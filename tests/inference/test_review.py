@@ -328,3 +328,13 @@ def test_a_folder_of_the_first_release_opens_and_its_verdicts_outlive_it(footage
     assert said(Review("out")) == rejected
     Path("hidden").rename("night.mkv")
     assert said(detect(["night.mkv", "run", "still.png"], sequence=True)) == rejected | {10: None}
+
+
+def test_an_edited_table_of_verdicts_is_set_aside(judged):
+    judged.export()
+    judged.undo()
+    judged.export()
+    Path("out/review/verdicts.csv").write_text("my notes")
+    judged.export()
+    edited, table = (file.read_text() for file in sorted(Path("out/review").glob("*.csv"), key=str))
+    assert (edited, table.count("night.mkv")) == ("my notes", 1)

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -85,6 +86,24 @@ def test_a_run_during_the_review_is_taken_in(server, bright):
     assert event["sourceName"] == "quiet.mkv"
     body = json.dumps({"events": [mast["key"]]})
     assert request(server.server_port, "POST", "/reject", body, **JSON)[0] == 409
+
+
+def test_a_stream_leaves_no_footage_so_its_stored_clip_plays(footage, bright):
+    footage("a.mkv", *([(5 + n, 10)] for n in range(12)))
+    with ThreadingHTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler) as camera:
+        threading.Thread(target=camera.serve_forever, args=[0.02]).start()
+        try:
+            detect_files(
+                f"http://127.0.0.1:{camera.server_port}/a.mkv", bright, "out", save="clips", progress=False
+            )
+        finally:
+            camera.shutdown()
+    api = Api(Path("out"))
+    ((event,),) = api.queue(skip=[])["groups"]
+    loop = api.loop(event=event["key"])
+    assert (len(loop["frames"]), "live stream" in loop["absence"]) == (12, True)
+    api.reject(events=[event["key"]])
+    assert [len(each.rejected) for each in Review("out").labels()] == [12]
 
 
 @pytest.fixture

@@ -98,13 +98,12 @@ class Folder:
     def _save_model(self) -> None:
         """Note what makes the events. Its file is copied, since files are retrained and aliases move."""
         detector = self._job.detector
-        origin = dict(getattr(detector, "loaded_from", None) or {})
+        origin = dict(detector.loaded_from or {})
         if file := origin.pop("file", None):
             suffix, content = file
             origin["copy"] = f"{MODELS}/{self._run}{suffix}"
-            if not (self._out / origin["copy"]).exists():
-                with atomic(self._out / origin["copy"]) as draft:
-                    draft.write_bytes(content)
+            with atomic(self._out / origin["copy"]) as draft:
+                draft.write_bytes(content)
         model = Model(detector.name, [*detector.classes], float(detector.min_score), **origin)
         self._record.set_model(self._run, model)
 

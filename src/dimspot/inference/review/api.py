@@ -171,11 +171,12 @@ class Api:
             return {"state": self._state(), "events": listed, "total": len(latest)}
 
     @validate_call
-    def sources(self, search: str = "", start: NonNegativeInt = 0) -> Json:
-        """Some of the sources whose names hold `search`, each with its number of events."""
+    def sources(self, search: str = "", near: str | None = None) -> Json:
+        """Of the sources whose names hold `search`, the first, or those on both sides of `near`."""
         with self._lock:
             self._refresh()
             chosen = [each for each in self._review.sources if search.casefold() in each.name.casefold()]
+            start = max(next((at for at, each in enumerate(chosen) if each.key == near), 0) - _LISTED // 2, 0)
             listed = [
                 {"key": each.key, "name": each.name, "events": len(self._review.matches(each).found.events)}
                 for each in chosen[start : start + _LISTED]

@@ -13,9 +13,11 @@ from dimspot.inference.review.store import Verdict
 from dimspot.inference.summaries import PAGE
 from dimspot.inference.tables import write_csv
 from dimspot.io.cells import spreadsheet_text
-from dimspot.io.files import atomic
+from dimspot.io.files import atomic, file_hash, write_text
 
 TABLE = "review/verdicts.csv"
+_DIGESTS = "review/.written"
+"""The hashes of the last two tables. A table with another has been edited, and is set aside."""
 COLUMNS = (
     "source",
     "track",
@@ -48,8 +50,13 @@ def write_table(folder: Path, verdicts: Mapping[Event, Verdict]) -> None:
         }
         for event, verdict in verdicts.items()
     )
-    with atomic(folder / TABLE) as draft:
+    table, digests = folder / TABLE, folder / _DIGESTS
+    with atomic(table) as draft:
         write_csv(draft, rows, COLUMNS)
+        before = file_hash(table) if table.exists() else ""
+        if before not in (digests.read_text() if digests.exists() else ""):
+            table.replace(table.with_stem(f"{table.stem}-edited-{before[:8]}"))
+        write_text(digests, f"{before}\n{file_hash(draft)}\n")
 
 
 def mark_page(folder: Path, record: Record, verdicts: Mapping[Event, Verdict]) -> None:

@@ -116,7 +116,7 @@ def _outlined(frame: Array, click: Array, slack: float) -> Array:
 
 
 def _outline(patch: Array, core: int) -> Array:
-    """(2, 2) the corners of the bright shape within `core` pixels of a square's middle, counted from there."""
+    """(2, 2) the corners of the bright shape within `core` pixels of a square's middle, from there."""
     radius, contrast = len(patch) // 2, patch - np.median(patch)
     middle = square(contrast, np.array([radius, radius]), core)
     peak = tuple(np.add(np.unravel_index(middle.argmax(), middle.shape), radius - core))

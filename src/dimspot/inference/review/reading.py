@@ -158,7 +158,8 @@ def _from_table(table: Path, read: Iterable[str], roots: Sequence[Path]) -> Iter
             f"{table} is not as `dimspot detect` wrote it ({error!r}). Run that again."
         ) from error
     for name, files in _clips(rows).items():
-        own_rows, stamps = [row for file in files for row in rows[file]], list(map(Stamp, files))
+        own_rows = sorted((row for file in files for row in rows[file]), key=lambda row: row["frame"])
+        stamps = list(map(Stamp, files))
         kind = _kind(stamps, any(row["track"] for row in own_rows))
         frames = max([len(files), *(int(row["frame"]) + 1 for row in own_rows)])
         yield gathered(Source(name, kind, None, stamps, None, frames, roots), own_rows, None)

@@ -9,7 +9,7 @@ const LOUPE_REACH = 16, PLAY_FPS = 25, LONG_STEP = 10;
 const section = $("#frames"), list = $("#source"), slider = $("#slider");
 const close = new Panel($(".close", section), draw), scene = new Panel($(".scene", section), draw);
 const loupe = element("canvas").getContext("2d", {willReadFrequently: true});
-let source = null, total = 0, wanted = 0, loading = null, playing = false;
+let source = null, wanted = 0, loading = null, playing = false;
 let frame = null, pointer = null, pressed = null, proposal = null;
 
 const middle = ([x, y, w, h]) => [x + w / 2, y + h / 2];
@@ -121,19 +121,20 @@ function choose(key, number = 0) {
   return goTo(number);
 }
 
-async function listSources(more = false) {
-  const search = $("#search").value, start = more ? list.length : 0;
-  const answer = await ask("sources", {search, start});
+/** A folder can hold thousands of stills, so only those round `near` are listed. It stays chosen if it is there. */
+async function listSources(near, number = 0) {
+  const search = $("#search").value, {sources, total} = await ask("sources", {search, near});
   if (search !== $("#search").value) return;
-  total = answer.total;
-  list.length = start;
-  list.append(...answer.sources.map(({key, name, events}) => new Option(`${name} (${counted(events, "event")})`, key)));
+  if (!search) $("#search").placeholder = `Find among ${total.toLocaleString("en")}`;
+  list.replaceChildren(...sources.map(({key, name, events}) => new Option(`${name} (${counted(events, "event")})`, key)));
+  if (sources.some(({key}) => key === near)) choose(near, number);
+  else if (total) choose(sources[0].key);
 }
 
 async function stepSource(step) {
-  const at = list.selectedIndex + step;
-  if (at === list.length && at < total) await listSources(true);
-  if (list.options[at]) await choose(list.options[at].value);
+  if (!list.options[list.selectedIndex + step]) await listSources(source, wanted);
+  const option = list.options[list.selectedIndex + step];
+  if (option) choose(option.value);
 }
 
 scene.canvas.onpointerdown = event => {
@@ -157,7 +158,7 @@ scene.canvas.onpointerup = () => {
 };
 slider.oninput = () => stepTo(+slider.value);
 list.onchange = () => { list.blur(); choose(list.value); };
-$("#search").oninput = () => listSources().then(() => list.length && choose(list.options[0].value)).catch(report);
+$("#search").oninput = () => listSources(source, wanted).catch(report);
 $("#previous-source").onclick = () => stepSource(-1).catch(report);
 $("#next-source").onclick = () => stepSource(1).catch(report);
 $("#play").onclick = () => setPlaying(!playing);
@@ -167,15 +168,10 @@ $("#discard").onclick = () => propose(null);
 
 export const frames = {
   section,
-  async open(event) {
-    const number = wanted;
-    await listSources();
-    const listed = key => [...list.options].some(option => option.value === key);
-    if (event && !listed(event.source)) list.add(new Option(event.sourceName, event.source));
+  open(event) {
+    if (event) $("#search").value = "";
     frame = null;
-    if (event) choose(event.source, event.number);
-    else if (listed(source)) choose(source, number);
-    else if (list.length) choose(list.options[0].value);
+    return listSources(event?.source ?? source, event?.number ?? wanted);
   },
   offers: () => (proposal ? {confirm: "Add as", needsName: true} : {}),
   async confirm(name) {
