@@ -45,7 +45,9 @@ def export(task: Task, origin: dict[str, Any], min_score: float) -> tuple[bytes,
         min_score = settings.min_score or task.least_score
     elif task.data.val is not None:
         detector = task.detector(graph, replace(task.info, min_score=min_score))
-        min_score = choose_threshold(detector, task.data.val, ignore_classes=settings.ignore_classes)
+        # A few verdicts leave some classes in doubt, which a higher threshold would turn into misses.
+        blind = settings.ignore_classes or settings.retain
+        min_score = choose_threshold(detector, task.data.val, ignore_classes=blind)
     info = replace(info, min_score=min_score)
     return info.stored_in(content), info
 

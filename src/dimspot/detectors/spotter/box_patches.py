@@ -46,6 +46,9 @@ GAIN = (0.5, 1.4)
 """How far a scene's other contents move the unit, and so every contrast."""
 CUT_SHORT = 0.1
 """The share of patches that end early, as a frame does whose sides are no multiple of the stride."""
+PLAIN, PLAIN_ZOOM = 0.8, (0.8, 1.25)
+"""The share of a review's patches that stay as its camera took them, with at most this factor of resizing.
+A minute of training cannot suit a model both to that camera and to all others."""
 MARGIN_SAMPLE = 48
 """So many targets tell how loosely a data set's boxes were drawn."""
 _LEVELS_PER_UNIT = 4
@@ -72,6 +75,7 @@ class BoxPatches(Patches):
     def __init__(self, subset: Subset, *, sources: Mapping["BoxPatches", float], **keywords: Any) -> None:
         super().__init__(subset, upright=True, **keywords)
         self._sources, self._channels = sources, 2 * self._inputs.after + 1
+        self._reviewed = any(frame.judgement for frame in subset.frames)
         self._cutouts: dict[tuple[int, int], Cutout | None] = {}
         self._targets: dict[int, list[tuple[int, int]]] = {}
         for index, frame in enumerate(subset.frames):
@@ -88,15 +92,18 @@ class BoxPatches(Patches):
 
     def _cut(self, frame: TrainingFrame, clutter: Array, rng: Generator) -> Patch:
         assert isinstance(frame, _Levels)
-        levels, ignored, table = self._scene(frame, clutter, rng)
-        still = self._channels == 1 or rng.random() < STILL
-        misalign(levels, rng)
-        table = self._with_more_targets(levels, table, still, rng)
-        degrade(levels, rng)
+        plain = self._reviewed and rng.random() < PLAIN
+        levels, ignored, table = self._scene(frame, clutter, PLAIN_ZOOM if plain else SCENE_ZOOM, rng)
+        still = self._channels == 1 or (not plain and rng.random() < STILL)
+        if not plain:
+            misalign(levels, rng)
+        table = self._with_more_targets(levels, table, still, PLAIN_ZOOM if plain else TARGET_ZOOM, rng)
+        if not plain:
+            degrade(levels, rng)
         planes = [detail.high_pass(plane) for plane in levels[: 1 if still else None]]
         # Time may run backwards.
         changes = [planes[0] - plane for plane in planes[1:][:: rng.choice([-1, 1])]]
-        gain = log_uniform(rng, GAIN) / frame.unit * (-1 if rng.random() < INVERTED else 1)
+        gain = log_uniform(rng, GAIN) / frame.unit * (-1 if not plain and rng.random() < INVERTED else 1)
         shown = [gain * plane for plane in (planes[0], *changes)]
         shown += [np.zeros_like(ignored)] * (self._channels - len(shown)) + [ignored * IGNORED]
         if rng.random() < 0.5:
@@ -106,13 +113,15 @@ class BoxPatches(Patches):
         table = np.column_stack([corners[:, :2], corners[:, 2:] - corners[:, :2], table[:, 4]])
         return zero_padded(cv2.merge(shown), self._shape), table.astype(np.float32)
 
-    def _scene(self, frame: _Levels, clutter: Array, rng: Generator) -> tuple[Array, Array, Array]:
+    def _scene(
+        self, frame: _Levels, clutter: Array, zooms: tuple[float, float], rng: Generator
+    ) -> tuple[Array, Array, Array]:
         """A part of the frame, resized, and no larger than a patch.
 
         Returns:
             Its (C, H, W) levels, (H, W) ones where it is ignored, and (N, 5) centre x, y, w, h and class.
         """
-        zoom = self._zoom(SCENE_ZOOM, frame.truth.boxes[:, 2:].max(initial=1), rng)
+        zoom = self._zoom(zooms, frame.truth.boxes[:, 2:].max(initial=1), rng)
         shape = np.array(self._shape) - rng.integers(32, size=2) * (rng.random() < CUT_SHORT)
         size = np.minimum(np.ceil(shape / zoom).astype(int), frame.planes.shape[:2])
         top, left = self._corner(frame, clutter, rng, size)
@@ -163,7 +172,9 @@ class BoxPatches(Patches):
             self._cutouts[target] = cut_out(self._load(target[0])[0].planes, box)
         return self._cutouts[target]
 
-    def _with_more_targets(self, levels: Array, table: Array, still: bool, rng: Generator) -> Array:
+    def _with_more_targets(
+        self, levels: Array, table: Array, still: bool, zooms: tuple[float, float], rng: Generator
+    ) -> Array:
         """Paste targets of any source into `levels`, each class as often as another, and extend `table`."""
         kinds = [(source, *each) for source in self._sources for each in source._targets.items()]
         shares, swarm = np.array([self._sources[kind[0]] for kind in kinds]), rng.random() < SWARMS
@@ -171,7 +182,7 @@ class BoxPatches(Patches):
             source, label, targets = kinds[rng.choice(len(kinds), p=shares / shares.sum())]
             if not (cutout := source._cutout(targets[rng.integers(len(targets))])):
                 continue
-            zoom = max(self._zoom(TARGET_ZOOM, max(cutout.sides), rng), LEAST_EXTENT / max(cutout.extent))
+            zoom = max(self._zoom(zooms, max(cutout.sides), rng), LEAST_EXTENT / max(cutout.extent))
             sides, draw = source._sides(cutout.sides, zoom), rng.random()
             velocity = cutout.velocity * zoom if draw < HOVERING + OWN_SPEED else any_direction(rng, SPEED)
             velocity = velocity * (draw >= HOVERING and not still)
