@@ -64,7 +64,7 @@ class Review:
     @property
     def classes(self) -> list[str]:
         """The model's classes, and then those that reviewers have given, in the order of their first use."""
-        known = self.model.classes if self.model else sorted({str(name) for name in self._detected_classes})
+        known = self.model.classes if self.model else sorted(self._detected_classes)
         given = sorted((v for each in self._matches.values() for v in each.standing), key=lambda v: v.id)
         return list(dict.fromkeys([*known, *(each.class_name for each in given if each.class_name)]))
 

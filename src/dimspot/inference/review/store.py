@@ -18,7 +18,6 @@ from dimspot.inference.record import VERDICTS, Model
 from dimspot.inference.review.boxes import Boxes
 
 FORMAT = 1
-DATABASE = VERDICTS
 
 Kind = Literal["confirmed", "rejected", "added", "removed"]
 """To remove an added target says nothing of its boxes, whereas to reject them makes them negatives."""
@@ -98,7 +97,7 @@ class Log:
 @contextmanager
 def transaction(folder: Path, write: bool = False) -> Iterator[Log]:
     """The folder's log. What is added is saved when the block ends well. Reading makes no file."""
-    path = folder / DATABASE
+    path = folder / VERDICTS
     try:
         if write:
             path.parent.mkdir(exist_ok=True)

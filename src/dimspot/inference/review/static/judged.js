@@ -9,7 +9,7 @@ async function list(start) {
   if (!start) tiles.replaceChildren();
   for (const event of events) {
     const [kind, name] = event.verdict;
-    const text = kind === "added" ? `added ${name}` : name ?? "rejected";
+    const text = event.added ? `added ${name}` : name ?? "rejected";
     tiles.appendChild(tile(`tile?event=${event.key}`, text, () => judged.onchoice(event))).className = kind;
   }
   $("p", section).textContent = total
