@@ -22,7 +22,7 @@ TESTS ?= -m "not slow"
 test-floors: $(READY)
 	uv pip compile --quiet --resolution lowest-direct --extra cluster pyproject.toml > $(VENV)/floors.txt
 	uv venv --quiet --clear --python $(VENV)/bin/python $(FLOORS)
-	uv pip install --python $(FLOORS) --compile-bytecode --constraint $(VENV)/floors.txt --editable . --group dev
+	uv pip install --python $(FLOORS) --constraint $(VENV)/floors.txt --editable . --group dev
 	PATH="$(CURDIR)/$(FLOORS)/bin:$$PATH" pytest -n 2 --dist loadfile $(TESTS)
 
 lint: $(READY)
