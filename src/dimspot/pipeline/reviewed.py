@@ -28,6 +28,8 @@ SURE_SCORE, SURE_FRAMES = 6, 8
 """A track is sure if noise would reach its median score once in a million frames, and it lasts so long."""
 FRAMES = {"confirmed": 8, "renamed": 24, "added": 24, "rejected": 24, "model-labelled": 24}
 """How many frames of an event are kept. Training so dwells on those that the model got wrong."""
+LOOSEST = 3
+"""A click gives a tight box. Models that learned from people's boxes draw theirs up to this much wider."""
 JUDGED_MARGIN = 32
 """Pixels around a judged box that count as seen with it, and so as background."""
 UNJUDGED_MARGIN = 6
@@ -115,9 +117,11 @@ def judged_clips(
     for review in reviews:
         by_mover = labels == MOVER and review.model is not None and review.model.name == MOVER
         together = Counter(verdict.step for s in review.sources for verdict in review.matches(s).standing)
+        sides = [np.median(event.boxes.table[:, 3:], axis=0) for event in review.events]
+        usual = np.quantile(sides, 0.25, axis=0) if sides else np.zeros(2)
         for source in review.sources:
             matches = review.matches(source)
-            tracks = [*_verdicts(matches, together), *(_sure_tracks(matches) if by_mover else ())]
+            tracks = [*_verdicts(matches, together, usual), *(_sure_tracks(matches) if by_mover else ())]
             if tracks and source.clip is None:
                 (live if source.kind == "live" else gone).append(source.name)
             elif tracks and source.clip:
@@ -142,11 +146,16 @@ def judged_clips(
     return judged, notes
 
 
-def _verdicts(matches: Matches, together: Counter[int]) -> Iterator[JudgedTrack]:
+def _verdicts(matches: Matches, together: Counter[int], usual: Array) -> Iterator[JudgedTrack]:
+    """`usual` is the (2,) width and height of the model's smaller boxes, to which an added one is widened."""
     for verdict in matches.standing:
         renamed = verdict.kind == "confirmed" and verdict.class_name != verdict.predicted
         kind: Kind = "renamed" if renamed else verdict.kind
-        yield JudgedTrack(kind, verdict.class_name, verdict.boxes, together[verdict.step])
+        table = verdict.boxes.table.copy()
+        if kind == "added":
+            more = np.clip(usual, table[:, 3:], LOOSEST * table[:, 3:]) - table[:, 3:]
+            table[:, 1:] += np.hstack([-more / 2, more])
+        yield JudgedTrack(kind, verdict.class_name, Boxes(table), together[verdict.step])
 
 
 def _sure_tracks(matches: Matches) -> Iterator[JudgedTrack]:

@@ -188,6 +188,12 @@ def test_a_later_folder_overrules_an_earlier_one_on_the_same_footage(review):
         assert not label.judgement.negatives
 
 
+def test_a_clicked_target_gets_a_box_as_loose_as_the_models(review):
+    review.add(review.sources[0], {at: (180 - at, FAR, 1, 1) for at in range(FRAMES)}, "drone")
+    for at, label in read_dataset(init().datasets["found"]).clips[0].labels.items():
+        assert [each.box for each in label.targets if each.name == "drone"] == [(179 - at, FAR - 1, 3, 3)]
+
+
 def test_a_model_file_is_kept_as_it_made_the_events():
     file = Path(shutil.copy(SHIPPED["spotter-aerial"], "model.onnx"))
     review = detect(film("clips/cam.mkv"), detector=dimspot.load(file, min_score=0.7))
@@ -239,7 +245,7 @@ def test_a_review_becomes_a_champion_that_has_learned_it_and_kept_its_classes(sh
     review.reject([event for event in review.verdicts() if event.boxes.centres[0, 1] > FAR + 10])
     sh("dimspot", "init", "project", "--data", "found")
     params = Path("project/params.yaml")
-    params.write_text(re.sub(r"steps: \d+", "steps: 150, crop: 64", params.read_text()))
+    params.write_text(re.sub(r"steps: \d+, crop: \d+", "steps: 150, crop: 64", params.read_text()))
     sh("dvc", "repro", "promote", cwd="project")
     decision = json.loads(Path("project/reports/promotion.json").read_text())["spotter"]
     assert decision["promoted"]
