@@ -3,9 +3,11 @@
 import base64
 import io
 import os
+import shutil
 import signal
 import socket
 import subprocess
+import zipfile
 from pathlib import Path
 
 import mlflow.pyfunc
@@ -15,21 +17,25 @@ import pytest
 import requests
 from mlflow.exceptions import MlflowException
 
-from dimspot.detectors.catalog import load
+from dimspot.detectors.catalog import SHIPPED, load
 from dimspot.errors import DimspotError
 from dimspot.io import layout
 from dimspot.io.files import file_hash
 from dimspot.io.images import write_image
+from dimspot.io.model_info import ModelInfo
+from dimspot.runs import registry
+from dimspot.runs.artifacts import Artifacts
+from dimspot.runs.pyfunc import log_pyfunc
 from dimspot.runs.store import open_store
 from dimspot.runs.ui import serve_ui
 
 CHAMPION = "models:/hat@champion"
 
 
-def assert_same(answer, frames):
+def assert_same(answer, frames, model=CHAMPION):
     table = pd.DataFrame(answer)
     for number, frame in enumerate(frames):
-        found, rows = load(CHAMPION).detect(frame), table[table.frame == number]
+        found, rows = load(model).detect(frame), table[table.frame == number]
         assert len(found) > 0
         expected = np.column_stack([found.boxes, found.centres, found.scores])
         np.testing.assert_array_equal(rows[["x", "y", "w", "h", "cx", "cy", "score"]], expected)
@@ -64,11 +70,56 @@ def test_pyfunc_gives_the_detections_of_load(project):
             model.predict(request)
 
 
+def requirements(folder):
+    """Those of a stored model, which must hold the dimspot that they name."""
+    *libraries, wheel = (folder / "requirements.txt").read_text().splitlines()
+    assert not [name for name in libraries if name.startswith(("dimspot", "torch", "dvc", "mlflow="))]
+    assert "dimspot==" not in (folder / "conda.yaml").read_text()
+    with zipfile.ZipFile(folder / wheel) as archive:
+        return archive.namelist()
+
+
+def test_a_version_holds_its_dimspot_and_only_the_shipped_model_that_it_runs(tmp_path):
+    (file := tmp_path / "model.json").write_text(ModelInfo("spotter-space", "built-in", ["a"], 0.5).to_json())
+    log_pyfunc(Artifacts((tmp_path / "stored").as_uri(), ""), file)
+    names = requirements(tmp_path / "stored")
+    assert "dimspot/serving.py" in names
+    assert [Path(name).name for name in names if name.endswith(".onnx")] == ["spotter-space.onnx"]
+
+
+def test_promote_gives_earlier_versions_a_dimspot_of_their_own(project):
+    project.promote(8)
+    (folder,) = layout.ARTIFACTS.glob("*/*/artifacts/model")
+    (folder / "requirements.txt").write_text("mlflow==3.19.0\ndimspot==0.1.0")
+    with open_store() as store:
+        store.client.delete_model_version_tag("hat", "1", registry.WHEEL_TAG)
+    project.promote(2)
+    assert "dimspot/serving.py" in requirements(folder)
+    assert project.champion_finds() == 8
+
+
 @pytest.mark.slow
-def test_mlflow_models_serve_gives_the_detections_of_load(project, serve):
+def test_mlflow_serves_from_a_new_environment_the_detections_of_load(project, serve, tmp_path):
     project.promote(8)
     image = project.image()
-    with serve("mlflow", "models", "serve", "-m", CHAMPION, "--env-manager", "local") as (url, _):
+    with open_store() as store:
+        network = Path(shutil.copy(SHIPPED["spotter-infrared"], tmp_path / "model.onnx"))
+        registry.register(store, "net", network, store.client.create_run("1").info.run_id)
+    own = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    own |= {"MLFLOW_ENV_ROOT": str(tmp_path / "environments"), "UV_PYTHON_DOWNLOADS": "never"}
+    own["MLFLOW_TRACKING_URI"] = store.uri
+    command = ["mlflow", "models", "serve", "--env-manager", "uv", "--model-uri"]
+    with serve(*command, "models:/net/1", env=own) as (url, _):
+        y, x = np.mgrid[-48:48, -48:48]
+        spot = np.random.default_rng(0).normal(60 + 150 * np.exp(-(x**2 + y**2) / 4), 2).astype(np.uint8)
+        answer = requests.post(f"{url}/invocations", json={"inputs": spot.tolist()}).json()
+        assert_same(answer["predictions"], [spot], network)
+    (environment,) = (tmp_path / "environments").glob("mlflow-*")
+    installed = {path.name for path in environment.glob("lib/*/site-packages/*")}
+    assert "dimspot" in installed
+    assert not installed & {"torch", "dvc", "sqlalchemy", "sklearn", "matplotlib"}
+
+    with serve(*command, CHAMPION, env=own) as (url, _):
 
         def ask(**body):
             return requests.post(f"{url}/invocations", json=body).json()
@@ -86,9 +137,9 @@ def test_ui_shows_the_store_leaves_it_unchanged_and_stops(project, serve):
     before = file_hash(layout.STORE)
     with serve("dimspot", "ui", stderr=subprocess.PIPE, text=True) as (url, process):
         links = (line.split(": ", 1) for line in process.stderr if line.startswith("  The "))
-        runs, registry = next(links), next(links)
+        runs, models = next(links), next(links)
         assert runs[1].startswith(f"{url}/#/experiments/1/runs")
-        assert registry == ["  The registry", f"{url}/#/models\n"]
+        assert models == ["  The registry", f"{url}/#/models\n"]
         assert "MLflow" in requests.get(url).text
         file = {"name": "hat", "version": 1, "path": "artifacts/model.json"}
         assert requests.get(f"{url}/model-versions/get-artifact", file).text == project.model_text(8)

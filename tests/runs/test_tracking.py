@@ -63,7 +63,10 @@ def test_a_killed_run_is_closed_and_a_live_one_is_not(project, forked):
 
 def test_a_damaged_database_is_named_and_kept(project):
     layout.STORE.write_text("not a database" * 100)
-    with pytest.raises(DimspotError, match=r"mlflow\.db.*move it away"), start_run("hat", ORIGIN, "train"):
+    with (
+        pytest.raises(DimspotError, match=r"mlflow\.db.*restore it from a backup"),
+        start_run("hat", ORIGIN, "train"),
+    ):
         pass
     assert layout.STORE.read_text().startswith("not a database")
 

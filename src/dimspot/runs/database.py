@@ -1,10 +1,9 @@
-"""The SQLite file of a store: making it, and following it when its folder moves."""
+"""The SQLite file of a store: making it, migrating it, and following it when its folder moves."""
 
-import sqlite3
 from contextlib import closing
 from itertools import product
 from pathlib import Path
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -13,15 +12,13 @@ from mlflow.entities import ViewType
 from dimspot.errors import DimspotError
 from dimspot.io import layout
 from dimspot.io.files import atomic
-from dimspot.runs.location import holds_store, journal
+from dimspot.runs import schema
+from dimspot.runs.location import connect, holds_store, journal, sqlite_uri
 
 FORMAT_TAG = "dimspot.format"
 FORMAT = "1"
 """Of the tags that dimspot keeps on experiments, runs and versions."""
 OUR_EXPERIMENTS = f"tags.`{FORMAT_TAG}` = '{FORMAT}'"
-SQLITE = "sqlite:///"
-_BUSY_SECONDS = 60
-"""How long to wait for another process's write."""
 _PATH_COLUMNS = [
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
@@ -31,18 +28,13 @@ _PATH_COLUMNS = [
 ]
 
 
-def sqlite_uri(database: Path) -> str:
-    """The address by which MLflow opens the file `database`."""
-    return SQLITE + quote(database.as_posix(), safe="/:")
-
-
 def lock_file(artifacts: Path, name: str) -> Path:
     """The file of the lock `name`, in a store's folder of artifacts."""
     return artifacts / ".locks" / f"{name}.lock"
 
 
 def prepare(database: Path, create: bool) -> None:
-    """See that `database` holds a store. A missing one is made if `create`, and is otherwise an error."""
+    """See that `database` holds a store that MLflow can open. A missing one is an error unless `create`."""
     artifacts = database.parent / layout.ARTIFACTS
     if not holds_store(database):
         if not create:
@@ -53,6 +45,10 @@ def prepare(database: Path, create: bool) -> None:
         with FileLock(lock_file(artifacts, "create")):
             if not holds_store(database):
                 _create(database, artifacts)
+    if not schema.is_current(database):
+        with FileLock(lock_file(artifacts, "create")):
+            if not schema.is_current(database):
+                schema.migrate(database)
 
 
 def _create(database: Path, artifacts: Path) -> None:
@@ -61,6 +57,7 @@ def _create(database: Path, artifacts: Path) -> None:
 
     with atomic(database) as draft:
         SqlAlchemyStore(sqlite_uri(draft), artifacts.as_uri()).engine.dispose()
+        schema.record_mlflow_version(draft)
         # SQLite would play the journal of a deleted database back into this one.
         journal(database).unlink(missing_ok=True)
         if database.name == layout.STORE.name:
@@ -83,7 +80,7 @@ def follow_move(client: MlflowClient, database: Path) -> None:
         if old.startswith("file:")
         for prefix in (old, unquote(urlsplit(old).path))
     ]
-    with closing(sqlite3.connect(database, timeout=_BUSY_SECONDS)) as connection, connection:
+    with closing(connect(database)) as connection, connection:
         for prefix, (table, column) in product(moved, _PATH_COLUMNS):
             connection.execute(
                 f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "

@@ -34,7 +34,9 @@ def registry_lines() -> Iterator[str]:
 def _origin(store: Store, version: ModelVersion) -> Iterator[str]:
     try:
         run = store.client.get_run(version.run_id).data
-    except MlflowException:
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
         yield "Its run is gone."
         return
     keys = dict.fromkeys((version.tags.get(registry.METRIC_TAG), *_SHOWN))

@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 from filelock import FileLock, Timeout
 from mlflow.exceptions import MlflowException
 
-from dimspot.runs.store import Store
+from dimspot.runs.retry import retried
+from dimspot.runs.store import Store, is_server_error
 
 OWNER_TAG = "dimspot.owner"
 LEASE = "dimspot.lock"
@@ -46,12 +47,12 @@ def registry_lock(store: Store) -> Iterator[None]:
             yield
             return
         with alive(store) as owner:
-            while not _take_lease(store, owner):
+            while not retried(lambda: _take_lease(store, owner), is_server_error):
                 time.sleep(_RETRY_SECONDS)
             try:
                 yield
             finally:
-                store.client.delete_registered_model(LEASE)
+                _drop_lease(store)
 
 
 def _take_lease(store: Store, owner: str) -> bool:
@@ -64,6 +65,17 @@ def _take_lease(store: Store, owner: str) -> bool:
             raise
     with suppress(MlflowException):  # Its holder may release it at any moment.
         lease = store.client.get_registered_model(LEASE)
-        if has_died(store, lease.tags.get(OWNER_TAG, ""), lease.creation_timestamp, _LEASE_SECONDS):
-            store.client.delete_registered_model(LEASE)
+        # The server may have granted an earlier request whose answer was lost.
+        if (holder := lease.tags.get(OWNER_TAG, "")) == owner:
+            return True
+        if has_died(store, holder, lease.creation_timestamp, _LEASE_SECONDS):
+            _drop_lease(store)
     return False
+
+
+def _drop_lease(store: Store) -> None:
+    try:
+        store.client.delete_registered_model(LEASE)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise

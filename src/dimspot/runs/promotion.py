@@ -40,6 +40,7 @@ def promote(store: Store, challenger: Challenger) -> Decision:
     name, digest = challenger.name, file_hash(challenger.file)
     if not dvc_experiment():
         registry.register(store, name, challenger.file, challenger.run_id)
+        registry.add_wheels(store, name)
     while True:
         # Scoring may take minutes, so it is done outside the lock, and again if the champion has changed.
         champion = registry.champion(store, name)
@@ -55,7 +56,10 @@ def promote(store: Store, challenger: Challenger) -> Decision:
 
 
 def _compare(store: Store, challenger: Challenger, champion: ModelVersion) -> tuple[Standing, Standing]:
-    """A champion that cannot be scored is a reason to keep it, and not a failure of the stage."""
+    """A champion that cannot be scored is a reason to keep it, and not a failure of the stage.
+
+    A store that cannot be reached says nothing of either model, so its errors are not caught here.
+    """
     try:
         with registry.download(store, champion) as path:
             try:

@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
@@ -16,11 +16,13 @@ from dimspot.runs.database import FORMAT, FORMAT_TAG
 from dimspot.runs.location import project_root
 from dimspot.runs.locks import LEASE, registry_lock
 from dimspot.runs.pyfunc import ARTIFACTS, log_pyfunc
-from dimspot.runs.store import Store, open_store
+from dimspot.runs.retry import retried
+from dimspot.runs.store import Store, is_server_error, open_store
 from dimspot.runs.tracking import HASH_TAG
 
 CHAMPION = "champion"
 FILE_TAG = "dimspot.file"
+WHEEL_TAG = "dimspot.wheel"
 DECISION_TAG, REASON_TAG, METRIC_TAG, VALUE_TAG = "decision", "reason", "metric", "value"
 PROMOTED, ROLLED_BACK = "promoted", "rolled back"
 _HISTORY_TAG = "dimspot.champions"
@@ -66,15 +68,34 @@ def register(store: Store, name: str, model_file: Path, run_id: str) -> ModelVer
             try:
                 check_file(store, version)
             except DimspotError:  # Here is the same model to restore it from.
-                log_pyfunc(store.files(version.source), model_file)
+                _repack(store, version, model_file)
             return version
         source = f"{client.get_run(run_id).info.artifact_uri}/model"
-        log_pyfunc(store.files(source), model_file)
-        if _find_model(store, name) is None:
-            client.create_registered_model(name, {FORMAT_TAG: FORMAT})
-        return client.create_model_version(
-            name, source, run_id, {HASH_TAG: digest, FILE_TAG: model_file.name}
+        wheel = log_pyfunc(store.files(source), model_file)
+        tags = {HASH_TAG: digest, FILE_TAG: model_file.name, WHEEL_TAG: wheel}
+        own = {FORMAT_TAG: FORMAT}
+        retried(
+            lambda: _find_model(store, name) or client.create_registered_model(name, own), is_server_error
         )
+        return retried(
+            lambda: (
+                find_version(store, name, digest) or client.create_model_version(name, source, run_id, tags)
+            ),
+            is_server_error,
+        )
+
+
+def add_wheels(store: Store, name: str) -> None:
+    """Give a wheel to each version of `name` that still asks the public index for dimspot."""
+    for version in versions(store, name).values():
+        if WHEEL_TAG not in version.tags:
+            # A version that has lost its file, or is not ours, is left alone.
+            with suppress(DimspotError), download(store, version) as path:
+                _repack(store, version, path)
+
+
+def _repack(store: Store, version: ModelVersion, model_file: Path) -> None:
+    set_tags(store, version, {WHEEL_TAG: log_pyfunc(store.files(version.source), model_file)})
 
 
 def set_tags(store: Store, version: ModelVersion, tags: Mapping[str, str]) -> None:
@@ -130,12 +151,8 @@ def download(store: Store, version: ModelVersion) -> Iterator[Path]:
         raise DimspotError(f"{title} was not registered by `dimspot promote`.")
     fix = "Restore the store's artifacts from a backup, or use another version."
     with tempfile.TemporaryDirectory() as scratch:
-        try:
-            path = Path(store.files(version.source).download_artifacts(f"{ARTIFACTS}/{file_name}", scratch))
-        except (MlflowException, OSError):
-            # If it is the whole store that fails, this raises the error that says so.
-            store.client.get_registered_model(version.name)
-            raise DimspotError(f"{title} has lost its {file_name}. {fix}") from None
+        if not (path := store.files(version.source).download(f"{ARTIFACTS}/{file_name}", Path(scratch))):
+            raise DimspotError(f"{title} has lost its {file_name}. {fix}")
         if file_hash(path) != version.tags.get(HASH_TAG):
             raise DimspotError(f"{title} has a {file_name} that changed since it was registered. {fix}")
         yield path

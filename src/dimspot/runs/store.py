@@ -2,32 +2,38 @@
 
 import logging
 import os
-import re
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
-from mlflow.store.artifact.artifact_repo import ArtifactRepository
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from requests import RequestException
 from sqlalchemy.exc import SQLAlchemyError
 
 from dimspot.errors import DimspotError
 from dimspot.io import layout
-from dimspot.runs.database import SQLITE, follow_move, lock_file, prepare, sqlite_uri
-from dimspot.runs.location import project_root, tracking_uri
+from dimspot.runs.artifacts import ArtifactError, Artifacts
+from dimspot.runs.database import follow_move, lock_file, prepare
+from dimspot.runs.location import (
+    SQLITE,
+    missing_library,
+    project_root,
+    sqlite_uri,
+    tracking_uri,
+    without_secrets,
+)
 
-STORE_ERRORS = (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error)
+STORE_ERRORS = (ArtifactError, MlflowException, RequestException, SQLAlchemyError, sqlite3.Error)
 
 # MLflow's own settings wait four minutes for a server that is down, print links and bars, and copy the
 # uv files of the working directory into every model.
 _SETTINGS = {
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "4",  # About 15 s, which a server that restarts needs.
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
@@ -49,9 +55,16 @@ class Store:
     def lock_file(self, name: str) -> Path:
         return lock_file(self.artifacts, name)
 
-    def files(self, location: str) -> ArtifactRepository:
-        """The artifacts at an address, such as a version's source, which outlives its run."""
-        return get_artifact_repository(location, self.uri, self.uri)
+    def files(self, location: str) -> Artifacts:
+        return Artifacts(location, self.uri)
+
+
+def is_server_error(error: Exception) -> bool:
+    """For `retried`. MLflow itself repeats no request that creates, since it may have got through."""
+    return (
+        isinstance(error, MlflowException)
+        and error.get_http_status_code() >= HTTPStatus.INTERNAL_SERVER_ERROR
+    )
 
 
 @contextmanager
@@ -69,13 +82,19 @@ def open_store(*, create: bool = True) -> Iterator[Store]:
         with _configured(login):
             if database:
                 prepare(database, create)
-            client = MlflowClient(uri, uri)
+            try:
+                client = MlflowClient(uri, uri)
+            except ModuleNotFoundError as error:
+                raise DimspotError(without_secrets(missing_library(given, error))) from None
             if database:
                 follow_move(client, database)
             yield Store(client, uri, database, artifacts)
+    except ArtifactError as error:
+        raise DimspotError(without_secrets(str(error))) from None
     except STORE_ERRORS as error:
         fix = (
-            "Check that the disk has room. If the file is damaged, move it away and run `dvc repro`."
+            "Check that the disk has room. If the file is damaged, restore it from a backup or with "
+            "`dimspot store pull`: it holds your champions."
             if database
             else "Check that the server is up and that MLFLOW_TRACKING_URI is right."
         )
@@ -101,15 +120,6 @@ def _configured(login: Mapping[str, str]) -> Iterator[None]:
         for key in variables:
             os.environ.pop(key, None)
         os.environ.update(earlier)
-
-
-def without_secrets(text: str) -> str:
-    """`text` less the user, password and query of the tracking URI, and of any other address in it."""
-    given = tracking_uri()
-    login = given.split("://", 1)[-1].rpartition("@")[0] if not given.startswith(SQLITE) else ""
-    for secret in filter(None, (login and f"{login}@", given.partition("?")[2])):
-        text = text.replace(secret, "")
-    return re.sub(r"(?<=://)[^/\s]+@", "", text)
 
 
 def _database(given: str) -> Path | None:

@@ -19,9 +19,11 @@ from dimspot.io.files import file_hash
 from dimspot.io.model_info import ModelInfo
 from dimspot.io.progress import console
 from dimspot.runs.database import FORMAT, FORMAT_TAG, OUR_EXPERIMENTS
+from dimspot.runs.location import without_secrets
 from dimspot.runs.locks import OWNER_TAG, alive, has_died
 from dimspot.runs.provenance import EXPERIMENT_TAG, dvc_experiment, run_name, run_params, run_tags, valid_key
-from dimspot.runs.store import STORE_ERRORS, Store, open_store, without_secrets
+from dimspot.runs.retry import retried
+from dimspot.runs.store import STORE_ERRORS, Store, is_server_error, open_store
 
 HASH_TAG = "dimspot.sha256"
 MODEL_TAG = "dimspot.model"
@@ -59,11 +61,10 @@ class Run:
 
     def log_files(self, paths: Path | Iterable[Path], folder: str = "") -> None:
         """Copy files, and the contents of folders, into `folder` of the run's artifacts."""
-        client = self.store.client
         with self._tolerant():
+            files = self.store.files(self.store.client.get_run(self.id).info.artifact_uri)
             for path in [paths] if isinstance(paths, Path) else paths:
-                copy = client.log_artifacts if path.is_dir() else client.log_artifact
-                copy(self.id, str(path), folder or None)
+                files.upload(path, folder)
 
     def log_epoch(self, row: Mapping[str, float]) -> None:
         """One row of a training's history."""
@@ -152,24 +153,25 @@ def _running(
     with alive(store) as owner:
         tags = {OWNER_TAG: owner, STAGE_TAG: stage}
         if earlier is None:
-            experiment = _experiment(store, dataset or stage)
+            experiment = retried(lambda: _experiment(store, dataset or stage), is_server_error)
             title = run_name(name, origin, _baseline(store, name, experiment))
             tags |= run_tags() | {MODEL_TAG: name}
-            run = Run(store, client.create_run(experiment, tags=tags, run_name=title).info.run_id)
+            made = retried(lambda: client.create_run(experiment, tags=tags, run_name=title), is_server_error)
+            run = Run(store, made.info.run_id)
         else:
             run = Run(store, earlier.info.run_id)
         # Reopening leaves the run's duration that of its training.
         end_time = earlier.info.end_time if earlier else None
         try:
             if earlier is None:
+                if not store.database:
+                    # A missing library or credential would otherwise show only after hours of training.
+                    store.files(client.get_run(run.id).info.artifact_uri).check()
                 client.log_batch(run.id, params=[Param(*item) for item in run_params(origin).items()])
                 if dataset and "data_hash" in origin:
                     inputs = [_dataset_input(dataset, origin["data_hash"])]
-                    try:
-                        client.log_inputs(run.id, inputs)
-                    except MlflowException:
-                        # MLflow looks for the data set and then adds it, so another run may get in between.
-                        client.log_inputs(run.id, inputs)
+                    # MLflow looks for the data set and then adds it, so another run may get in between.
+                    retried(lambda: client.log_inputs(run.id, inputs))
             else:
                 client.log_batch(run.id, tags=[RunTag(*item) for item in tags.items()])
                 if ERROR_TAG in earlier.data.tags:
