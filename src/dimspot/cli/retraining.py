@@ -1,5 +1,6 @@
 """`dimspot retrain` and `dimspot store`."""
 
+import math
 from typing import Annotated
 
 import typer
@@ -17,11 +18,14 @@ def retrain(
             "--set", metavar="KEY=VALUE...", help="Change params.yaml first: 'seed=1 models.sti.epochs=8'."
         ),
     ] = None,
+    minutes: Annotated[
+        float | None, typer.Option(min=0, help="Stop after this long. The next run carries on from there.")
+    ] = None,
 ) -> None:
     """Pull from the DVC remote, run the pipeline, push, and compare champions with challengers."""
     from dimspot.pipeline.retraining import run
 
-    typer.echo(run.retrain(" ".join(changes or ())))
+    typer.echo(run.retrain(" ".join(changes or ()), math.inf if minutes is None else minutes))
 
 
 @store.command()
@@ -37,6 +41,7 @@ def pull() -> None:
 @store.command()
 def push() -> None:
     """Make this folder's store the remote's, if it carries on from that."""
-    from dimspot.pipeline.retraining import snapshots
+    from dimspot.pipeline.retraining import runner, snapshots
 
     snapshots.push()
+    runner.warn_of_another_mlflow()

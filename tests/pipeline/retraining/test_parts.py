@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
-from ruamel.yaml import YAML
 
 from dimspot import DimspotError
 from dimspot.datasets.split import adopt_splits, read_splits
@@ -80,12 +79,3 @@ def test_a_store_that_was_made_anew_does_not_replace_the_remotes(project, tmp_pa
     assert not Path("mlflow.db-journal").exists()
     with closing(sqlite3.connect(layout.STORE)) as pulled:
         assert ("precious",) in pulled.execute("SELECT name FROM experiments").fetchall()
-
-
-@pytest.mark.parametrize("name", ["ci", "retrain"])
-def test_a_projects_workflows_install_the_package_and_paste_nothing_into_a_shell(project, name):
-    jobs = YAML(typ="safe").load(Path(f".github/workflows/{name}.yml"))["jobs"].values()
-    scripts = "\n".join(step.get("run", "") for job in jobs for step in job["steps"])
-    assert "requirements.txt" in scripts
-    assert not re.search(r"\$\{\{|make |\.ci/", scripts)
-    assert "dimspot @ " in Path("requirements.txt").read_text()

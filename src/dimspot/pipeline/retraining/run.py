@@ -1,59 +1,74 @@
 """Pull, reproduce, push and report."""
 
+import math
 import os
-import subprocess
-import sys
+import time
+from contextlib import ExitStack
 from pathlib import Path
 
 from dimspot.errors import DimspotError
 from dimspot.io import layout
 from dimspot.io.files import write_text
-from dimspot.pipeline.retraining import snapshots
+from dimspot.pipeline.retraining import progress, snapshots
+from dimspot.pipeline.retraining.commands import dvc
 from dimspot.pipeline.retraining.overrides import override
 from dimspot.pipeline.retraining.summary import summary
 from dimspot.runs.decisions import read_decisions
 from dimspot.runs.location import has_registry
 
+_UNFINISHED = (
+    "## Not finished yet\n\nThe {minutes:g} minutes are up. The finished stages and epochs are in the DVC "
+    "remote, and the next run with the same overrides carries on from there.\n"
+)
 
-def retrain(changes: str) -> str:
-    """Pull, run the pipeline and push. Under GitHub Actions, set the job's summary and its output `changed`.
+
+def retrain(changes: str, minutes: float = math.inf) -> str:
+    """Pull, run the pipeline and push. Under GitHub Actions, set the job's summary and outputs.
 
     Args:
         changes: Overrides for params.yaml, as in "seed=1 models.sti.epochs=8".
+        minutes: After this long the pipeline is stopped, and its progress is pushed for the next run.
 
     Returns:
         The summary, as Markdown.
     """
-    before = _results()
+    deadline, before, base = time.monotonic() + 60 * minutes, _results(), progress.lock_hash()
     override(changes)
     snapshots.pull()
     if read_decisions() and not has_registry(Path()):
         raise DimspotError(
             f"{layout.PROMOTION} names champions, but the DVC remote holds no store, so a worse model "
-            "could become champion. Run `dimspot store push` where they were trained. To start a new "
-            f"registry, delete {layout.PROMOTION} and commit that."
+            "could become champion. Run `dimspot store push` where they were trained."
         )
-    _dvc("pull", "--allow-missing", "--run-cache")
+    progress.pull(changes)
+    dvc("pull", "--allow-missing", "--run-cache")
+    start, finished = progress.reached(), False
     try:
-        _dvc("repro")
+        finished = dvc("repro", deadline=deadline)
     finally:
-        # Also after a failure, which so costs no model that was finished.
-        if has_registry(Path()):
-            snapshots.push()
-        _dvc("push", "--run-cache")
+        # Also after a failure, which so costs no finished epoch. They run last to first, and all are tried.
+        with ExitStack() as pushes:
+            pushes.callback(progress.push, changes, base, finished)
+            pushes.callback(dvc, "push", "--run-cache")
+            if has_registry(Path()):
+                pushes.callback(snapshots.push)
+    if not finished:
+        # The workflow would otherwise start one run after another for ever.
+        if progress.reached() == start:
+            raise DimspotError(
+                f"No stage and no epoch was finished in {minutes:g} minutes, so another run would get no "
+                "further. Give the model fewer `steps` and more `epochs`, or raise RETRAIN_MINUTES on a "
+                "runner of your own."
+            )
+        _tell_github("GITHUB_STEP_SUMMARY", text := _UNFINISHED.format(minutes=minutes))
+        _tell_github("GITHUB_OUTPUT", "unfinished=true\n")
+        return text
     decisions = read_decisions()
     write_text(layout.SUMMARY, text := summary(decisions))
     changed = _results() != before or any(each.promoted for each in decisions.values())
     _tell_github("GITHUB_STEP_SUMMARY", text)
     _tell_github("GITHUB_OUTPUT", f"changed={str(changed).lower()}\n")
     return text
-
-
-def _dvc(*arguments: str) -> None:
-    # The stages call `dimspot`, which must be this one.
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-    if subprocess.call([sys.executable, "-m", "dvc", *arguments], env=os.environ | {"PATH": path}):
-        raise DimspotError(f"`dvc {arguments[0]}` failed, as it says above.")
 
 
 def _results() -> dict[Path, bytes]:

@@ -1,0 +1,108 @@
+"""The workflow's own step "Retrain", run by bash as a runner runs it."""
+
+import shutil
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from ruamel.yaml import YAML
+
+from dimspot import DimspotError
+from dimspot.io.files import write_text
+from dimspot.pipeline.project.create import TEMPLATE
+from dimspot.pipeline.retraining import commands, run
+
+pytestmark = pytest.mark.slow
+
+# The filter is finished when time runs out. test_rehearsal.py has the other stages.
+STAGES = """
+stages:
+  filter: {cmd: dimspot train mpcm, params: [models.mpcm], outs: [models/mpcm]}
+  network: {cmd: dimspot train fcnn, deps: [models/mpcm], params: [models.fcnn], outs: [models/fcnn]}
+"""
+OVERRIDES = "models.fcnn.epochs=4 models.mpcm.detector=mpcm models.mpcm.dataset=infrared"
+
+
+@pytest.fixture
+def retrain_step(tmp_path, sh):
+    """Run the step in a folder. Variables that are not given are empty, as unset secrets are."""
+    steps = YAML(typ="safe").load(TEMPLATE / ".github/workflows/retrain.yml")["jobs"]["train"]["steps"]
+    (step,) = (each for each in steps if each.get("id") == "retrain")
+    (temporary := tmp_path / "runner").mkdir()
+
+    def start(folder, **given):
+        env = dict.fromkeys([*step["env"], "REMOTE_KIND"], "") | {
+            "MINUTES": "320",
+            "RUNNER_TEMP": str(temporary),
+        }
+        output = sh("bash", "-e", "-c", step["run"], cwd=folder, env=env | given)
+        assert not [*temporary.iterdir(), *folder.glob(".dvc/config.local")]
+        return output
+
+    return start
+
+
+def test_a_training_that_outlasts_its_job_is_finished_by_the_next(
+    tmp_path, untrained, sh, http_remote, retrain_step, monkeypatch
+):
+    write_text(Path(".dvc/config"), f"[core]\nremote = r\n['remote \"r\"']\nurl = {http_remote.url}\n")
+    Path("dvc.yaml").write_text(STAGES)
+    for command in ("git init", "git add .dvc data dvc.yaml params.yaml", "git commit -m Start"):
+        sh(*command.split())
+    for name in ("first", "second"):
+        sh("git", "clone", untrained, tmp_path / name)
+
+    def clock():
+        """Time is up as soon as the first epoch is."""
+        return time.monotonic() + 86400 * any(Path().glob(".dimspot/training/fcnn/*.ckpt"))
+
+    monkeypatch.chdir(tmp_path / "first")
+    shutil.copy(untrained / "mlflow.db", ".")
+    monkeypatch.setenv("GITHUB_OUTPUT", str(outputs := tmp_path / "outputs"))
+    monkeypatch.setattr(commands, "time", SimpleNamespace(monotonic=clock, sleep=time.sleep))
+    assert "Not finished yet" in run.retrain(OVERRIDES, 320)
+    assert not Path("models/fcnn").exists()
+
+    (tmp_path / "second/.venv").symlink_to(sys.prefix)
+    output = retrain_step(tmp_path / "second", OVERRIDES=OVERRIDES, GITHUB_OUTPUT=str(outputs))
+    assert "Resuming after epoch" in output
+    assert "Running stage 'network'" in output
+    assert "Running stage 'filter'" not in output
+    assert outputs.read_text() == "unfinished=true\nchanged=true\n"
+    assert len((tmp_path / "second/models/fcnn/history.csv").read_text().splitlines()) == 1 + 4
+
+
+def test_a_run_that_gets_nowhere_asks_for_no_other(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path(".dvc").mkdir()
+    Path(".dvc/config").write_text("[core]\nno_scm = true\nremote = r\n['remote \"r\"']\nurl = ../remote\n")
+    Path("params.yaml").write_text((TEMPLATE / "params.yaml").read_text())
+    Path("dvc.yaml").write_text("stages: {long: {cmd: sleep 600, outs: [never]}}")
+    monkeypatch.setenv("GITHUB_OUTPUT", "outputs")
+    with pytest.raises(DimspotError, match="would get no further"):
+        run.retrain("", 0)
+    assert not Path("outputs").exists()
+
+
+@pytest.mark.parametrize(("kind", "option"), [("ssh", "keyfile"), ("gs", "credentialpath")])
+def test_a_key_reaches_dvc_as_a_private_file_and_nothing_else(tmp_path, retrain_step, kind, option):
+    (programs := tmp_path / "project/.venv/bin").mkdir(parents=True)
+    (tmp_path / "project/.dvc").mkdir()
+    remote = f"[core]\nno_scm = true\nremote = r\n['remote \"r\"']\nurl = {kind}://127.0.0.1/folder\n"
+    (tmp_path / "project/.dvc/config").write_text(remote)
+    (programs / "dvc").symlink_to(Path(sys.executable).with_name("dvc"))
+    # In dimspot's place, so that no remote is contacted.
+    (programs / "dimspot").write_text(f"""#!/bin/sh
+key=$(sed -n 's/^ *{option} = //p' .dvc/config.local)
+stat -c %a "$key" "$FSSPEC_ABSTRACT_KNOWN_HOSTS" .dvc/config.local > ../modes
+cat "$key" "$FSSPEC_ABSTRACT_KNOWN_HOSTS" > ../contents
+env | grep s3cr3t || true
+""")
+    (programs / "dimspot").chmod(0o755)
+    key, hosts = '{\n  "key": "s3cr3t $(id) `id` \\n"\n}', "host ssh-ed25519 s3cr3t"
+    secrets = {"DVC_KEY_FILE": key, "SSH_KNOWN_HOSTS": hosts, "DVC_CONFIG_LOCAL": "# s3cr3t"}
+    assert "s3cr3t" not in retrain_step(tmp_path / "project", REMOTE_KIND=kind, **secrets)
+    assert (tmp_path / "modes").read_text().split() == ["600"] * 3
+    assert (tmp_path / "contents").read_text() == f"{key}\n{hosts}\n"
