@@ -22,7 +22,7 @@ import yolo
 
 import dimspot
 from dimspot.detections import Detections
-from dimspot.inference.events import UNSURE, Event, EventLog
+from dimspot.inference.events import EventLog
 from dimspot.inference.persistence import tracked
 from dimspot.inference.results import FrameResult
 from dimspot.inference.tracks import CONFIRMED
@@ -42,8 +42,10 @@ def single_aircraft(folder: Path, kind: str, split: str) -> Iterator[tuple[Path,
             yield next(file for file in (folder / kind).glob(f"{name}.*") if file.suffix != ".csv"), truth
 
 
-def detected(video: Path, detector: dimspot.Detector, cache: Path) -> list[FrameResult]:
-    """Each frame's result, without its pictures."""
+def detected(video: Path, model: str, cache: Path) -> list[FrameResult]:
+    """Each frame's result, with the classes that the frame itself gives, and without its pictures."""
+    detector = dimspot.load(model, threads=1)
+    detector.track_classifier = None
     if not (stored := cache / f"{video.stem}.json").exists():
         frames = [
             {
@@ -65,8 +67,8 @@ def detected(video: Path, detector: dimspot.Detector, cache: Path) -> list[Frame
     return results
 
 
-def ours(results: list[FrameResult], classes: tuple[str, ...]) -> tuple[list[Detections], list[Event]]:
-    """Each frame's sightings of events, and the events."""
+def ours(results: list[FrameResult], classes: tuple[str, ...]) -> list[Detections]:
+    """Each frame's sightings of events."""
     linked = list(tracked(results, dimspot.Tracker()))
     with tempfile.TemporaryDirectory() as out:
         log = EventLog(Path(out), "clip", "clip", classes)
@@ -74,7 +76,7 @@ def ours(results: list[FrameResult], classes: tuple[str, ...]) -> tuple[list[Det
     frames = (
         Detections.join([replace(each.detections, tracks=each.tracks), each.step.weak]) for each in linked
     )
-    return only(frames, [event.track for event in events]), events
+    return only(frames, [event.track for event in events])
 
 
 def only(frames: Iterable[Detections], tracks: list[int]) -> list[Detections]:
@@ -127,20 +129,14 @@ def cells(total: Counter[str]) -> str:
 def main(folder: Path, split: str, cache: Path) -> None:
     print("| Footage | Tracker | Clips | Events a clip | Of those, on the aircraft | Clips missed | IDF1 |")
     print("|---" * 7 + "|")
-    named = Counter()
     for kind, model in MODELS.items():
         detector, totals = dimspot.load(model, threads=1), {"dimspot": Counter(), "ByteTrack": Counter()}
         for video, truth in single_aircraft(folder, kind, split):
-            results = detected(video, detector, cache)
-            frames, events = ours(results, detector.classes)
-            totals["dimspot"] += tally(frames, truth)
-            if events:
-                name = max(events, key=lambda event: event.sightings).class_name
-                named[name if name == UNSURE else "right" if name.upper() in video.stem else "wrong"] += 1
+            results = detected(video, model, cache)
+            totals["dimspot"] += tally(ours(results, detector.classes), truth)
             totals["ByteTrack"] += tally(bytetrack(results, detector.min_score), truth)
         for name, total in totals.items():
             print(f"| {kind} | {name} | {cells(total)} |")
-    print("\nThe class of each clip's longest event:", dict(named))
 
 
 if __name__ == "__main__":
