@@ -124,7 +124,7 @@ class EventLog:
             event = self._open.get(track) or self._open.setdefault(track, OpenEvent(track, moment, moment))
             event.hits, event.age_when_hit, event.last = event.hits + 1, event.age, moment
             event.add_sighting(result.image, result.detections, at, self._clips)
-            event.add_votes(result.detections, at, self._classes)
+            event.add_votes(result.detections, at, self._classes, result.track_classes is not None)
             event.keep_if_best(result.image, result.detections, at, scene)
         weak = result.step.weak
         for at, track in enumerate([] if weak.tracks is None else weak.tracks.tolist()):

@@ -8,7 +8,7 @@ import numpy as np
 
 from dimspot.detections import Array, Detections
 from dimspot.inference.event_pictures import close_up, thumbnail
-from dimspot.inference.tracks import CONFIRMED
+from dimspot.inference.tracks import CONFIRMED, moved
 
 _LEAST_SECONDS = 0.33
 """In video, clutter often fires in a few frames. An event is detected in this many seconds' worth."""
@@ -68,13 +68,22 @@ class OpenEvent:
         if found.velocities is not None:
             length = float(min(np.hypot(*found.velocities[at]), np.hypot(*found.boxes[at, 2:])))
             self.trail = length if length >= _TRAIL else self.trail
-        point = [*centre.tolist(), *_moved(self.to_start, centre).tolist()]
+        point = [*centre.tolist(), *moved(self.to_start, centre).tolist()]
         _thin_in(self.points, point, self.sightings, _PATH_POINTS)
         if for_clip:
             _thin_in(self.close_ups, close_up(image, centre, self.size), self.sightings, _CLIP_FRAMES)
 
-    def add_votes(self, found: Detections, at: int, classes: Sequence[str]) -> None:
-        """Add the class of row `at`. `classes` name the columns of `found.class_probabilities`."""
+    def add_votes(self, found: Detections, at: int, classes: Sequence[str], of_track: bool) -> None:
+        """Add the class of row `at`.
+
+        Args:
+            found: A frame's detections.
+            at: The row that belongs to this event.
+            classes: The names of the columns of `found.class_probabilities`.
+            of_track: Whether those already speak for the whole track, and so replace the earlier evidence.
+        """
+        if of_track:
+            self.evidence = {}
         votes = {str(found.classes[at]): 1.0}
         if found.class_probabilities is not None:
             votes = dict(zip(classes, found.class_probabilities[at].tolist(), strict=True))
@@ -105,7 +114,7 @@ class OpenEvent:
         """A JPEG of the best frame, with the path so far. A flicker has none."""
         assert self.picture is not None
         places = np.array([*(point[2:] for point in self.points), self.picture["place"]])
-        shares = (_moved(np.linalg.inv(self.picture["to_start"]), places) + 0.5) / self.picture["frame_size"]
+        shares = (moved(np.linalg.inv(self.picture["to_start"]), places) + 0.5) / self.picture["frame_size"]
         return thumbnail(self.picture["scene"], self.picture["target"], shares[:-1], shares[-1])
 
 
@@ -120,9 +129,3 @@ def _thin_in(kept: list[Any], item: Any, count: int, most: int) -> None:
     if spacing(count) > spacing(count - 1):
         del kept[1::2]
     kept.append(item)
-
-
-def _moved(matrix: Any, points: Array) -> Array:
-    """(..., 2) points after a (3, 3) motion."""
-    matrix = np.asarray(matrix)
-    return points @ matrix[:2, :2].T + matrix[:2, 2]

@@ -18,6 +18,7 @@ from dimspot.inference.persistence import tracked, weak_detections
 from dimspot.inference.photometry import Photometry
 from dimspot.inference.results import FrameResult
 from dimspot.inference.segments import predict_segments
+from dimspot.inference.track_classes import classified
 from dimspot.io.addresses import LiveClip
 from dimspot.io.clips import Clip, ClipFrame, chip_name
 from dimspot.io.images import FITS_SUFFIXES, has_suffix
@@ -62,7 +63,13 @@ class Playback(ABC):
     def checkpoint(self, result: FrameResult, forced: bool = False) -> State | None:
         """The state just after `result`, where one is due. It is `forced` at the end of a stretch."""
         position = self._position(result, forced)
-        return position | {"tracker": result.step.state()} if position and result.step else None
+        if not (position and result.step):
+            return None
+        return position | {"tracker": result.step.state(), "classes": result.track_classes}
+
+    def _tracked(self, results: Iterable[FrameResult]) -> Iterator[FrameResult]:
+        linked = tracked(results, self._tracker, self.job.min_track)
+        return classified(linked, self.job.detector, self.state.get("classes"))
 
     def _result(self, frame: ClipFrame, seen: Prediction, source: Path | str) -> FrameResult:
         found, mask, shape = seen.detections, seen.mask, frame.pixels.shape[:2]
@@ -114,7 +121,7 @@ class FilePlayback(Playback):
                 detector = self._detector
                 yield [self._timed(f, *detector.predict_sequence([f.pixels])) for f in self._frames]
             else:
-                yield tracked(self._moving(), self._tracker, self.job.min_track)
+                yield self._tracked(self._moving())
         except DimspotError as error:
             self._rejected.append((0, str(error)))
         self._report_rejected()
@@ -206,7 +213,7 @@ class LivePlayback(Playback):
         with self._receiver as receiver:
             try:
                 for frames in receiver.connections():
-                    yield tracked(self._connection(frames), self._tracker, self.job.min_track)
+                    yield self._tracked(self._connection(frames))
                     if self.failures:
                         break
             except FootageError as error:

@@ -44,3 +44,5 @@ class FrameResult:
     """Targets a little below the detector's `min_score`, which may continue a track but get no row."""
     step: "TrackStep | None" = None
     """What the tracker made of this frame."""
+    track_classes: list[dict[str, Any]] | None = None
+    """What a track classifier knew just after this frame. If set, detections have their tracks' classes."""

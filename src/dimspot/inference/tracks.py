@@ -237,6 +237,12 @@ class Tracker:
         return rows
 
 
+def moved(matrix: Any, points: Array) -> Array:
+    """(..., 2) points after a (3, 3) motion."""
+    matrix = np.asarray(matrix)
+    return points @ matrix[:2, :2].T + matrix[:2, 2]
+
+
 def _sizes(found: Detections) -> Array:
     return np.sqrt(found.boxes[:, 2] * found.boxes[:, 3])
 

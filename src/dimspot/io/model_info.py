@@ -9,19 +9,40 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import ConfigDict, Field, NonNegativeInt, TypeAdapter, ValidationError, with_config
+from pydantic import (
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    TypeAdapter,
+    ValidationError,
+    with_config,
+)
 
 from dimspot.errors import DimspotError
 
 T = TypeVar("T")
 
-FORMAT = 2
-"""Format 1 had no `trained_on`."""
+FORMAT = 3
+"""Format 1 had no `trained_on`, and format 2 no `track_classifier`."""
 METADATA_KEY = "dimspot"
 UNTRAINED = "built-in"
 """The `task` of a model that is a detector's name and keywords, with no graph of its own."""
 STRICT = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 """For stored records: a value of the wrong type is an error, and is never converted."""
+
+
+@with_config(STRICT)
+@dataclass(frozen=True)
+class TrackClassifierInfo:
+    """A second network, which names a model's tracks."""
+
+    graph: str = field(repr=False)
+    """Its ONNX file, in base64."""
+    classes: list[str]
+    """In the order of its outputs."""
+    frames_weight: NonNegativeFloat
+    """How much the model's own class probabilities count beside it."""
 
 
 @with_config(STRICT)
@@ -44,6 +65,8 @@ class ModelInfo:
     """What made it: `params` (its entry under `models:`), `seed` and `data_hash`."""
     trained_on: dict[str, Any] | None = None
     """The `Subset.content()` of all that its weights learned from, in its starting model's training too."""
+    track_classifier: TrackClassifierInfo | None = None
+    """Training leaves it out, so that it cannot overrule what a fine-tuned model has learned."""
 
     def to_json(self) -> str:
         """The record as it is stored."""
