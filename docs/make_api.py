@@ -13,7 +13,7 @@ import dimspot.theory
 PAGE = Path(__file__).with_name("api.md")
 PUBLIC = {
     "dimspot": dimspot.__all__,
-    "dimspot.detector": ["MapDetector", "Prediction", "NoMotionWarning"],
+    "dimspot.detector": ["MapDetector", "Prediction", "TrackClassifier", "Sighting", "NoMotionWarning"],
     "dimspot.errors": ["Failure"],
     "dimspot.pixels": ["grey"],
     "dimspot.pixels.stream": ["SceneFrame"],

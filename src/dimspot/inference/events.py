@@ -22,8 +22,9 @@ from dimspot.io.files import atomic
 FOLDER = "events"
 """Where in the output folder the thumbnails and clips go."""
 UNSURE = "unsure"
-_SURE_SHARE = 0.7
-"""The share of a track's evidence that its likeliest class must hold. With less, the class is `UNSURE`."""
+_SURE_ODDS = 1.25
+"""The likeliest class must be this many times as likely as the next, or the class is `UNSURE`. A wider margin
+would withhold more right names than wrong ones."""
 _SLOWEST_CLIP = 5
 """Frames a second. Telescope exposures and time lapses play no slower than this."""
 _MOST_UNFINISHED = 200
@@ -168,11 +169,10 @@ def _described(event: OpenEvent, source: str, thumbnail: str, clip: str | None) 
     seen, course = np.hsplit(np.array(event.points), 2)
     speed = _length(course) / (seconds or last - first) if last > first else event.trail
     probabilities = event.class_probabilities()
-    likeliest = next(iter(probabilities))
     return Event(
         source,
         event.track,
-        likeliest if probabilities[likeliest] >= _SURE_SHARE else UNSURE,
+        _decide_class(probabilities),
         first,
         last,
         start_text,
@@ -188,6 +188,11 @@ def _described(event: OpenEvent, source: str, thumbnail: str, clip: str | None) 
         *event.picture["frame_size"],
         _compact({name: round(share, 3) for name, share in probabilities.items()}),
     )
+
+
+def _decide_class(ranked: dict[str, float]) -> str:
+    first, second, *_ = *ranked.values(), 0
+    return next(iter(ranked)) if first >= _SURE_ODDS * second else UNSURE
 
 
 def _compact(value: Any) -> str:
