@@ -12,10 +12,14 @@ from dimspot.detectors.catalog import BUILT_IN, NETWORKS
 NOISE = np.random.default_rng(0).normal(100, 2, (70, 90))
 SPOT = NOISE.copy()
 SPOT[30:33, 50:53] += 90
+LARGE = "spotter-infrared-large"
+MARKS = {LARGE: pytest.mark.slow}
 
 
-@pytest.fixture(params=[*BUILT_IN, *NETWORKS])
+@pytest.fixture(params=[pytest.param(name, marks=MARKS.get(name, ())) for name in (*BUILT_IN, *NETWORKS)])
 def detector(request):
+    if request.param == LARGE:
+        request.getfixturevalue("dinov2")
     if request.param in BUILT_IN:
         return dimspot.load(request.param)
     return dimspot.load(request.getfixturevalue("tiny_original") / "models" / request.param / "model.onnx")

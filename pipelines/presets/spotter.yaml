@@ -1,4 +1,4 @@
-# The four spotter models that come with dimspot. dimspot's docs/spotter.md says how to build and ship them.
+# The spotter models that come with dimspot. dimspot's docs/spotter.md says how to build and ship them.
 seed: 0
 
 simulate:
@@ -71,6 +71,18 @@ models:
     learning_rate: 0.001
     cache: 4
     min_score: 0.6
+  spotter-infrared-large:  # This takes a GPU, or most of a day on a processor.
+    detector: spotter
+    dataset: irstd-1k
+    large: true
+    black_hot: true
+    crop: 256
+    batch_size: 32
+    epochs: 1
+    steps: 6000
+    learning_rate: 0.003
+    cache: 4
+    min_score: 0.6
   spotter-aerial: {detector: spotter, dataset: visible, neighbours: 1, batch_size: 48, epochs: 3, steps: 1800, learning_rate: 0.005, cache: 4}
   spotter-thermal-video: {detector: spotter, dataset: thermal, neighbours: 1, batch_size: 32, epochs: 4, steps: 2000, learning_rate: 0.005, cache: 3}
   spotter-space:
@@ -87,6 +99,7 @@ models:
 
 promote:
   spotter-infrared: {metric: iou, margin: 0.002, floor: 0.02}
+  spotter-infrared-large: {metric: iou, margin: 0.002, floor: 0.02}
   spotter-aerial: {metric: ap50, margin: 0.002, floor: 0.02}
   spotter-thermal-video: {metric: ap50, margin: 0.002, floor: 0.02}
   spotter-space: {metric: target_f1, margin: 0.002, floor: 0.05}

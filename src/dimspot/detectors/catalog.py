@@ -38,6 +38,7 @@ BUILT_IN = {
     "rx": "dimspot.detectors.statistical.rx:Rx",
     "mover": "dimspot.detectors.mover.detector:Mover",
     "spotter-infrared": "dimspot.detectors.spotter.shipped:infrared",
+    "spotter-infrared-large": "dimspot.detectors.spotter.shipped:infrared_large",
     "spotter-aerial": "dimspot.detectors.spotter.shipped:aerial",
     "spotter-thermal-video": "dimspot.detectors.spotter.shipped:thermal_video",
     "spotter-space": "dimspot.detectors.spotter.shipped:space",

@@ -23,7 +23,7 @@ from dimspot.pipeline.stages import train
 from dimspot.simulate.scenes import simulate_clip
 from dimspot.simulate.settings import SceneSettings
 
-NAMES = [name for name in BUILT_IN if name.startswith("spotter")]
+NAMES = [name for name in BUILT_IN if name.startswith("spotter") and not name.endswith("large")]
 
 
 def scene(shape, places, height=60, sigma=1.3, seed=0):

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dimspot.detectors.dinov2.weights import PREFIX, dinov2_weights
+from dimspot.detectors.dinov2.weights import LEVELS, PREFIX, STEPS, dinov2_weights
 
 PATCH, CHANNELS, HEADS, BLOCKS = 14, 384, 6, 12
 GRID = 37
@@ -24,8 +24,9 @@ Weights = Mapping[str, Tensor]
 
 @cache
 def weights_on(device: torch.device) -> Weights:
-    """The weights that `block_outputs` uses, on a device. They leave out the last normalisation."""
-    used = sorted(name for name in dinov2_weights() if not name.startswith(f"{PREFIX}norm."))
+    """The weights that `block_outputs` uses, on a device: not the last normalisation's, nor the rounded."""
+    floats = (name for name in dinov2_weights() if not name.endswith((LEVELS, STEPS)))
+    used = sorted(name for name in floats if not name.startswith(f"{PREFIX}norm."))
     return {name: torch.from_numpy(dinov2_weights()[name]).to(device) for name in used}
 
 

@@ -16,6 +16,10 @@ from dimspot.io.progress import console
 
 PREFIX = "dinov2/"
 """Begins each weight's name, which goes on as in timm. An ONNX graph asks for it by an input of that name."""
+LEVELS, STEPS = "/levels", "/steps"
+"""After a linear layer's weight, these name its (inputs, outputs) int8 form, and the (outputs,) scales."""
+LARGEST_LEVEL = 63
+"""With more, a processor without VNNI would overflow, and so give other results than one with it."""
 VARIABLE = "DIMSPOT_DINOV2"
 """The environment variable that names a folder with the weights."""
 REPOSITORY, REVISION = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
@@ -43,7 +47,7 @@ _loaded: dict[str, Array] = {}
 
 
 def dinov2_weights(folder: str | os.PathLike[str] | None = None) -> dict[str, Array]:
-    """The float32 weights by name, read once for the process. Only the first use needs a network.
+    """The weights by name, read once for the process. Only the first use needs a network.
 
     Args:
         folder: Holds the hub's model.safetensors, or is that file. It is copied to the cache, and so need
@@ -159,4 +163,13 @@ def _tensors(content: bytes) -> dict[str, Array]:
         parts = [tensors.pop(name.replace("query", part)) for part in ("query", "key", "value")]
         tensors[name.replace("query", "qkv")] = np.concatenate(parts)
     tensors.pop(f"{PREFIX}mask_token", None)
-    return tensors
+    return tensors | _rounded(tensors)
+
+
+def _rounded(tensors: dict[str, Array]) -> dict[str, Array]:
+    rounded = {}
+    for name, weight in tensors.items():
+        if weight.ndim == 2:
+            rounded[name + STEPS] = steps = np.abs(weight).max(axis=1) / LARGEST_LEVEL
+            rounded[name + LEVELS] = np.rint(weight.T / steps).astype(np.int8, order="C")
+    return rounded

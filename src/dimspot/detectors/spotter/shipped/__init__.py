@@ -16,6 +16,7 @@ def _open(name: str, *, min_score: float | None = None, threads: int = 1, device
 
 
 infrared = partial(_open, "spotter-infrared")
+infrared_large = partial(_open, "spotter-infrared-large")
 aerial = partial(_open, "spotter-aerial")
 thermal_video = partial(_open, "spotter-thermal-video")
 space = partial(_open, "spotter-space")

@@ -6,17 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dimspot.detections import Array
 from dimspot.detectors.dinov2.network import CHANNELS, PATCH, Weights, block_outputs, weights_on
+from dimspot.detectors.dinov2.quantised import with_integer_dinov2
 from dimspot.detectors.networks.layers import conv, scaled
-from dimspot.detectors.networks.runtime import Graph, load_graph
 from dimspot.detectors.spotter.network import BACKGROUND_LOGIT, SOFT_LIMIT
+from dimspot.detectors.spotter.settings import SpotterSettings
 from dimspot.detectors.spotter.stills.inputs import StillInputs
 from dimspot.detectors.spotter.stills.network import Logits, Residual, up
 from dimspot.detectors.spotter.stills.task import StillsTask
-from dimspot.io.machine import cores
 from dimspot.training.data import TrainingData
-from dimspot.training.settings import NetworkSettings
 
 WIDTHS = (16, 32, 64, 128, 192, 256)
 """The channels at strides of 1, 2, 4 and so on."""
@@ -109,14 +107,11 @@ class LargeTask(StillsTask):
     tile, halo = 512, 64
     """The cost of attention grows with the square of a tile's area. A frame of 640 x 512 still runs whole."""
 
-    def __init__(self, settings: NetworkSettings, data: TrainingData, seed: int) -> None:
+    def __init__(self, settings: SpotterSettings, data: TrainingData, seed: int) -> None:
         super().__init__(settings, data, seed, Large, StillInputs(level=True))
-        self._frozen = weights_on(torch.device("cpu"))
-        self.input_names = (*self.input_names, *self._frozen)
 
-    def example(self, number: int = 0) -> list[Array]:
-        return [*super().example(number), *(each.numpy() for each in self._frozen.values())]
+    def frozen(self) -> Weights:
+        return weights_on(torch.device("cpu"))
 
-    def quickened(self, content: bytes, graph: Graph) -> tuple[bytes, Graph]:
-        """The same file, with a graph that finds DINOv2's weights by itself, as detection's does."""
-        return content, load_graph(content, self.settings.detector, cores())
+    def in_integers(self, content: bytes) -> bytes:
+        return with_integer_dinov2(content)
