@@ -86,8 +86,10 @@ def test_its_weights_fit_todays_networks(expected, name):
     from dimspot.training.weights import read_weights, take_weights
 
     splits = open_subsets("spots")
-    task = load_params().models[name].make_task(TrainingData(splits["train"], splits["val"], []), seed=1)
-    take_weights(task, read_weights(layout.model(name) / "weights.pt")[0])
+    start = read_weights(layout.model(name) / "weights.pt")
+    settings = load_params().models[name].starting_from(start.info)
+    task = settings.make_task(TrainingData(splits["train"], splits["val"], []), seed=1)
+    take_weights(task, start.weights)
     stored = torch.load(layout.model(name) / "weights.pt", weights_only=True)["state_dict"]
     for key, value in task.net.named_parameters():
         assert torch.equal(value, stored[f"net.{key}"]), key

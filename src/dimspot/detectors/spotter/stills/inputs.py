@@ -10,6 +10,7 @@ import numpy as np
 
 from dimspot.detections import Array
 from dimspot.detectors.networks.detail import BLOCK, BLOCKS, LEAST_UNIT, centre
+from dimspot.detectors.spotter.detector import STRIDE
 from dimspot.pixels import fit, grey
 from dimspot.pixels.stream import SceneFrame, scene_frames
 from dimspot.pixels.tiles import pad_to_stride
@@ -66,7 +67,9 @@ def looks_black_hot(detail: Array) -> bool:
     """Whether the strongest small spot in (H, W) `detail` is dark, by a margin, and is no lone dead pixel."""
 
     def extremes(plane: Array) -> tuple[float, float]:
-        return cv2.minMaxLoc(cv2.blur(plane, (3, 3)) - cv2.blur(plane, (11, 11)))[:2]
+        spots = cv2.blur(plane, (3, 3))
+        spots -= cv2.blur(plane, (11, 11))
+        return cv2.minMaxLoc(spots)[:2]
 
     darkest, brightest = extremes(detail)
     return -darkest > DARK_RATIO * brightest and -extremes(cv2.medianBlur(detail, 3))[0] > brightest
@@ -74,7 +77,7 @@ def looks_black_hot(detail: Array) -> bool:
 
 def _local_mean(levels: Array) -> Array:
     """Unlike `detail.high_pass`, it repeats the frame's edge, as a patch that reaches past the frame does."""
-    whole = pad_to_stride(levels, BLOCK)
+    whole = pad_to_stride(levels, STRIDE)
     blocks = cv2.resize(whole, None, fx=1 / BLOCK, fy=1 / BLOCK, interpolation=cv2.INTER_AREA)
     means = cv2.blur(blocks, (BLOCKS, BLOCKS), borderType=cv2.BORDER_REPLICATE)
     return fit(cv2.resize(means, whole.shape[::-1]), levels.shape)
