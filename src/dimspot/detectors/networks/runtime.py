@@ -15,6 +15,7 @@ from dimspot.detections import Array
 from dimspot.detector import Detector
 from dimspot.detectors.dinov2.weights import PREFIX, dinov2_weights
 from dimspot.detectors.networks.foreign import describe_foreign
+from dimspot.detectors.networks.track_classifier import open_track_classifier
 from dimspot.errors import DimspotError, call_with, suggest
 from dimspot.io.model_info import METADATA_KEY, ModelInfo
 
@@ -92,7 +93,9 @@ def _graph(session: onnxruntime.InferenceSession, name: str) -> Graph:
 def as_detector(runner: Callable[..., Detector], graph: Graph, info: ModelInfo, device: Any) -> Detector:
     """The detector of an opened graph. On a GPU, one that takes a `batch` sends several frames at once."""
     batches = str(device).lower() == "cuda" and "batch" in inspect.signature(runner).parameters
-    return runner(graph, info, batch=GPU_BATCH) if batches else runner(graph, info)
+    detector = runner(graph, info, batch=GPU_BATCH) if batches else runner(graph, info)
+    detector.track_classifier = open_track_classifier(info, load_graph)
+    return detector
 
 
 def read_info(path: Path) -> ModelInfo:
