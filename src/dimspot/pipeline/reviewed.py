@@ -126,8 +126,9 @@ def judged_clips(
                 (live if source.kind == "live" else gone).append(source.name)
             elif tracks and source.clip:
                 if (key := (source.content, source.chip)) not in clips:
-                    # A recorder may well give every night's file the same name.
-                    name = f"{source.name}@{source.content!s:.8}" if source.name in names else source.name
+                    name = path.name if (path := Path(source.name)).is_absolute() else source.name
+                    if name in names:  # A recorder may well give every night's file the same name.
+                        name += f"@{source.content!s:.8}"
                     clips[key] = JudgedClip(replace(source.clip, name=name))
                     names.add(name)
                 _merge(clips[key], tracks, matches)

@@ -126,7 +126,7 @@ class Blind(Spots):
 
 
 @pytest.mark.parametrize(("start", "trusted"), [(Spots(), True), (Blind(), False)])
-def test_a_starts_silence_is_background_only_where_it_sees_the_targets(review, monkeypatch, start, trusted):
+def test_a_starts_silence_is_background_but_for_what_it_may_overlook(review, monkeypatch, start, trusted):
     init()
     stages()
     monkeypatch.chdir("project")
@@ -134,7 +134,8 @@ def test_a_starts_silence_is_background_only_where_it_sees_the_targets(review, m
         unknown = unlabelled(sample)
         assert unknown[STRAY, 10 + sample.frame.index]
         assert not unknown[LAMP, 30]
-        assert unknown[120, 180] != trusted
+        assert not unknown[120, 180]
+        assert unknown[FAR, 180 - sample.frame.index] != trusted
 
 
 def test_training_dwells_on_what_was_rejected(monkeypatch):

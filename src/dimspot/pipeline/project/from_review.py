@@ -74,7 +74,9 @@ def params_for_review(data: Path, source: str, labels: str | None) -> tuple[Any,
         )
     start = _maker(review) or _stand_in(footage, review.model)
     info, detector = read_info(start.file), catalog.load(start.file)
-    dataset = {"source": source, "labels": labels, "neighbours": max(detector.before, detector.after)}
+    # Even for a model of single frames, training asks a neighbour what moves.
+    neighbours = max(detector.before, detector.after, int(_has_clips(footage)))
+    dataset: dict[str, Any] = {"source": source, "labels": labels, "neighbours": neighbours}
     dataset |= {"outlines": info.settings.get("outlines") or info.task == "masks", "stretches": stretches}
     model = {"detector": info.detector, "dataset": name, "start_from": start.name} | RECIPE
     rival = baseline(start.name, name, info.classes, footage.classes)
@@ -178,9 +180,12 @@ def _stand_in(footage: Footage, maker: Model | None) -> _Start:
         if maker
         else "The folder does not say which model made its events."
     )
-    moving = any(each.clip.kind != "still" for each in footage.clips)
-    name = best_shipped(footage) or ("spotter-thermal-video" if moving else "spotter-infrared")
+    name = best_shipped(footage) or ("spotter-thermal-video" if _has_clips(footage) else "spotter-infrared")
     return _Start(name, catalog.SHIPPED[name])
+
+
+def _has_clips(footage: Footage) -> bool:
+    return any(each.clip.kind != "still" for each in footage.clips)
 
 
 def _planting(classes: Sequence[str], temporal: bool) -> dict[str, Any]:
