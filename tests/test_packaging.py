@@ -12,7 +12,8 @@ from hatchling.builders.wheel import WheelBuilder
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from dimspot.pipeline.project.create import ADAPTED, COPIED
+from dimspot.pipeline.project.create import COPIED
+from dimspot.pipeline.retraining.runner import WORKFLOWS
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src/dimspot"
@@ -44,6 +45,6 @@ def test_the_wheel_carries_every_module_model_page_and_template(tmp_path):
     files = [file for file in PACKAGE.rglob("*") if file.is_file() and file.suffix != ".pyc"]
     presets = [file.relative_to(ROOT).as_posix() for file in ROOT.glob("pipelines/presets/*")]
     wanted = {file.relative_to(PACKAGE.parent).as_posix() for file in files}
-    wanted |= {f"dimspot/template/{name}" for name in (*COPIED, *ADAPTED, *presets, "params.yaml")}
+    wanted |= {f"dimspot/template/{name}" for name in (*COPIED, *WORKFLOWS, *presets, "params.yaml")}
     with zipfile.ZipFile(wheel) as archive:
         assert not wanted - set(archive.namelist())

@@ -31,9 +31,11 @@ def init(
 
 @app.command()
 def upgrade() -> None:
-    """Bring this project's dvc.yaml up to date. Stages of your own stay."""
+    """Bring this project's dvc.yaml, workflows and pinned versions up to date. Stages of your own stay."""
     from dimspot.io.progress import console
+    from dimspot.pipeline.project.create import TEMPLATE
     from dimspot.pipeline.project.upgrade import upgrade
+    from dimspot.pipeline.retraining.runner import upgrade_runner_files
 
     if backup := upgrade(Path.cwd()):
         console.print(
@@ -42,3 +44,4 @@ def upgrade() -> None:
         )
     else:
         console.print("dvc.yaml is up to date.")
+    upgrade_runner_files(Path.cwd(), TEMPLATE)

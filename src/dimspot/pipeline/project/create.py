@@ -1,11 +1,9 @@
 """Writing a project's files. They are the ones at the root of dimspot's own repository."""
 
 import io
-import json
 import re
 import shutil
 import subprocess
-from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +15,7 @@ from dimspot.io.clips import DETECT_MARKER
 from dimspot.io.files import atomic, write_text
 from dimspot.io.progress import console
 from dimspot.io.text import read_text
+from dimspot.pipeline.retraining.runner import add_runner_files
 
 _PACKAGE = Path(__file__).parents[2]
 # A wheel carries copies (see pyproject.toml); a checkout has the originals.
@@ -29,16 +28,6 @@ COPIED = (
     ".dvc/.gitignore",
     ".dvc/plots/by-model.json",
 )
-_INSTALL = "python -m venv .venv && .venv/bin/python -m pip install --requirement requirements.txt"
-ADAPTED = {
-    ".github/workflows/retrain.yml": ("make install", _INSTALL),
-    ".github/workflows/ci.yml": (
-        ".ci/run",
-        f"{_INSTALL}\n      - name: Check params.yaml and dvc.yaml\n"
-        "        run: .venv/bin/dimspot fingerprint && .venv/bin/dvc stage list",
-    ),
-}
-"""What differs outside the repository, where the code is an installed package."""
 RAW = Path("data/raw")
 PUBLIC_DATA = ("real", "spotter")
 """The presets whose `data` is a folder of public data sets."""
@@ -86,9 +75,8 @@ def create(folder: Path, preset: str, data: Path | None, labels: str | None = No
 
         params = params_for(data, _as_source(data, folder), labels)
 
-    files = {name: (TEMPLATE / name).read_text(encoding="utf-8") for name in (*COPIED, *ADAPTED)}
-    files |= {name: files[name].replace(*change) for name, change in ADAPTED.items()}
-    files |= {str(layout.PARAMS): _text(params), "requirements.txt": _requirements()}
+    files = {name: (TEMPLATE / name).read_text(encoding="utf-8") for name in COPIED}
+    files |= {str(layout.PARAMS): _text(params)}
     files |= {str(empty / ".gitkeep"): "" for empty in (RAW, layout.CATALOGUES)}
     _ignore(folder, files.pop(".gitignore"), data)
     for name, content in files.items():
@@ -96,6 +84,7 @@ def create(folder: Path, preset: str, data: Path | None, labels: str | None = No
             write_text(folder / name, content)
         elif (folder / name).read_bytes() != content.encode():
             console.print(f"Kept your {name}.")
+    add_runner_files(folder, TEMPLATE)
     for path, original in copies.items():
         if not (folder / path).exists():
             with atomic(folder / path) as draft:
@@ -147,15 +136,6 @@ def _ignore(folder: Path, rules: str, data: Path | None) -> None:
             draft.write_bytes(own + b"\n" * bool(own) + added.encode())
         if own:
             console.print("Added to your .gitignore what must stay out of git.")
-
-
-def _requirements() -> str:
-    """Where this dimspot came from. By its name alone, pip might install somebody else's package."""
-    origin = json.loads(distribution("dimspot").read_text("direct_url.json") or "{}")
-    if "vcs_info" in origin:
-        return f"dimspot @ git+{origin['url']}@{origin['vcs_info']['commit_id']}\n"
-    advice = "# For GitHub Actions, give an address that a runner can reach: dimspot @ git+https://HOST/PATH@COMMIT"
-    return f"{advice}\ndimspot @ {origin.get('url', 'ADDRESS')}\n"
 
 
 def _as_source(path: Path, folder: Path) -> str:
