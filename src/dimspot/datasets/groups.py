@@ -45,7 +45,7 @@ def collect_groups(frames: Iterable[Frame], contents: Mapping[str, Content]) -> 
             group.classes.update(f"{frame.planted:d}{name}" for name in frame.classes)
             group.stratum = min(group.stratum, 0 if frame.classes and not frame.planted else 1)
             if judged := frame.judgement:
-                kinds = {"rejected": judged.negatives, "corrected": judged.corrected}
+                kinds = {"rejected": judged.negatives, "added": judged.added, "renamed": judged.renamed}
                 group.mistakes.update(kind for kind, found in kinds.items() if found)
     for group in groups.values():
         clips = [contents[clip] for clip in {frame.clip for frame in group.frames}]

@@ -66,7 +66,7 @@ class ModelInfo:
     trained_on: dict[str, Any] | None = None
     """The `Subset.content()` of all that its weights learned from, in its starting model's training too."""
     track_classifier: TrackClassifierInfo | None = None
-    """Training leaves it out, so that it cannot overrule what a fine-tuned model has learned."""
+    """Training leaves it out wherever it could overrule the classes that a fine-tuned model has learned."""
 
     def to_json(self) -> str:
         """The record as it is stored."""

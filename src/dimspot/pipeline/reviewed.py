@@ -231,7 +231,8 @@ def _frame_label(
         # Mover has searched the whole frame, so all that it did not report is the footage's own clutter.
         regions=None if by_model else widened(judged.boxes, JUDGED_MARGIN),
         negatives=[box for track, box in present if track.kind == "rejected"],
-        corrected=bool(kinds & {"renamed", "added"}),
+        added="added" in kinds,
+        renamed="renamed" in kinds,
         by_model=by_model,
     )
     targets = [

@@ -67,6 +67,12 @@ class TrainingData:
         """How many of `classes`, which are the first, the starting model has too."""
         return len(set(map(fold, self.known_classes)) & set(map(fold, self.classes)))
 
+    @property
+    def keeps_names(self) -> bool:
+        """Whether the labels are verdicts that agree with the starting model on each target's class."""
+        same = self.kept_classes == len(self.classes) == len(self.known_classes)
+        return same and all(frame.judgement and not frame.judgement.renamed for frame in self.train.frames)
+
     @cached_property
     def frame_size(self) -> tuple[int, int]:
         """The median height and width of the training frames."""

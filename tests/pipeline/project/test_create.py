@@ -63,3 +63,15 @@ def test_the_real_preset_names_the_data_that_it_lacks(tmp_path):
     with pytest.raises(DimspotError, match="infrared/sirst"):
         create(tmp_path / "new", "real", shutil.copytree(TEMPLATE / "pipelines/presets", tmp_path / "other"))
     assert not (tmp_path / "new").exists()
+
+
+def test_a_preset_does_without_data_that_is_only_borrowed(tmp_path):
+    preset = load_params(TEMPLATE / "pipelines/presets/spotter.yaml")
+    needed = {model.dataset for model in preset.models.values()}
+    for name in needed:
+        (tmp_path / preset.datasets[name].source).mkdir(parents=True, exist_ok=True)
+    (tmp_path / "data/raw/space/tycho2.csv.gz").touch()
+    create(tmp_path / "new", "spotter", tmp_path / "data/raw")
+    datasets = load_params(tmp_path / "new/params.yaml").datasets
+    assert needed <= datasets.keys()
+    assert all(each.source.is_dir() or "simulated" in each.source.parts for each in datasets.values())

@@ -36,8 +36,10 @@ class Judgement:
     """Boxes x, y, w, h. Outside them nothing is a target or background. None stands for the whole frame."""
     negatives: Sequence[Sequence[float]] = ()
     """The boxes of rejected events."""
-    corrected: bool = False
-    """Whether a target here was added or renamed."""
+    added: bool = False
+    """Whether the model missed a target here."""
+    renamed: bool = False
+    """Whether it gave one the wrong class."""
     by_model: bool = False
     """Whether a target here is model-labelled: a detector's word, which nobody checked."""
 

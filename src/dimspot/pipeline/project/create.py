@@ -157,10 +157,19 @@ def _point_at(params: Any, data: Path, folder: Path) -> list[Path]:
         data / "space" / scene["catalogue"] for scene in params["simulate"].values() if "catalogue" in scene
     ]
     wanted = list(catalogues)
-    for dataset in params["datasets"].values():
-        if Path(dataset["source"]).is_relative_to(RAW):
-            wanted.append(data / Path(dataset["source"]).relative_to(RAW))
-            dataset["source"] = _as_source(wanted[-1], folder)
+    trained = {model["dataset"] for model in params["models"].values()}
+    for name, dataset in list(params["datasets"].items()):
+        if not Path(dataset["source"]).is_relative_to(RAW):
+            continue
+        source = data / Path(dataset["source"]).relative_to(RAW)
+        if source.exists() or name in trained:
+            wanted.append(source)
+            dataset["source"] = _as_source(source, folder)
+        else:
+            console.print(f"There is no {source}, so the models train without it, and may be a little worse.")
+            lent = (each.get("train_with", {}) for each in params["datasets"].values())
+            for block in (params["datasets"], params["inject"], params["priors"], *lent):
+                block.pop(name, None)
     if missing := [path.relative_to(data).as_posix() for path in wanted if not path.exists()]:
         raise DimspotError(
             f"This preset needs {', '.join(missing)} in {data}. Give --data a folder that holds them."

@@ -127,6 +127,9 @@ def _train(name: str, settings: NetworkSettings, data: TrainingData, params: Par
                 folder = draft if seed == first else draft / layout.SEED_FOLDER.format(seed)
                 _write_history(folder, name, history)
                 content, info = export(task, origin, min_score)
+                if earlier and earlier.track_classifier and settings.retain and data.keeps_names:
+                    info = replace(info, track_classifier=earlier.track_classifier)
+                    content = info.stored_in(content)
                 (folder / "model.onnx").write_bytes(content)
                 save_weights(task, info, folder / "weights.pt")
                 if started:
