@@ -59,7 +59,7 @@ def rows() -> Iterator[Row]:
         read = {"OpenCV reading it": python("-c", f"import cv2; cv2.imread({str(image)!r})")}
         fresh = partial(command, "detect", "--out", out, "--fresh")  # Or a repeat would be skipped.
         yield versus("`mpcm`, one image", fresh(image, "--model", "mpcm"), read, None)
-        for name in BUILT_IN:
+        for name in (name for name in BUILT_IN if not name.endswith("-large")):
             detect = partial(fresh, "--model", name)
             note = f"one image takes {figure(timed(detect(image)) * 1e3)} ms"
             decoding = {"decoding": lambda: deque(decode(), 0)}

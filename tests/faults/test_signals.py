@@ -89,7 +89,9 @@ def results(folder):
 
 
 def test_thirty_signals(tmp_path, small, environment):
-    unbroken, broken = (small(tmp_path / name, TWO_PROCESSES, SIDE_BY_SIDE) for name in ("unbroken", "broken"))
+    unbroken, broken = (
+        small(tmp_path / name, TWO_PROCESSES, SIDE_BY_SIDE) for name in ("unbroken", "broken")
+    )
     run = Repro(unbroken, environment)
     names, starts = zip(*((name, time.monotonic()) for name in run.events()), strict=True)
     seconds = {

@@ -57,9 +57,9 @@ def test_a_fourth_band_is_dropped_only_if_it_is_transparency(path):
 @pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGBA", "CMYK", "YCbCr"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_pictures_look_as_they_do_in_pillow(path, mode, orientation):
-    Image.fromarray(2 * CUBE[..., :3].astype(np.uint8)).convert(mode).save(path)
+    picture = Image.fromarray(2 * CUBE[..., :3].astype(np.uint8)).convert(mode)
     grey = mode in ("1", "L", "LA")
-    Image.open(path).copy().save(path, tiffinfo={274: orientation}, compression="tiff_lzw")
+    picture.save(path, tiffinfo={274: orientation}, compression="tiff_lzw")
     with Image.open(path) as image:
         shown = np.array(image.convert("L" if grey else "RGB"))
     np.testing.assert_allclose(read_image(path), shown, atol=2 * (mode == "YCbCr"))

@@ -10,7 +10,7 @@ import torch
 import dimspot
 from dimspot.cli import app
 from dimspot.detectors.catalog import SHIPPED
-from dimspot.detectors.networks.runtime import INTEGER_SWITCH, open_graph
+from dimspot.detectors.networks.runtime import INTEGER_SWITCH, _session, open_graph
 from dimspot.detectors.spotter import integers, quantised
 from dimspot.detectors.spotter.network import Spotter
 from dimspot.io import layout
@@ -22,7 +22,7 @@ def finder_maps(name, frames, integers):
     model = onnx.load(SHIPPED[name])
     (choice,) = (node for node in model.graph.node if node.op_type == "If")
     model.graph.output.append(onnx.ValueInfoProto(name=choice.output[0]))
-    session = onnxruntime.InferenceSession(model.SerializeToString())
+    session = _session(model.SerializeToString(), name, 1, "cpu")
     inputs = {"frames": frames, "least": np.array(2, np.float32), INTEGER_SWITCH: np.array(integers)}
     return session.run(choice.output, inputs)[0]
 
@@ -80,7 +80,7 @@ def test_an_untrained_network_of_another_width_converts(width):
         torch.onnx.export(
             task.eval(), example, file, input_names=list(inputs), do_constant_folding=False, dynamo=False
         )
-    session = onnxruntime.InferenceSession(quantised.with_integer_finder(file.getvalue(), task.net.finder))
+    session = _session(quantised.with_integer_finder(file.getvalue(), task.net.finder), "untrained", 1, "cpu")
     scores = session.run(None, inputs)[1]
     np.testing.assert_allclose(scores, task(*example)[1].detach(), atol=1e-4)
 

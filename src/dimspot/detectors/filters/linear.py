@@ -35,24 +35,23 @@ def _radius(sigma: float) -> int:
     return int(4 * sigma + 0.5)
 
 
+@lru_cache(16)
+def _gain(shape: tuple[int, int], dtype: np.dtype, cutoff: float, order: int) -> Array:
+    """Butterworth's, as OpenCV packs a real spectrum."""
+    ratio = (np.hypot(np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1])) / cutoff) ** (2 * order)
+    return cv2.dft(np.fft.irfft2(ratio / (1 + ratio), shape)).astype(dtype)
+
+
 def butterworth_filter(cutoff: float, order: int) -> Filter:
     """The high-pass of gain 1 / (1 + (cutoff / f)^(2 order)), with frequencies in cycles per pixel."""
     # The low-pass kernel decays as its slowest pole does. A tile holds it until that has fallen by e^8.
     reach = math.ceil(8 / (2 * math.pi * cutoff * math.sin(math.pi / (2 * order))))
 
-    @lru_cache(16)
-    def gain(shape: tuple[int, int], dtype: np.dtype) -> Array:
-        """As OpenCV packs a real spectrum."""
-        ratio = (np.hypot(np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1])) / cutoff) ** (
-            2 * order
-        )
-        return cv2.dft(np.fft.irfft2(ratio / (1 + ratio), shape)).astype(dtype)
-
     def maps(tile: Array) -> Iterator[Array]:
         height, width = tile.shape
         below, beside = (cv2.getOptimalDFTSize(side // 2 + 1) * 2 - side for side in tile.shape)
         padded = cv2.copyMakeBorder(tile, 0, below, 0, beside, cv2.BORDER_REFLECT)
-        spectrum = cv2.mulSpectrums(cv2.dft(padded), gain(padded.shape, tile.dtype), 0)
+        spectrum = cv2.mulSpectrums(cv2.dft(padded), _gain(padded.shape, tile.dtype, cutoff, order), 0)
         return repeat(cv2.idft(spectrum, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)[:height, :width])
 
     return Filter(maps, reach, extent=math.ceil(0.6 / cutoff))
