@@ -65,6 +65,11 @@ def is_detect_folder(folder: Path) -> bool:
     return (folder / DETECT_MARKER).is_file()
 
 
+def may_be_movers(review: Review) -> bool:
+    """Whether `mover` made the events, or the folder is too old to say what did."""
+    return review.model is None or review.model.name == MOVER
+
+
 def read_dataset(settings: DatasetSettings) -> Footage:
     """The clips and labels of a data set: those of its `source`, and those of its further `reviews`."""
     if is_detect_folder(settings.source):
@@ -115,7 +120,7 @@ def judged_clips(
     clips: dict[object, JudgedClip] = {}
     names, live, gone = set(taken), [], []
     for review in reviews:
-        by_mover = labels == MOVER and review.model is not None and review.model.name == MOVER
+        by_mover = labels == MOVER and may_be_movers(review)
         together = Counter(verdict.step for s in review.sources for verdict in review.matches(s).standing)
         sides = [np.median(event.boxes.table[:, 3:], axis=0) for event in review.events]
         usual = np.quantile(sides, 0.25, axis=0) if sides else np.zeros(2)

@@ -36,6 +36,11 @@ def params_for(data: Path, source: str, labels: str | None) -> Any:
     Raises:
         DimspotError: If the labels have faults, or a file looks like labels and cannot be read.
     """
+    if labels == "mover":
+        raise DimspotError(
+            f"Let mover find its tracks first, with `dimspot detect {data} --model mover --out found`. "
+            "Then give --data found."
+        )
     footage = read_footage(data, labels=labels)
     if problems := footage.problems:
         more = [f"and {len(problems) - SHOWN_PROBLEMS:,} more"] * (len(problems) > SHOWN_PROBLEMS)

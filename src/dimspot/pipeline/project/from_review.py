@@ -25,6 +25,7 @@ from dimspot.pipeline.reviewed import (
     JudgedClip,
     is_detect_folder,
     judged_clips,
+    may_be_movers,
     read_dataset,
     reviewed_footage,
 )
@@ -91,10 +92,9 @@ def params_for_review(data: Path, source: str, labels: str | None) -> tuple[Any,
         _planting(footage.classes, detector.temporal) if plant else None,
         {info.detector: model, Path(start.name).stem: rival},
     )
-    params["split"], params["promote"] = (
-        one_line({"least": HELD_OUT}),
-        {info.detector: one_line({"metric": "target_f1"})},
-    )
+    params["split"] = one_line({"least": HELD_OUT})
+    # The confirmed boxes are the starting model's own, so it would win by any measure of their overlap.
+    params["promote"] = {info.detector: one_line({"metric": "target_f1"})}
     return params, {} if start.name in catalog.SHIPPED else {Path(start.name): start.file}
 
 
@@ -129,7 +129,7 @@ def join(params: Any, folder: Path, data: Path, source: str, labels: str | None)
 
 
 def _check_labels(labels: str | None, review: Review) -> None:
-    if labels not in (None, review.model and review.model.name == MOVER and MOVER):
+    if labels and not (labels == MOVER and may_be_movers(review)):
         raise DimspotError(
             f"The labels of {review.folder} are its verdicts. Leave out --labels, or give --labels {MOVER} "
             f"with a folder from `dimspot detect --model {MOVER}`."
@@ -138,12 +138,13 @@ def _check_labels(labels: str | None, review: Review) -> None:
 
 def _stretches(clips: Sequence[JudgedClip], settled: Collection[str] = ()) -> dict[str, int]:
     """The length of a stretch, for each clip that shows something rare and is not among the `settled`."""
-    frames: dict[tuple[bool, str | None], dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+    # For targets of any class, for rejections, and for corrections to each class: the frames of each clip.
+    frames: dict[tuple[str, str | None], dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
     for each in (each for each in clips if each.clip.kind != "still"):
         for track in each.tracks:
             right = track.kind in ("confirmed", "model-labelled")
-            kinds = [(True, None)] * bool(track.class_name) + [(False, track.class_name)] * (not right)
-            for kind in kinds:
+            kinds = {("target", None): bool(track.class_name), ("mistake", track.class_name): not right}
+            for kind in filter(kinds.get, kinds):
                 frames[kind][each.clip.name].update(track.boxes.frames.tolist())
     lengths: dict[str, int] = {}
     for holders in (holders for holders in frames.values() if len(holders) < ENOUGH_CLIPS):
