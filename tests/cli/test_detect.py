@@ -168,6 +168,9 @@ def test_detection_alone_installs_in_under_600_mb_and_runs():
         run(["small/bin/dimspot", "detect", *sources, "--model", model, "--out", "out", "--save", "clips"])
         assert {row["source"] for row in rows()} == set(sources)
         assert "four.mp4" in {row["source"] for row in rows("out/tracks.csv")}
+    # This ONNX Runtime is older than the locked one, and has refused graphs that the other opens.
+    for model in ("spotter-aerial", "spotter-thermal-video", "spotter-space"):
+        run(["small/bin/dimspot", "detect", "four.mp4", "--model", model, "--out", "out"])
 
 
 @pytest.mark.parametrize("source", ["night", "v.mkv"])
