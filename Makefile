@@ -15,7 +15,7 @@ test: $(READY)
 
 # Whole runs of `dvc repro`, servers, wheels and faults.
 test-slow: $(READY)
-	pytest -n 2 --dist loadfile -m slow
+	pytest -n 2 --dist loadfile --no-loadscope-reorder -m slow
 
 # The tests on the oldest release of each library that pyproject.toml allows. `TESTS=` adds the slow ones.
 TESTS ?= -m "not slow"

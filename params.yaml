@@ -42,15 +42,17 @@ split: {train: 8, val: 1, test: 1}
 priors:
   aerial: {clusters: 3}
 
+# Networks this small gain little from more threads. With one each, they train side by side.
 models:
   fcnn:
     detector: fcnn
     dataset: infrared
     width: 0.25
-    epochs: 4
-    steps: 200
+    epochs: 2
+    steps: 400
     learning_rate: 0.002
-  spotter: {detector: spotter, dataset: infrared, epochs: 2, steps: 350}
+    threads: 1
+  spotter: {detector: spotter, dataset: infrared, epochs: 2, steps: 350, threads: 1}
   aagd: {detector: aagd, dataset: infrared}
   log: {detector: log, dataset: infrared}
   mpcm: {detector: mpcm, dataset: infrared}
@@ -58,9 +60,10 @@ models:
     detector: sti
     dataset: aerial
     width: 0.125
-    epochs: 4
-    steps: 200
+    epochs: 2
+    steps: 400
     learning_rate: 0.003
+    threads: 1
   debris-fcn:
     detector: debris-fcn
     dataset: space
@@ -68,6 +71,7 @@ models:
     epochs: 2
     steps: 150
     learning_rate: 0.003
+    threads: 1
   mover: {detector: mover, dataset: dim}
   # Its rivals: a filter that sees one frame, and a shipped network that sees five.
   log-dim: {detector: log, dataset: dim}
