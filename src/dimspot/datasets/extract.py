@@ -176,6 +176,9 @@ class _Writer:
             except DimspotError as error:
                 raise DimspotError(f"{read.file}: {error}") from error
             truth = truth.outside(ignored)
+        source = Path(os.path.relpath(read.file, self.settings.source)).as_posix()
+        if source.startswith("../"):  # Reviewed footage may lie anywhere, and may move.
+            source = labelled.clip.name
         cut, pieces = cut_of(pixels, side) if side else None, []
         for suffix, region in _regions(pixels.shape, side):
             name, tile = labelled.clip.name + stretch + suffix, pixels[region]
@@ -189,7 +192,7 @@ class _Writer:
             )
             frame = partial(
                 Frame,
-                source=Path(os.path.relpath(read.file, self.settings.source)).as_posix(),
+                source=source,
                 clip=name,
                 index=read.number,
                 # Trimmed, as the cells of the splits file are.

@@ -47,7 +47,7 @@ class Frame:
     """One line of the index."""
 
     source: str
-    """The file that the frame came from, relative to the data set's source folder."""
+    """The file that the frame came from, from the data set's source folder, or else its reviewed clip."""
     clip: str
     """The sequence that it belongs to. A still image is a clip of its own."""
     index: int

@@ -28,7 +28,7 @@ SUSPECT_SHARE = 0.6
 SUSPECT_MARGIN = 6
 """Pixels around its box that may still show it."""
 LEAST_NOTICED = 0.8
-"""Where it does not even suspect this share of a file's labelled targets, it may overlook others too."""
+"""Where it does not even suspect this share of a clip's labelled targets, it may overlook others too."""
 LEAST_CHANGE = 5
 """Deviations by which a place must differ from the frame before to count as moving."""
 
@@ -36,7 +36,7 @@ LEAST_CHANGE = 5
 def with_silence_as_background(subset: Subset, start: Detector) -> Subset:
     """`subset`, with the unjudged parts of its frames as background wherever `start` suspects nothing.
 
-    Unjudged events stay neither target nor background. In a file whose labelled targets `start` overlooks,
+    Unjudged events stay neither target nor background. In a clip whose labelled targets `start` overlooks,
     so does whatever moves against the scene.
     """
     start, dataset = copy.copy(start), subset.dataset

@@ -5,7 +5,7 @@ from typing import Any
 
 from dimspot.datasets.sampling import VIDEO_STEP
 from dimspot.detectors.catalog import load
-from dimspot.errors import raise_together
+from dimspot.errors import DimspotError, raise_together
 from dimspot.io.images import FITS_SUFFIXES, has_suffix
 from dimspot.io.labels import Footage, LabelledClip, read_footage
 from dimspot.io.progress import console
