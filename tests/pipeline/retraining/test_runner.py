@@ -64,7 +64,7 @@ def test_upgrade_pins_a_released_project_and_keeps_what_is_the_users(made, tmp_p
     old = Path(WORKFLOWS[1]).read_text()
     own = "dimspot-plugin==2\nboto3\n"
     Path("requirements.txt").write_text(
-        f"# For GitHub Actions, give an address\ndimspot @ file:///src\n{own}"
+        f"# For GitHub Actions, give an address\ndimspot @ file:///src\n Dimspot==0.1\n{own}"
     )
     upgrade_runner_files(Path(), TEMPLATE)
     assert [Path(name).read_text() for name in WORKFLOWS] == [(made / name).read_text() for name in WORKFLOWS]

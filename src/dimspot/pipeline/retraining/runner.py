@@ -34,8 +34,10 @@ _IN_A_PROJECT = {
 """How a project's workflows differ from those of dimspot's own repository."""
 _UNPINNED_INSTALL = ".venv/bin/python -m pip install --requirement requirements.txt"
 """Marks a workflow from before projects had pins."""
-_OUR_LINE = re.compile(rf"dimspot(?![\w.-])|# For GitHub Actions, give|.*\b{PINNED}/(dimspot-|constraints)")
-"""In requirements.txt, as this or an earlier dimspot wrote it."""
+_OUR_LINE = re.compile(
+    rf"(?i)\s*dimspot(?![\w.-])|.*#egg=dimspot$|# For GitHub Actions,|.*\b{PINNED}/(dimspot-|constraints)"
+)
+"""In requirements.txt, one that names a dimspot, or that `init` wrote."""
 _OF_TORCHS_BUILD = re.compile(r"nvidia-|cuda-|triton")
 """Each build of torch names its own, and a runner may need another build than this machine."""
 
