@@ -168,7 +168,7 @@ def _described(event: OpenEvent, source: str, thumbnail: str, clip: str | None) 
     (first, _, start_text), (last, _, end_text), seconds = event.first, event.last, event.seconds()
     seen, course = np.hsplit(np.array(event.points), 2)
     speed = _length(course) / (seconds or last - first) if last > first else event.trail
-    probabilities = event.class_probabilities()
+    probabilities, (width, height) = event.class_probabilities(), event.picture["frame_size"]
     return Event(
         source,
         event.track,
@@ -185,7 +185,8 @@ def _described(event: OpenEvent, source: str, thumbnail: str, clip: str | None) 
         clip,
         event.sightings,
         round(event.size, 1),
-        *event.picture["frame_size"],
+        width,
+        height,
         _compact({name: round(share, 3) for name, share in probabilities.items()}),
     )
 
