@@ -23,6 +23,8 @@ from dimspot.inference.persistence import tracked
 from dimspot.inference.results import FrameResult
 from dimspot.inference.track_classes import classified
 
+FRAMES = 150
+"""The first five seconds of each clip are scored."""
 Truth = dict[int, dimspot.Detections]
 
 
@@ -80,8 +82,14 @@ def main(folder: Path, split: str, cache: Path) -> None:
         with (folder / f"{band}-scenes.csv").open() as file:
             names = [row["clip"] for row in csv.DictReader(file) if row["split"] == split]
         for video in (folder / band / f"{name}.mp4" for name in names):
-            linked, truth = list(tracked(detected(video, model, cache), dimspot.Tracker())), read_truth(video)
-            seen = (replace(linked[frame], image=image) for frame, image in dimspot.read_video(video))
+            linked, truth = (
+                list(tracked(detected(video, model, cache, FRAMES), dimspot.Tracker())),
+                read_truth(video),
+            )
+            seen = (
+                replace(each, image=image)
+                for each, (_, image) in zip(linked, dimspot.read_video(video), strict=False)
+            )
             totals["Frames alone"] += tally(linked, detector.classes, truth)
             totals["Track classifier"] += tally(classified(seen, detector), detector.classes, truth)
         for method, total in totals.items():

@@ -13,6 +13,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -42,18 +43,18 @@ def single_aircraft(folder: Path, kind: str, split: str) -> Iterator[tuple[Path,
             yield next(file for file in (folder / kind).glob(f"{name}.*") if file.suffix != ".csv"), truth
 
 
-def detected(video: Path, model: str, cache: Path) -> list[FrameResult]:
-    """Each frame's result, with the classes that the frame itself gives, and without its pictures."""
+def detected(video: Path, model: str, cache: Path, most: int | None = None) -> list[FrameResult]:
+    """The results of at `most` so many frames, with the frames' own classes and without their pictures."""
     detector = dimspot.load(model, threads=1)
     detector.track_classifier = None
-    if not (stored := cache / f"{video.stem}.json").exists():
+    if not (stored := cache / f"{video.stem}-{most}.json").exists():
         frames = [
             {
                 "found": vars(Detections.join([each.detections, each.weak])),
                 "motion": each.motion,
                 "time": each.time,
             }
-            for each in dimspot.detect_stream(video, detector, threads=1)
+            for each in islice(dimspot.detect_stream(video, detector, threads=1), most)
         ]
         cache.mkdir(parents=True, exist_ok=True)
         stored.write_text(json.dumps(frames, default=np.ndarray.tolist))

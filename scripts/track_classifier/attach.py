@@ -14,8 +14,9 @@ from dimspot.detectors.networks.runtime import read_info
 from dimspot.io.files import atomic
 from dimspot.io.model_info import TrackClassifierInfo
 
-FRAMES_WEIGHT = 0.5
-"""Chosen on the validation scenes, with a classifier that was trained without them."""
+FRAMES_WEIGHT = 0.75
+"""On the validation scenes, with a classifier trained without them, weights from 0.5 to 2 do about as well.
+A low one is safer on a new camera, where the frames' own classes fail first."""
 
 
 def attach(classifier: Path, model: Path) -> None:

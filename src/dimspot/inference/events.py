@@ -23,8 +23,8 @@ FOLDER = "events"
 """Where in the output folder the thumbnails and clips go."""
 UNSURE = "unsure"
 _SURE_ODDS = 1.25
-"""The likeliest class must be this many times as likely as the next, or the class is `UNSURE`. A wider margin
-would withhold more right names than wrong ones."""
+"""The likeliest class must be this many times as likely as the next, or the class is `UNSURE`. On validation
+scenes, a wider margin withholds about as many more right names as wrong ones."""
 _SLOWEST_CLIP = 5
 """Frames a second. Telescope exposures and time lapses play no slower than this."""
 _MOST_UNFINISHED = 200
