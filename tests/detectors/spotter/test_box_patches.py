@@ -36,7 +36,7 @@ def patches_of(folder, frames, name="drone", sources=None, share=1, **labels):
 
 @pytest.fixture
 def faultless(monkeypatch):
-    for name in ("degrade", "misalign"):
+    for name in ("add_wisp", "degrade", "misalign"):
         monkeypatch.setattr(box_patches, name, lambda levels, rng: None)
 
 

@@ -17,7 +17,7 @@ from dimspot.datasets.subset import Subset
 from dimspot.detections import Array, Detections
 from dimspot.detectors.networks import detail
 from dimspot.detectors.spotter.cutouts import Cutout, cut_out, paste
-from dimspot.detectors.spotter.defects import any_direction, degrade, log_uniform, misalign
+from dimspot.detectors.spotter.defects import add_wisp, any_direction, degrade, log_uniform, misalign
 from dimspot.detectors.spotter.loss import IGNORED
 from dimspot.detectors.spotter.patches import zero_padded
 from dimspot.io.regions import covered
@@ -26,17 +26,18 @@ from dimspot.pixels.stream import around, scene_frames
 from dimspot.training.data import TrainingFrame, unlabelled
 from dimspot.training.patches import Patch, Patches
 
-ZOOMED, SCENE_ZOOM, TARGET_ZOOM = 0.55, (0.4, 3), (0.3, 3)
+ZOOMED, SCENE_ZOOM, TARGET_ZOOM = 0.65, (0.4, 3), (0.3, 3)
 """The share of scenes and of pasted targets that are resized, and the range of the factor for each."""
 LARGEST_TARGET = 0.85
 """As a share of the patch's side. A larger one is shrunk, as the detector's second pass shrinks it."""
-LEAST_EXTENT = 1.5
-"""Pixels. A pasted target is shrunk no further."""
+LEAST_EXTENT, SPECK_EXTENT = 1.5, 5
+"""Pixels. A pasted target is shrunk no further than the first. It is enlarged by no more than its extent over
+the second, since an enlarged speck is a blob like any cloud."""
 PASTED = 1.8
 """Tries at pasting a target into a patch, on average."""
 SWARMS, SWARM_SIZE = 0.01, (8, 40)
 """The share of patches into which one target is pasted many times, lest a crowd pass for clutter."""
-HOVERING, OWN_SPEED, SPEED = 0.15, 0.45, (0.4, 12)
+HOVERING, OWN_SPEED, SPEED = 0.15, 0.55, (0.4, 12)
 """The shares of pasted targets that hover and that keep their speed, and the pixels a frame of the others."""
 STILL = 0.06
 """The share of patches that are shown without neighbours, so that still images work too."""
@@ -46,9 +47,14 @@ GAIN = (0.5, 1.4)
 """How far a scene's other contents move the unit, and so every contrast."""
 CUT_SHORT = 0.1
 """The share of patches that end early, as a frame does whose sides are no multiple of the stride."""
-PLAIN, PLAIN_ZOOM = 0.8, (0.8, 1.25)
-"""The share of a review's patches that stay as its camera took them, with at most this factor of resizing.
-A minute of training cannot suit a model both to that camera and to all others."""
+PLAIN, PLAIN_ZOOM = 0.35, (0.8, 1.25)
+"""The share of patches that get no other camera's faults, and at most this factor of resizing."""
+PLAIN_IN_REVIEW = 0.8
+"""The same for a review's patches, which also keep their polarity. A minute of training cannot suit a model
+both to that camera and to all others."""
+FULL_MARGIN = 3
+"""Boxes of up to this many margins keep their whole margin as they shrink. Larger ones keep less, or the
+second pass would enlarge it."""
 MARGIN_SAMPLE = 48
 """So many targets tell how loosely a data set's boxes were drawn."""
 _LEVELS_PER_UNIT = 4
@@ -92,10 +98,11 @@ class BoxPatches(Patches):
 
     def _cut(self, frame: TrainingFrame, clutter: Array, rng: Generator) -> Patch:
         assert isinstance(frame, _Levels)
-        plain = self._reviewed and rng.random() < PLAIN
+        plain = rng.random() < (PLAIN_IN_REVIEW if self._reviewed else PLAIN)
         levels, ignored, table = self._scene(frame, clutter, PLAIN_ZOOM if plain else SCENE_ZOOM, rng)
         still = self._channels == 1 or (not plain and rng.random() < STILL)
         if not plain:
+            add_wisp(levels, rng)
             misalign(levels, rng)
         table = self._with_more_targets(levels, table, still, PLAIN_ZOOM if plain else TARGET_ZOOM, rng)
         if not plain:
@@ -103,7 +110,8 @@ class BoxPatches(Patches):
         planes = [detail.high_pass(plane) for plane in levels[: 1 if still else None]]
         # Time may run backwards.
         changes = [planes[0] - plane for plane in planes[1:][:: rng.choice([-1, 1])]]
-        gain = log_uniform(rng, GAIN) / frame.unit * (-1 if not plain and rng.random() < INVERTED else 1)
+        inverted = not (plain and self._reviewed) and rng.random() < INVERTED
+        gain = log_uniform(rng, GAIN) / frame.unit * (-1 if inverted else 1)
         shown = [gain * plane for plane in (planes[0], *changes)]
         shown += [np.zeros_like(ignored)] * (self._channels - len(shown)) + [ignored * IGNORED]
         if rng.random() < 0.5:
@@ -155,9 +163,9 @@ class BoxPatches(Patches):
 
         People leave a margin that does not shrink with a small target, but an upscaled video enlarges it.
         """
-        own = np.maximum(sides - self._margin, 1)
         margin = next(iter(self._sources))._margin
-        return (own + margin) * zoom + max(1 - zoom, 0) * margin**2 / (own + margin)
+        sides = np.maximum(sides - self._margin, 1) + margin
+        return sides * zoom + max(1 - zoom, 0) * margin * np.minimum(FULL_MARGIN * margin / sides, 1)
 
     @cached_property
     def _margin(self) -> Array:
@@ -182,7 +190,8 @@ class BoxPatches(Patches):
             source, label, targets = kinds[rng.choice(len(kinds), p=shares / shares.sum())]
             if not (cutout := source._cutout(targets[rng.integers(len(targets))])):
                 continue
-            zoom = max(self._zoom(zooms, max(cutout.sides), rng), LEAST_EXTENT / max(cutout.extent))
+            zoom, extent = self._zoom(zooms, max(cutout.sides), rng), max(cutout.extent)
+            zoom = float(np.clip(zoom, LEAST_EXTENT / extent, max(extent / SPECK_EXTENT, 1)))
             sides, draw = source._sides(cutout.sides, zoom), rng.random()
             velocity = cutout.velocity * zoom if draw < HOVERING + OWN_SPEED else any_direction(rng, SPEED)
             velocity = velocity * (draw >= HOVERING and not still)

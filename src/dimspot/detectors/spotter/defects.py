@@ -1,4 +1,4 @@
-"""What other cameras do to a scene. Each function changes (C, H, W) aligned frames in place.
+"""What other skies and cameras do to a scene. Each function changes (C, H, W) aligned frames in place.
 
 Levels are on a scale of 255, and the middle frame comes first.
 """
@@ -12,19 +12,21 @@ from numpy.random import Generator
 from dimspot.detections import Array
 from dimspot.detectors.spotter.cutouts import frame_offsets
 
-MISALIGNED, MISALIGNMENT = 0.4, (0.1, 3)
+CLOUDED, WISP_WIDTH, WISP_LEVELS = 0.25, (30, 100), (15, 250)
+"""The share of patches that get a small lone cloud, which few scenes have, and its pixels and strength."""
+MISALIGNED, MISALIGNMENT = 0.45, (0.1, 3)
 """The share of patches whose neighbours are left out of line, as by parallax, and by how many pixels."""
-BLURRED, BLUR_SIGMA = 0.2, (0.4, 1.6)
+BLURRED, BLUR_SIGMA = 0.25, (0.4, 1.6)
 SHARPENED, SHARPNESS = 0.1, (0.4, 1.5)
-NOISY, NOISE_LEVELS = 0.35, (0.5, 5)
-STUCK, STUCK_LEVELS, MOST_STUCK = 0.2, (20, 200), 10
+NOISY, NOISE_LEVELS = 0.4, (0.5, 5)
+STUCK, STUCK_LEVELS, MOST_STUCK = 0.3, (20, 200), 10
 STRIPED, STRIPE_LEVELS = 0.08, (0.5, 3)
-OVERLAID = 0.12
+OVERLAID = 0.18
 PANNED, PAN_SPEED = 0.6, (0.3, 12)
 """What is fixed to the sensor moves against the scene in this share of patches, by so many pixels a frame."""
 FLICKERING, FLICKER = 0.15, 0.04
 """The share of patches in which the gain changes from frame to frame, and the deviation of that change."""
-COMPRESSED, JPEG_QUALITY = 0.25, (25, 90)
+COMPRESSED, JPEG_QUALITY = 0.3, (25, 90)
 _CHARACTERS = list(string.ascii_uppercase + 4 * string.digits + "::..-/  ")
 
 
@@ -37,6 +39,20 @@ def any_direction(rng: Generator, lengths: tuple[float, float]) -> Array:
     """(2,) x and y of a vector whose length is `log_uniform`."""
     angle = rng.uniform(0, 2 * np.pi)
     return log_uniform(rng, lengths) * np.array([np.cos(angle), np.sin(angle)])
+
+
+def add_wisp(levels: Array, rng: Generator) -> None:
+    """Now and then, add a soft, ragged cloud that is wider than high, and stays where it is."""
+    if rng.random() < CLOUDED:
+        width = log_uniform(rng, WISP_WIDTH)
+        size = round(width), round(width * rng.uniform(0.3, 0.7))
+        lumps = sum(
+            cv2.resize(rng.normal(0, 1.5 / n, (n, 2 * n)), size, None, 0, 0, cv2.INTER_CUBIC) for n in (3, 6)
+        )
+        wisp = (np.outer(np.hanning(size[1]), np.hanning(size[0])) * (1 + lumps) - 0.15).clip(0, 1)
+        top, left = (rng.integers(side) for side in levels.shape[1:])
+        region = levels[:, top : top + size[1], left : left + size[0]]
+        region += log_uniform(rng, WISP_LEVELS) * wisp[: region.shape[1], : region.shape[2]]
 
 
 def misalign(levels: Array, rng: Generator) -> None:

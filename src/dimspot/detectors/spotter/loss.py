@@ -148,10 +148,10 @@ def _box_errors(found: Tensor, true: Tensor) -> Tensor:
 
 
 def _class_loss(logits: Tensor, classes: Tensor, real: Tensor) -> Tensor:
-    """Every class of the batch weighs the same, however many targets it has."""
+    """Each class of the batch weighs as the root of its count, so that a rare one is not drowned."""
     members = (classes[:, None] == torch.arange(logits.shape[1], device=classes.device)) & real[:, None]
     errors = functional.cross_entropy(logits, classes, reduction="none", label_smoothing=0.1)
-    return _mean((errors[:, None] * members).sum(dim=0) / members.sum(dim=0).clamp(min=1), members.any(dim=0))
+    return _mean(errors, (members / members.sum(dim=0).clamp(min=1).sqrt()).sum(dim=1))
 
 
 def _mask_loss(logits: Tensor, masks: Tensor, sides: Tensor, real: Tensor) -> Tensor:
