@@ -184,7 +184,9 @@ class Task(LightningModule, ABC):
 
     def training_step(self, batch: Tensor | tuple[Tensor, Tensor, list[int]]) -> Tensor:
         # Seeded by the step, so that a resumed training draws what an unbroken one would.
-        torch.manual_seed(hash((self.seed, self.global_step, self.global_rank)))
+        seed = hash((self.seed, self.global_step, self.global_rank))
+        # torch.manual_seed takes milliseconds over GPUs that are not there.
+        (torch.default_generator.manual_seed if self.device.type == "cpu" else torch.manual_seed)(seed)
         if isinstance(batch, Tensor):
             loss = self.loss(batch, [])
         else:
