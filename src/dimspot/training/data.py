@@ -67,6 +67,11 @@ class TrainingData:
         """How many of `classes`, which are the first, the starting model has too."""
         return len(set(map(fold, self.known_classes)) & set(map(fold, self.classes)))
 
+    @cached_property
+    def shown_classes(self) -> set[str]:
+        """Those of which the training frames hold a real target."""
+        return {name for frame in self.train.frames if not frame.planted for name in frame.classes}
+
     @property
     def keeps_names(self) -> bool:
         """Whether the labels are verdicts that agree with the starting model on each target's class."""

@@ -16,7 +16,7 @@ from dimspot.detectors.spotter.loss import spotter_loss
 from dimspot.detectors.spotter.network import Spotter
 from dimspot.detectors.spotter.patches import SpotterPatches
 from dimspot.detectors.spotter.quantised import with_integer_finder
-from dimspot.detectors.spotter.rehearsal import Rehearsal, recall
+from dimspot.detectors.spotter.rehearsal import Rehearsal, protect, recall
 from dimspot.detectors.spotter.settings import SpotterSettings
 from dimspot.detectors.spotter.validation import ScoredTask
 from dimspot.training.data import TrainingData
@@ -55,7 +55,10 @@ class SpotterTask(ScoredTask):
     def retain(self) -> None:
         if (known := self.data.kept_classes) > 1:
             shape = (self.inputs.channels, self.net.side, self.net.side)
-            self._rehearsal = recall(self.net.inspector.eval(), shape, known)
+            absent = [at for at in range(known) if self.classes[at] not in self.data.shown_classes]
+            self._rehearsal = recall(self.net.inspector.eval(), shape, known, len(absent))
+            if absent:
+                protect(self.net.inspector, absent)
 
     def patches(self, subset: Subset, room: int) -> Patches:
         if not self._any_scale:
