@@ -1,9 +1,7 @@
 """A detector's track classifier, from the contract to the tables."""
 
-import csv
 import json
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 import pytest
@@ -14,7 +12,6 @@ from dimspot.detector import Prediction
 from dimspot.inference.persistence import tracked
 from dimspot.inference.results import FrameResult
 from dimspot.inference.track_classes import classified
-from dimspot.io.video import VideoWriter
 
 
 def by_distance(sighting, memory):
@@ -23,10 +20,15 @@ def by_distance(sighting, memory):
     return np.array([1 - drone, drone]), {}
 
 
+def counting(sighting, memory):
+    count = memory.get("count", 0) + 1
+    return np.array([1 - count / 100, count / 100]), {"count": count}
+
+
 class Birds(dimspot.Detector):
     """Calls every bright blob a bird."""
 
-    name, min_score, classes = "birds", 0.5, ("bird", "drone")
+    name, identity, min_score, classes = "birds", "birds", 0.5, ("bird", "drone")
 
     def __init__(self, classifier):
         self.track_classifier = classifier
@@ -51,20 +53,13 @@ def results(centres, pan=0, drone=lambda frame: 0.5):
         (None, ["bird"] * 14, {"bird": 1, "drone": 0}),
     ],
 )
-def test_rows_take_their_tracks_class_so_far_and_the_event_its_last(classifier, rows, event, tmp_path):
-    with VideoWriter(tmp_path / "a.mp4", 25) as video:
-        for frame in range(14):
-            image = np.full((64, 96, 3), 40, np.uint8)
-            image[30:34, 10 + 3 * frame : 14 + 3 * frame] = 250
-            video.write(image)
-    dimspot.detect_files(tmp_path / "a.mp4", Birds(classifier), tmp_path / "out")
-    detections, (track,) = (
-        list(csv.DictReader((tmp_path / "out" / name).read_text().splitlines()))
-        for name in ("detections.csv", "tracks.csv")
-    )
+def test_rows_take_their_tracks_class_so_far_and_the_event_its_last(classifier, rows, event, footage, table):
+    footage("a.mkv", *([(10 + 3 * frame, 30)] for frame in range(14)))
+    dimspot.detect_files("a.mkv", Birds(classifier), "out")
+    detections, (track,) = table(), table("tracks.csv")
     assert [row["class"] for row in detections] == rows
     assert (track["class"], json.loads(track["class_probabilities"])) == (rows[-1], event)
-    streamed = dimspot.detect_stream(tmp_path / "a.mp4", Birds(classifier))
+    streamed = dimspot.detect_stream("a.mkv", Birds(classifier))
     assert [each.detections.classes.item() for each in streamed] == rows
 
 
@@ -77,14 +72,23 @@ def test_a_classifier_sees_the_path_against_the_scene_and_the_frames_mean_opinio
     assert seen[-1].class_probabilities == pytest.approx([0.5, 0.5])
 
 
-def test_each_track_has_its_own_memory_which_ends_with_it_and_survives_a_restart():
-    def counting(sighting, memory):
-        count = memory.get("count", 0) + 1
-        return np.array([1 - count / 100, count / 100]), {"count": count}
-
+def test_each_track_has_its_own_memory_which_ends_with_it():
     centres = [[(20, 20)] + [(80, 80)] * (3 <= frame < 9) for frame in range(30)]
-    linked = list(tracked(results(centres), Tracker()))
-    first = list(islice(classified(linked, Birds(counting)), 6))
-    rest = list(classified(linked[6:], Birds(counting), json.loads(json.dumps(first[-1].track_classes))))
-    assert rest[2].detections.class_probabilities[:, 1].tolist() == [0.09, 0.06]
-    assert [each["memory"] for each in rest[-1].track_classes] == [{"count": 30}]
+    named = list(classified(tracked(results(centres), Tracker()), Birds(counting)))
+    assert named[8].detections.class_probabilities[:, 1].tolist() == [0.09, 0.06]
+    assert [each["memory"] for each in named[-1].track_classes] == [{"count": 30}]
+
+
+def test_a_broken_run_carries_on_with_what_the_classifier_knew(footage, table, monkeypatch):
+    def breaking(sighting, memory):
+        if memory.get("count") == 25:
+            raise KeyboardInterrupt
+        return counting(sighting, memory)
+
+    monkeypatch.setattr("dimspot.inference.segments.SEGMENT_FRAMES", 16)
+    footage("a.mkv", *[[(30, 30)]] * 30)
+    with pytest.raises(KeyboardInterrupt):
+        dimspot.detect_files("a.mkv", Birds(breaking), "out")
+    calls = []
+    dimspot.detect_files("a.mkv", Birds(lambda *given: calls.append(1) or counting(*given)), "out")
+    assert (len(calls), table("tracks.csv")[0]["class_probabilities"]) == (14, '{"bird":0.7,"drone":0.3}')
