@@ -52,7 +52,7 @@ models:
     steps: 400
     learning_rate: 0.002
     threads: 1
-  spotter: {detector: spotter, dataset: infrared, epochs: 2, steps: 350, threads: 1}
+  spotter: {detector: spotter, dataset: infrared, crop: 64, epochs: 1, steps: 1100, learning_rate: 0.008, threads: 1}
   aagd: {detector: aagd, dataset: infrared}
   log: {detector: log, dataset: infrared}
   mpcm: {detector: mpcm, dataset: infrared}

@@ -82,12 +82,16 @@ class StillPatches(Patches):
         subset: The frames to cut patches from.
         device: Where frames are kept and patches are cut.
         outlines: Whether the network learns from masks. If not, its outlines are filled boxes.
+        warps: Whether patches may be resized, and turned by other than right angles.
         **keywords: See `Patches`.
     """
 
-    def __init__(self, subset: Subset, *, device: torch.device, outlines: bool, **keywords: Any) -> None:
+    def __init__(
+        self, subset: Subset, *, device: torch.device, outlines: bool, warps: bool, **keywords: Any
+    ) -> None:
         super().__init__(subset, upright=False, **keywords)
         self._device, self._outlines, self._class_count = device, outlines, len(keywords["classes"])
+        self._warps = warps
         # A borrowed data set with no outlines to teach lends its clutter.
         self._only_clutter = outlines and not any(frame.mask for frame in subset.frames)
         self._stored: dict[int, _Stored] = {}
@@ -96,7 +100,7 @@ class StillPatches(Patches):
         rng, frame = np.random.default_rng([self._seed, 1, number]), self._frame(self._frame_for(number))
         size = np.array(frame.levels.shape[::-1])
         place, on_target = _place(frame, size, rng)
-        axes, low, high = _axes(on_target, rng), np.zeros(2, int), size.copy()
+        axes, low, high = _axes(self._warps, on_target, rng), np.zeros(2, int), size.copy()
         offsets = [np.arange(side) + 0.5 - side / 2 for side in self._shape[::-1]]
         if on_target and rng.random() < SWARMS:
             spacings = rng.integers(*SWARM_SPACING, 2)
@@ -196,13 +200,13 @@ def _place(frame: _Stored, size: Array, rng: Generator) -> tuple[Array, bool]:
     return rng.uniform(0, size), False
 
 
-def _axes(on_target: bool, rng: Generator) -> Array:
+def _axes(warps: bool, on_target: bool, rng: Generator) -> Array:
     """(2, 2) whose columns are the steps in the frame from a patch's pixel to the next across and down."""
     axes = np.diag(rng.choice([-1.0, 1.0], 2))
     if rng.random() < QUARTER_TURNED:
         axes = axes[::-1]
     enlarged = on_target and rng.random() < ENLARGED
-    if enlarged or rng.random() < WARPED:
+    if warps and (enlarged or rng.random() < WARPED):
         zoom, angle = (
             math.exp(rng.uniform(*np.log(LARGE_ZOOMS if enlarged else ZOOMS))),
             rng.uniform(-TURN, TURN),

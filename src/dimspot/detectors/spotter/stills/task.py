@@ -11,7 +11,7 @@ from dimspot.datasets.subset import Subset
 from dimspot.detectors.spotter.detector import HALO, STRIDE, TILE
 from dimspot.detectors.spotter.settings import SpotterSettings
 from dimspot.detectors.spotter.stills.detector import StillsDetector
-from dimspot.detectors.spotter.stills.exposure import network_input
+from dimspot.detectors.spotter.stills.exposure import network_input, normalised
 from dimspot.detectors.spotter.stills.inputs import StillInputs
 from dimspot.detectors.spotter.stills.loss import stills_loss
 from dimspot.detectors.spotter.stills.network import Small
@@ -20,6 +20,10 @@ from dimspot.detectors.spotter.stills.quantised import with_integers
 from dimspot.detectors.spotter.validation import ScoredTask
 from dimspot.training.data import TrainingData
 from dimspot.training.patches import Patches
+
+FEW_PATCHES = 20
+"""A training that cuts no more from each frame learns none by heart. Warps and changes of exposure would only
+blur its outlines, so it goes without."""
 
 
 class StillsTask(ScoredTask):
@@ -53,6 +57,9 @@ class StillsTask(ScoredTask):
     ) -> None:
         super().__init__(settings, data, seed, inputs or StillInputs())
         self.output_names = ("presence", "outline", "classes")[: 2 + (len(self.classes) > 1)]
+        patches = settings.epochs * self.steps * settings.batch_size
+        # A starting model would lose its indifference to the camera without them.
+        self._varied = bool(settings.start_from) or patches > FEW_PATCHES * len(data.train)
         self.net = self.build(network, width=settings.width, classes=len(self.classes))
 
     def forward(self, images: Tensor, *others: Tensor) -> tuple[Tensor, ...]:
@@ -64,12 +71,20 @@ class StillsTask(ScoredTask):
     def loss(self, images: Tensor, truths: list[Tensor]) -> Tensor:
         """`images` are patches of `StillPatches`, which carry their own truth."""
         truth = Truth.of(images[:, 1:])
-        planes = network_input(images[:, :1], truth, self.inputs.level)
+        levels, level = images[:, :1], self.inputs.level
+        planes = (
+            network_input(levels, truth, level) if self._varied else normalised(levels, truth.inside, level)
+        )
         return stills_loss(self.net(planes.to(memory_format=self._layout)), truth)
 
     def patches(self, subset: Subset, room: int) -> Patches:
         return StillPatches(
-            subset, device=self.device, outlines=self.outlines, room=room, **self._patch_options()
+            subset,
+            device=self.device,
+            outlines=self.outlines,
+            warps=self._varied,
+            room=room,
+            **self._patch_options(),
         )
 
     def in_integers(self, content: bytes) -> bytes | None:
