@@ -45,7 +45,8 @@ def choose_device(asked: Device, processes: int | None = None, launch: Launch | 
         raise DimspotError(
             f"`device` is {kind}, but torch {torch.__version__} finds no such GPU. Set it to auto."
         )
-    if kind != "cpu" and not is_spawned():
+    # A second trial, for another rank or seed, would fail on GPUs that admit one process at a time.
+    if kind != "cpu" and not is_spawned() and not torch.cuda.is_initialized():
         kind = _tried(kind, listed[kind], launch, must_work=asked != "auto")
     if kind != "cuda":
         os.environ[_VISIBLE] = ""
@@ -81,7 +82,8 @@ def _tried(kind: str, count: int, launch: Launch | None, must_work: bool) -> str
 
 def _failures(devices: Sequence[str]) -> list[str]:
     """See `probe.failure`."""
-    done = subprocess.run([sys.executable, "-m", probe.__name__, *devices], capture_output=True, text=True)
+    command = [sys.executable, "-P", "-m", probe.__name__, *devices]
+    done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         return [f"A trial of it ended with status {done.returncode}."] * len(devices)
     return json.loads(done.stdout.splitlines()[-1])
