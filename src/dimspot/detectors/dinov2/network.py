@@ -9,7 +9,7 @@ from functools import cache
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
+from torch.nn import functional
 
 from dimspot.detectors.dinov2.weights import LEVELS, PREFIX, STEPS, dinov2_weights
 
@@ -46,9 +46,9 @@ def block_outputs(pictures: Tensor, weights: Weights) -> Iterator[Tensor]:
         return weight(f"{name}.weight"), weight(f"{name}.bias")
 
     def normalised(x: Tensor, name: str) -> Tensor:
-        return F.layer_norm(x, (CHANNELS,), *layer(name), EPSILON)
+        return functional.layer_norm(x, (CHANNELS,), *layer(name), EPSILON)
 
-    patches, positions = F.conv2d(pictures, *layer("patch_embed.proj"), PATCH), weight("pos_embed")
+    patches, positions = functional.conv2d(pictures, *layer("patch_embed.proj"), PATCH), weight("pos_embed")
     batch, _, rows, columns = patches.shape
     grid = positions[0, 1:].T.reshape(CHANNELS, GRID, GRID)
     patches = patches + _resampling(rows, grid) @ grid @ _resampling(columns, grid).T
@@ -56,12 +56,13 @@ def block_outputs(pictures: Tensor, weights: Weights) -> Iterator[Tensor]:
     # As one matrix, each linear layer exports to a single Gemm.
     x = torch.cat([first, patches.flatten(2).transpose(1, 2)], 1).reshape(-1, CHANNELS)
     for block in (f"blocks.{number}" for number in range(BLOCKS)):
-        y = F.linear(normalised(x, f"{block}.norm1"), *layer(f"{block}.attn.qkv"))
+        y = functional.linear(normalised(x, f"{block}.norm1"), *layer(f"{block}.attn.qkv"))
         heads = y.reshape(batch, -1, 3, HEADS, CHANNELS // HEADS).permute(2, 0, 3, 1, 4)
-        y = F.scaled_dot_product_attention(*heads.unbind()).transpose(1, 2).reshape(-1, CHANNELS)
-        x = x + weight(f"{block}.ls1.gamma") * F.linear(y, *layer(f"{block}.attn.proj"))
-        y = F.gelu(F.linear(normalised(x, f"{block}.norm2"), *layer(f"{block}.mlp.fc1")))
-        x = x + weight(f"{block}.ls2.gamma") * F.linear(y, *layer(f"{block}.mlp.fc2"))
+        query, key, value = heads.unbind()
+        y = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).reshape(-1, CHANNELS)
+        x = x + weight(f"{block}.ls1.gamma") * functional.linear(y, *layer(f"{block}.attn.proj"))
+        y = functional.gelu(functional.linear(normalised(x, f"{block}.norm2"), *layer(f"{block}.mlp.fc1")))
+        x = x + weight(f"{block}.ls2.gamma") * functional.linear(y, *layer(f"{block}.mlp.fc2"))
         yield x.reshape(batch, -1, CHANNELS)
 
 
