@@ -1,6 +1,6 @@
 """The video models' accuracy on held-out scenes, and on stand-ins for other cameras.
 
-    python benchmarks/video_accuracy.py SPLIT DATASET MODEL... [--backgrounds FOLDER] [--sequences FOLDER]
+    video_accuracy.py SPLIT DATASET MODEL... [--published CSV] [--backgrounds DIR] [--sequences DIR]
 
 Run it in a project of the spotter preset, after its `split` stage. DATASET is `visible` or `thermal`. A
 target is found if a detection's centre lies in its box, and named if the best such detection has its class.
@@ -10,7 +10,9 @@ import argparse
 import io
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import cv2
@@ -29,7 +31,7 @@ Shot = tuple[list[Array], Detections]
 
 SHARED_VIEWS = ("B46", "B55", "B75")
 """Thermal groups of the published test split whose view a training clip shows too."""
-CASE_FRAMES, LARGE_FRAMES = 200, 40
+CASE_FRAMES, LARGE_FRAMES = 150, 30
 PAN = np.array([3.3, 1.2])
 """Pixels a frame."""
 POINT_BOX = 11
@@ -143,56 +145,58 @@ def sequences(folder: Path) -> Iterator[Shot]:
             yield frames[int(number) - 1 : int(number) + 2], Detections.from_boxes([box], ["drone"])
 
 
-class Score:
-    """One model's results on one set of shots."""
+class Outcome(NamedTuple):
+    """One model's result on one shot."""
 
-    def __init__(self, model: str) -> None:
-        self._detector = dimspot.load(model, threads=1)
-        self._named, self._unnamed = BoxTally(), BoxTally()
-        self._targets: list[tuple[str, str | None]] = []
-        self._false_alarms: list[int] = []
+    truth: Detections
+    found: Detections
+    ranked: Detections | None
+    """What it finds at the low threshold that AP needs."""
 
-    def add(self, frames: list[Array], truth: Detections, ranked: bool) -> None:
-        """With `ranked`, the frame is also run at the low threshold that AP needs."""
-        found, threshold = self._detector.predict(frames).detections, self._detector.min_score
+
+def run(given: Iterable[Shot], models: list[str], ranked: bool = False) -> list[list[Outcome]]:
+    """Each model's outcomes."""
+    usual = [dimspot.load(model, threads=1) for model in models]
+    low = [dimspot.load(model, threads=1, min_score=LEAST_BOX_SCORE) if ranked else None for model in models]
+    outcomes: list[list[Outcome]] = [[] for _ in models]
+    for frames, truth in given:
+        for own, *detectors in zip(outcomes, usual, low, strict=True):
+            own.append(Outcome(truth, *(each and each.predict(frames).detections for each in detectors)))
+    return outcomes
+
+
+def figures(outcomes: list[Outcome]) -> dict[str, float]:
+    pairs, false_alarms, named, unnamed = [], [], BoxTally(), BoxTally()
+    for truth, found, ranked in outcomes:
         hits = (2 * np.abs(truth.centres[:, None] - found.centres) <= truth.boxes[:, None, 2:]).all(axis=2)
-        self._targets += [
-            (name, found.classes[own.argmax()] if own.any() else None)
-            for name, own in zip(truth.classes, hits, strict=True)
-        ]
-        self._false_alarms.append(len(found) - hits.any(axis=1).sum())
-        if ranked:
-            self._detector.min_score = LEAST_BOX_SCORE
-            found, self._detector.min_score = self._detector.predict(frames).detections, threshold
-            self._named.add(truth, found)
-            self._unnamed.add(*(replace(each, classes=np.full(len(each), "any")) for each in (truth, found)))
-
-    def row(self) -> dict[str, float]:
-        targets = pd.DataFrame(self._targets, columns=["true", "given"])
-        found, right = targets["given"].notna(), targets["true"] == targets["given"]
-        drones = targets["true"] == "drone"
-        shares = {
-            "found": found,
-            "named": right,
-            "drones found": found[drones],
-            "drones named": right[drones],
-        }
-        row = {name: 100 * each.mean() for name, each in shares.items()}
-        row |= {"false alarms": np.mean(self._false_alarms), "frames": len(self._false_alarms)}
-        if self._named.classes:
-            metrics, curves = self._named.result()
-            row |= {"AP50": 100 * metrics["ap50"], "AP": 100 * metrics["ap"]}
-            row |= {"AP50, one class": 100 * self._unnamed.result()[0]["ap50"]}
-            row |= (100 * pd.DataFrame(curves).groupby("class")["precision"].mean()).to_dict()
-        return row
+        pairs += zip(
+            truth.classes, (found.classes[own.argmax()] if own.any() else None for own in hits), strict=True
+        )
+        false_alarms.append(max(len(found) - hits.any(axis=1).sum(), 0))
+        if ranked is not None:
+            named.add(truth, ranked)
+            unnamed.add(*(replace(each, classes=np.full(len(each), "any")) for each in (truth, ranked)))
+    targets = pd.DataFrame(pairs, columns=["true", "given"])
+    found, right, drones = (
+        targets["given"].notna(),
+        targets["true"] == targets["given"],
+        targets["true"] == "drone",
+    )
+    shares = {"found": found, "named": right, "drones found": found[drones], "drones named": right[drones]}
+    row = {"frames": len(outcomes)} | {name: 100 * each.mean() for name, each in shares.items()}
+    row["false alarms"] = np.mean(false_alarms)
+    if named.classes:
+        metrics, curves = named.result()
+        row |= {"AP50": 100 * metrics["ap50"], "AP50, one class": 100 * unnamed.result()[0]["ap50"]}
+        row |= (100 * pd.DataFrame(curves).groupby("class")["precision"].mean()).to_dict()
+    return row
 
 
-def rows(name: str, given: Iterable[Shot], models: list[str], ranked: bool = False) -> list[dict]:
-    scores = [Score(model) for model in models]
-    for shot in given:
-        for score in scores:
-            score.add(*shot, ranked)
-    return [{"case": name, "model": at} | score.row() for at, score in enumerate(scores)]
+def show(case: str, outcomes: Iterable[Iterable[Outcome]]) -> None:
+    """Print a line for each model."""
+    for number, own in enumerate(outcomes):
+        cells = (f"{name} {value:.4g}" for name, value in figures(list(own)).items() if not pd.isna(value))
+        print(f"{case}, model {number}: {'; '.join(cells)}", flush=True)
 
 
 def main() -> None:
@@ -208,21 +212,21 @@ def main() -> None:
     given = parser.parse_args()
     cv2.setNumThreads(1)
     whole, models = open_subsets(given.dataset)[given.split], given.models
-    unseen = replace(whole, frames=[frame for frame in whole.frames if frame.group not in SHARED_VIEWS])
-    table = rows("unseen scenes", shots(unseen), models, ranked=True)
+    unseen = [frame.group not in SHARED_VIEWS for frame in whole.frames]
+    outcomes = run(shots(whole), models, ranked=True)
+    show("unseen scenes", (compress(own, unseen) for own in outcomes))
     if given.published:
         clips = set(pd.read_csv(given.published).query("split == @given.split")["clip"])
-        published = replace(whole, frames=[frame for frame in whole.frames if Path(frame.clip).stem in clips])
-        table += rows("published split", shots(published), models, ranked=True)
-    sample = list(shots(unseen, CASE_FRAMES))
+        published = [Path(frame.clip).stem in clips for frame in whole.frames]
+        show("published split", (compress(own, published) for own in outcomes))
+    sample = list(shots(replace(whole, frames=list(compress(whole.frames, unseen))), CASE_FRAMES))
     for name, case in CASES.items():
         step = CASE_FRAMES // LARGE_FRAMES if name == "six times the size" else 1
-        table += rows(name, map(case, sample[::step]), models)
+        show(name, run(map(case, sample[::step]), models))
     if given.backgrounds:
-        table += rows("other cameras' scenes, panning", backgrounds(given.backgrounds), models)
+        show("other cameras' scenes, panning", run(backgrounds(given.backgrounds), models))
     if given.sequences:
-        table += rows("a drone of a few pixels", sequences(given.sequences), models)
-    print(pd.DataFrame(table).round(2).to_string(index=False, na_rep=""))
+        show("a drone of a few pixels", run(sequences(given.sequences), models))
 
 
 if __name__ == "__main__":
