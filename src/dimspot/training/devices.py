@@ -49,7 +49,7 @@ def choose_device(asked: Device, processes: int | None = None, launch: Launch | 
     if kind != "cpu" and not is_spawned() and not torch.cuda.is_initialized():
         kind = _tried(kind, listed[kind], launch, must_work=asked != "auto")
     if kind != "cuda":
-        os.environ[_VISIBLE] = ""
+        os.environ[_VISIBLE] = "-1"  # On Windows, an empty value would remove the variable.
     elif (processes or 1) > torch.cuda.device_count():
         raise DimspotError(
             f"{processes} processes here need a GPU each, but they see {torch.cuda.device_count()}. "

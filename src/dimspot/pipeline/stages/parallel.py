@@ -6,7 +6,8 @@ stages. This stage therefore only saves time: whatever it leaves undone, DVC run
 
 import importlib
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
+from contextlib import closing
 from typing import Any
 
 import psutil
@@ -55,11 +56,12 @@ def run(params: Params) -> None:
         sources("dimspot.pipeline.stages.evaluate")
         sources("dimspot.training.fit")
         # The long jobs go first, so that the short ones fill the cores to the end.
-        _run_all(stages, dict.fromkeys([*networks, *due]), slots)
+        with closing(_finished(stages, dict.fromkeys([*networks, *due]), slots)) as finished:
+            _save(finished)
 
 
-def _run_all(stages: dict[str, Any], models: Iterable[str], slots: int) -> None:
-    """`stages` are DVC's, by their commands."""
+def _finished(stages: dict[str, Any], models: Iterable[str], slots: int) -> Generator[Any, None, None]:
+    """Run the models' stages, and give each as it succeeds. `stages` are DVC's, by their commands."""
     waiting = deque(("train", name) for name in models)
     with Commands() as running:
         while waiting or running:
@@ -69,7 +71,7 @@ def _run_all(stages: dict[str, Any], models: Iterable[str], slots: int) -> None:
             if not succeeded:
                 console.print(f"{kind}@{name} failed beside the others, so DVC will run it alone.")
                 continue
-            _save(stages[f"dimspot {kind} {name}"])
+            yield stages[f"dimspot {kind} {name}"]
             if kind == "train" and _is_due(stages.get(f"dimspot evaluate {name}")):
                 waiting.append(("evaluate", name))
 
@@ -113,8 +115,18 @@ def _is_due(stage: Any) -> bool:
         return stage.repo.stage_cache._load(stage) is None
 
 
-def _save(stage: Any) -> None:
-    """As `dvc commit` does, less writing dvc.lock."""
-    with stage.repo.lock:
-        stage.save()
-        stage.commit()
+def _save(stages: Iterable[Any]) -> None:
+    """Put each stage's outputs in the run cache, as `dvc commit` does, and leave dvc.lock to DVC."""
+    saved = []
+    try:
+        for stage in stages:
+            with stage.repo.lock:
+                stage.save()
+                stage.commit()
+            saved.append(stage)
+    except BaseException:
+        # DVC will not come to them in this run, and `dvc push` takes only what dvc.lock names.
+        for stage in saved:
+            with stage.repo.lock:
+                stage.dump(update_pipeline=False)
+        raise
