@@ -60,9 +60,9 @@ class TestWithDinov2:
     def test_attention_never_spans_more_than_a_tile(self):
         (graph, info), widths = open_graph(SHIPPED[NAME]), []
         detector = StillsDetector(lambda planes: widths.append(planes.shape[3]) or graph(planes), info)
-        targets = [[100, 30], [512, 40], [1023, 20], [1650, 35]]
-        assert places(detector.detect(scene((64, 1700), targets))) == targets
-        assert (len(widths), max(widths)) == (4, 640)
+        targets = [[100, 30], [1152, 40], [2303, 20], [3550, 35]]
+        assert places(detector.detect(scene((64, 3600), targets))) == targets
+        assert (len(widths), max(widths)) == (4, 1280)
 
     def test_it_is_tuned_promoted_and_loaded_and_no_file_holds_dinov2(self, untrained, train_entry):
         text = layout.PARAMS.read_text()

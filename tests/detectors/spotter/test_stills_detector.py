@@ -92,6 +92,9 @@ def test_the_shipped_model_finds_a_black_hot_target_and_no_dead_pixel():
     dead[50, 50] = 0
     assert shipped.detect(~sky([(70, 90)])).centres.round().tolist() == [[70, 90]]
     assert not len(shipped.detect(dead))
+    smudge = np.full((160, 192), 70, np.uint8)
+    smudge[50:54, 50:54] -= 9
+    assert not len(shipped.detect(smudge))
 
 
 @pytest.mark.parametrize("shape", [(160, 192), (150, 203)])

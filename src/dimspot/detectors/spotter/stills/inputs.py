@@ -20,6 +20,8 @@ DETAIL_FLOOR, LEVEL_FLOOR = LEAST_UNIT * WHITE, 10
 """The least unit of each channel, in grey levels. Without one, a smooth scene's ripples pass for targets."""
 DARK_RATIO = 1.5
 """Of the SIRST and IRSTD-1k training images, about 1% pass for black-hot at this, and most once inverted."""
+LEAST_DARK = 3
+"""In the detail's units. Smudges on an empty sky are fainter, and SIRST's training targets are stronger."""
 _MOST_SPANS = 200
 """No pixel is stretched to more than this many times `WHITE`, so that levels fit in 16-bit floats."""
 
@@ -72,7 +74,10 @@ def looks_black_hot(detail: Array) -> bool:
         return cv2.minMaxLoc(spots)[:2]
 
     darkest, brightest = extremes(detail)
-    return -darkest > DARK_RATIO * brightest and -extremes(cv2.medianBlur(detail, 3))[0] > brightest
+    return (
+        -darkest > max(DARK_RATIO * brightest, LEAST_DARK)
+        and -extremes(cv2.medianBlur(detail, 3))[0] > brightest
+    )
 
 
 def _local_mean(levels: Array) -> Array:

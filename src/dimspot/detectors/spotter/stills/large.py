@@ -104,8 +104,9 @@ def _scene_features(detail: Tensor, level: Tensor, weights: Weights) -> Tensor:
 class LargeTask(StillsTask):
     """Trains `Large`, and exports it without DINOv2's weights."""
 
-    tile, halo = 512, 64
-    """The cost of attention grows with the square of a tile's area. A frame of 640 x 512 still runs whole."""
+    tile, halo = 1152, 64
+    """Attention costs the square of a tile's area, but with less of the scene in view there are more false
+    alarms. A frame of 1280 x 1024 still runs whole."""
 
     def __init__(self, settings: SpotterSettings, data: TrainingData, seed: int) -> None:
         super().__init__(settings, data, seed, Large, StillInputs(level=True))
