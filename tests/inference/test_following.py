@@ -75,3 +75,11 @@ def test_frames_in_any_order_are_those_that_detect_read(tmp_path, name):
     for number in (555, 554, 300, 299, 301, 0, 510, 559):
         assert np.array_equal(frames.get(number), read[number])
     assert frames.get(560) is None
+
+
+def test_a_step_back_from_the_last_frame_keeps_no_more_frames_than_fit(tmp_path, monkeypatch):
+    frames = Frames(written(tmp_path / "a.mkv", (30 + 99 * spot(n, 40) for n in range(60))))
+    monkeypatch.setattr("dimspot.inference.review.frames._BLOCK_BYTES", 5 * 96 * 128)
+    for number in range(59, 40, -1):
+        assert frames.get(number)[40].argmax() == number
+        assert len(frames._block) <= 5

@@ -36,11 +36,11 @@ class Frames:
         with self._lock:
             if number not in self._block:
                 first = max(number - self._length + 1, 0) if number + 1 in self._block else number
-                self._block, size = {}, 0
+                self._block = {}
                 for at, pixels in self.read(range(first, first + self._length)):
-                    self._block[at], size = pixels, size + pixels.nbytes
-                    if size > _BLOCK_BYTES and at >= number:
-                        self._length = len(self._block)
+                    self._block[at] = pixels
+                    self._length = min(self._length, max(_BLOCK_BYTES // pixels.nbytes, 1))
+                    if len(self._block) >= self._length and at >= number:
                         break
             return self._block.get(number)
 
