@@ -59,29 +59,32 @@ def said(review):
     return {y: verdict and (verdict.class_name or verdict.kind) for y, verdict in verdicts.items()}
 
 
-def boxes(by_frame):
-    return [(frame, *box) for frame, found in by_frame.items() for box in found.boxes.tolist()]
+def boxes(review, kind, source=0):
+    """The frame, x, y, w and h of each box of a source's verdicts of one kind."""
+    standing = review.matches(review.sources[source]).standing
+    return [tuple(row) for each in standing if each.kind == kind for row in each.boxes.table.tolist()]
 
 
-def test_labels_hold_each_kind_of_box_after_a_restart(footage, detect):
+def test_verdicts_hold_each_kind_of_box_after_a_restart(footage, detect):
     footage("night.mkv", *([*points, (30, 25)] for points in night()))
     review = detect()
     review.confirm([at(review, 10)], " Big  bird ")
     review.reject([at(review, 40)])
     review.add(review.sources[0], {3: (20, 30, 2, 2), 4: (21, 30, 2, 2)}, "big Bird")
-    (labels,) = Review("out").labels()
-    assert labels.source.clip.files == (Path("night.mkv").resolve(),)
-    assert boxes(labels.confirmed) == [(n, 4 + 2 * n, 9, 3, 3) for n in range(12)]
-    assert boxes(labels.rejected) == [(n, 49, 39, 3, 3) for n in range(12)]
-    assert boxes(labels.unjudged) == [(n, 29, 24, 3, 3) for n in range(12)]
-    assert boxes(labels.added) == [(3, 20, 30, 2, 2), (4, 21, 30, 2, 2)]
-    assert [*labels.confirmed[0].classes, *labels.added[3].classes] == ["Big bird"] * 2
+    later = Review("out")
+    matches = later.matches(*later.sources)
+    assert later.sources[0].clip.files == (Path("night.mkv").resolve(),)
+    assert boxes(later, "confirmed") == [(n, 4 + 2 * n, 9, 3, 3) for n in range(12)]
+    assert boxes(later, "rejected") == [(n, 49, 39, 3, 3) for n in range(12)]
+    assert matches.found.boxes[matches.unjudged].table.tolist() == [[n, 29, 24, 3, 3] for n in range(12)]
+    assert boxes(later, "added") == [(3, 20, 30, 2, 2), (4, 21, 30, 2, 2)]
+    assert [each.class_name for each in matches.standing] == ["Big bird", None, "Big bird"]
     assert list(review.queue()) == [[at(review, 25)]]
 
 
 def test_the_latest_verdict_stands_and_undo_brings_back_the_one_before(judged):
     judged.reject([at(judged, 10)])
-    assert not next(judged.labels()).confirmed
+    assert not boxes(judged, "confirmed")
     Review("out").undo()
     judged.refresh()
     assert said(judged) == {10: "bird", 40: "rejected"}
@@ -124,9 +127,9 @@ def test_verdicts_follow_their_objects_when_track_ids_change(footage, detect, br
 def test_verdicts_outlive_runs_that_do_not_find_their_objects(judged, footage, detect, bright):
     footage("other.mkv", *night(14))
     assert said(detect(["other.mkv"], fresh=True)) == {10: None, 40: None}
-    assert [len(each.confirmed) for each in Review("out").labels()] == [0, 12]
+    assert [len(boxes(Review("out"), "confirmed", source)) for source in (0, 1)] == [0, 12]
     assert said(detect(ignore=["0,0,64,20"])) == {40: "rejected"}
-    assert len(next(Review("out").labels()).confirmed) == 12
+    assert len(boxes(Review("out"), "confirmed")) == 12
     assert said(detect(fresh=True)) == {10: "bird", 40: "rejected"}
 
 
@@ -135,7 +138,9 @@ def test_other_footage_under_the_same_name_gets_no_verdict(judged, footage, dete
     assert Review("out").sources[0].clip is None
     later = detect()
     assert said(later) == {10: None, 40: None}
-    assert [(each.source.clip is None, len(each.rejected)) for each in later.labels()] == [
+    assert [
+        (each.clip is None, len(boxes(later, "rejected", n))) for n, each in enumerate(later.sources)
+    ] == [
         (False, 0),
         (True, 12),
     ]
@@ -165,7 +170,7 @@ def test_a_sequence_keeps_its_verdicts_as_it_grows_but_not_once_its_frames_shift
     review.reject([at(review, 40)])
     footage("run/8.png", night(9)[7])
     grown = detect("run", sequence=True)
-    assert (said(grown)[40], list(next(grown.labels()).rejected)) == ("rejected", list(range(7)))
+    assert (said(grown)[40], [box[0] for box in boxes(grown, "rejected")]) == ("rejected", list(range(7)))
     footage("run/0.png", [(3, 10), MAST])
     shifted = detect("run", sequence=True)
     assert said(shifted)[40] is None
@@ -217,7 +222,7 @@ def test_a_verdict_lands_only_on_the_same_place_time_and_size(later, judged):
     matches = Matches(found(*later))
     matches.update([Verdict("rejected", None, "a", found((range(10), 50, 3)).boxes, id=1)], ())
     assert [event in matches.verdicts for event in matches.found.events] == judged
-    assert list(matches.labels().rejected) == list(range(10))
+    assert [each.boxes.frames.tolist() for each in matches.standing] == [list(range(10))]
 
 
 def test_a_track_that_joins_two_verdicts_is_asked_again_and_close_neighbours_keep_their_own():
@@ -241,10 +246,10 @@ def test_an_added_target_can_be_renamed_and_is_no_negative_once_removed(judged):
 
     judged.add(judged.sources[0], {3: (20, 30, 2, 2)}, "bird")
     judged.confirm(added(), "bat")
-    assert next(judged.labels()).added[3].classes.tolist() == ["bat"]
+    assert [judged.verdict(event).class_name for event in added()] == ["bat"]
     judged.reject(added())
-    labels = next(Review("out").labels())
-    assert (labels.added, len(labels.rejected[3])) == ({}, 1)
+    later = Review("out")
+    assert (boxes(later, "added"), len(boxes(later, "rejected"))) == ([], 12)
     with pytest.raises(DimspotError, match="only the frames 0 to 11"):
         judged.add(judged.sources[0], {12: (20, 30, 2, 2)}, "bird")
 

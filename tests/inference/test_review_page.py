@@ -103,7 +103,7 @@ def test_a_stream_leaves_no_footage_so_its_stored_clip_plays(footage, bright):
     loop = api.loop(event=event["key"])
     assert (len(loop["frames"]), "live stream" in loop["absence"]) == (12, True)
     api.reject(events=[event["key"]])
-    assert [len(each.rejected) for each in Review("out").labels()] == [12]
+    assert [(each.kind, len(each.boxes)) for each in Review("out").verdicts().values()] == [("rejected", 12)]
 
 
 @pytest.fixture
@@ -188,9 +188,10 @@ def test_a_click_adds_a_missed_target_and_lost_footage_leaves_the_thumbnail(tab)
     page.get_by_text("Seen in 10 frames").wait_for()
     assert not on_disk()
     press(page, "[", "1")
-    added = list(Review("out").labels())[1].added
-    assert list(added) == list(range(2, 10))
-    assert added[9].boxes[0] == pytest.approx((12, 24, 3, 3), abs=0.1)
+    ((target, verdict),) = (review := Review("out")).verdicts().items()
+    assert (target.source, verdict.kind) == (review.sources[1], "added")
+    assert verdict.boxes.frames.tolist() == list(range(2, 10))
+    assert verdict.boxes.table[-1, 1:] == pytest.approx((12, 24, 3, 3), abs=0.1)
     press(page, "u")
     assert not on_disk()
 

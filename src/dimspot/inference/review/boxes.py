@@ -73,14 +73,11 @@ class Boxes:
         reach = np.maximum(small / 2, large / 4)  # A loose box is also less well centred.
         return np.where((distances <= reach) & (large <= _MOST_SIZE_RATIO * small), rows, -1)
 
-    def by_frame(self, classes: Any, scores: Any = 1.0) -> dict[int, Detections]:
-        """The boxes of each frame that has any. One class or score stands for all boxes."""
-        found, order = (
-            Detections.from_boxes(self.table[:, 1:], classes, scores),
-            self.frames.argsort(kind="stable"),
-        )
+    def by_frame(self, name: str) -> dict[int, Detections]:
+        """The boxes of each frame that has any, all of the class `name`."""
+        order = self.frames.argsort(kind="stable")
         frames, starts = np.unique(self.frames[order], return_index=True)
         return {
-            frame: Detections(found.boxes[own], found.centres[own], found.scores[own], found.classes[own])
+            frame: Detections.from_boxes(self.table[own, 1:], name)
             for frame, own in zip(frames.tolist(), np.split(order, starts[1:]), strict=False)
         }

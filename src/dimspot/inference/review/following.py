@@ -14,6 +14,7 @@ import numpy as np
 from dimspot.detections import Array
 from dimspot.errors import DimspotError
 from dimspot.inference.review.frames import Frames, square
+from dimspot.inference.tracks import moved
 from dimspot.pixels import grey
 from dimspot.pixels.motion import Camera
 
@@ -181,12 +182,12 @@ def _sightings(frames: Frames, numbers: range, centre: Array, side: float) -> It
         elif motion is None:
             return
         else:
-            pose, centre = motion @ pose, _moved(motion, centre) + velocity
+            pose, centre = motion @ pose, moved(motion, centre) + velocity
             search = round(_SEARCH + side / 2 + 2 * misses)
             likeness, output = template.match(frame, centre, search)
             if np.hypot(*velocity) * len(earlier) > side + 2:
                 old, old_pose = earlier[0]
-                clutter, _ = template.match(old, _moved(old_pose @ np.linalg.inv(pose), centre), search)
+                clutter, _ = template.match(old, moved(old_pose @ np.linalg.inv(pose), centre), search)
                 likeness = likeness - cv2.dilate(clutter, None).clip(0) ** 2 / 2
             spread = search if not seen else 3 + side / 4 + np.hypot(*velocity) + 2 * misses
             if (offset := _best(likeness, output, centre - centre.round(), spread)) is None:
@@ -223,7 +224,3 @@ def _best(likeness: Array, output: Array, expected: Array, spread: float) -> Arr
         for before, at, after in (around[1], around[:, 1])
     ]
     return steps[[column, row]] + np.clip(fractions, -0.5, 0.5) - expected
-
-
-def _moved(motion: Array, point: Array) -> Array:
-    return motion[:2, :2] @ point + motion[:2, 2]

@@ -1,33 +1,17 @@
 """One source's verdicts, laid over whatever detections the folder holds now by their places and frames."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from dimspot.detections import DEFAULT_CLASS, Array, Detections
-from dimspot.inference.footage import Source
+from dimspot.detections import DEFAULT_CLASS, Array
 from dimspot.inference.review.boxes import Boxes
 from dimspot.inference.review.reading import Event, Found
-from dimspot.inference.review.store import Kind, Verdict
+from dimspot.inference.review.store import Verdict
 
 _MOST_DISSENT = 0.2
 """If more of an event's boxes than this were judged otherwise, it joins two objects and is asked again."""
-
-
-@dataclass(frozen=True)
-class Labels:
-    """What is known of one source. Each of the four maps a frame's number to its boxes."""
-
-    source: Source
-    confirmed: dict[int, Detections]
-    """With the class that the reviewer confirmed or gave."""
-    rejected: dict[int, Detections]
-    """With the class that the model gave."""
-    added: dict[int, Detections]
-    """Targets that the model missed."""
-    unjudged: dict[int, Detections]
-    """All other detections that the folder holds now, flickers included, with their scores."""
 
 
 class Matches:
@@ -121,17 +105,3 @@ class Matches:
     def unjudged(self) -> Array:
         """(N,) whether each detection lies on no verdict."""
         return self._judged_by < 0
-
-    def labels(self) -> Labels:
-        """The verdicts' own boxes, and the detections that none of them covers."""
-
-        def of_kind(kind: Kind) -> dict[int, Detections]:
-            own = [each for each in self.standing if each.kind == kind]
-            names = np.array([each.class_name or each.predicted for each in own], np.str_)
-            return Boxes.join([each.boxes for each in own]).by_frame(
-                names.repeat([len(each.boxes) for each in own])
-            )
-
-        found, rest = self.found, self.unjudged
-        unjudged = found.boxes[rest].by_frame(found.classes[rest], found.scores[rest])
-        return Labels(found.source, of_kind("confirmed"), of_kind("rejected"), of_kind("added"), unjudged)

@@ -17,7 +17,7 @@ from dimspot.inference.record import DATABASE, LOCK, opened
 from dimspot.inference.review.boxes import Boxes
 from dimspot.inference.review.exports import mark_page, write_table
 from dimspot.inference.review.looks import look
-from dimspot.inference.review.matching import Labels, Matches
+from dimspot.inference.review.matching import Matches
 from dimspot.inference.review.order import Order
 from dimspot.inference.review.reading import Event, extent, gathered, read_folder
 from dimspot.inference.review.store import Log, Verdict, transaction
@@ -47,6 +47,8 @@ class Review:
         self.events = [event for each in found for event in each.events]
         """All that the model found, source by source."""
         self._matches = {each.source: Matches(each) for each in found}
+        self.detected = frozenset(self._matches)
+        """The sources of the folder's results. Any other of `sources` is known only from its verdicts."""
         self._lookup: dict[object, list[Source]] = {}
         for source in self._matches:
             self._index(source)
@@ -93,10 +95,6 @@ class Review:
     def verdicts(self) -> dict[Event, Verdict]:
         """Each judged event. Added targets, and objects that only an earlier run found, have no `score`."""
         return {event: v for each in self._matches.values() for event, v in each.verdicts.items()}
-
-    def labels(self) -> Iterator[Labels]:
-        """For each of `sources`, its confirmed, rejected, added and unjudged boxes by frame."""
-        return (each.labels() for each in list(self._matches.values()))
 
     def matches(self, source: Source) -> Matches:
         """A source's detections and verdicts, as tables."""
