@@ -2,7 +2,7 @@
 
 import re
 import sys
-from importlib.metadata import distributions, version
+from importlib.metadata import Distribution, distributions, version
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -35,7 +35,11 @@ _IN_A_PROJECT = {
 _UNPINNED_INSTALL = ".venv/bin/python -m pip install --requirement requirements.txt"
 """Marks a workflow from before projects had pins."""
 _OUR_LINE = re.compile(
-    rf"(?i)\s*dimspot(?![\w.-])|.*#egg=dimspot$|# For GitHub Actions,|.*\b{PINNED}/(dimspot-|constraints)"
+    rf"""(?ix) \s* dimspot (?![\w.-])                      # By its name,
+    | .* \#egg=dimspot (?![\w.-])
+    | [^\#]* / dimspot (\.git)? /? (@\S+)? \s* (\#|$)    # as a repository or a folder,
+    | ([^\#]* /)? dimspot-\d\S* \.(whl|tar\.gz|zip)      # or as a file.
+    | \#\ For\ GitHub\ Actions, | .* \b{PINNED}/constraints"""
 )
 """In requirements.txt, one that names a dimspot, or that `init` wrote."""
 _OF_TORCHS_BUILD = re.compile(r"nvidia-|cuda-|triton")
@@ -86,7 +90,8 @@ def upgrade_runner_files(folder: Path, template: Path) -> None:
 def warn_of_another_mlflow() -> None:
     """Runners with an older MLflow than this machine's cannot open the store that it pushes."""
     pins = read_text(CONSTRAINTS).split() if CONSTRAINTS.is_file() else None
-    if pins and (installed := f"mlflow=={version('mlflow')}") not in pins:
+    installed = f"mlflow=={version('mlflow')}"
+    if pins and not {installed, f"{installed}.*"}.intersection(pins):
         console.print(
             f"Warning: this machine has {installed}, and {CONSTRAINTS} gives your runners another version. "
             "Run `dimspot upgrade` and commit the result, so that both can open the store."
@@ -118,13 +123,23 @@ def _pin(folder: Path) -> None:
 
 def _installed() -> list[str]:
     """As constraints, which fix a package's version but install it only where something needs it."""
-    pins: dict[str, str] = {}
+    pins: dict[str, str | None] = {}
     for package in distributions():
-        metadata = package.metadata
-        # One that came from a folder or from git may not be the index's package of that name and version.
-        from_git_or_folder = re.search("vcs_info|dir_info", package.read_text("direct_url.json") or "")
-        name = canonicalize_name(metadata["Name"] or "")  # An interrupted uninstall leaves one with no name.
-        if name not in ("", "dimspot") and not from_git_or_folder and not _OF_TORCHS_BUILD.match(name):
-            # The first on the path is the one that is imported. A suffix such as +cpu names a build.
-            pins.setdefault(name, metadata["Version"].partition("+")[0])
-    return [f"{name}=={pins[name]}" for name in sorted(pins)]
+        # An interrupted uninstall leaves one with no name.
+        name = canonicalize_name(package.metadata["Name"] or "")
+        if name not in ("", "dimspot") and not _OF_TORCHS_BUILD.match(name):
+            pins.setdefault(
+                name, _on_the_index(package)
+            )  # The first on the path is the one that is imported.
+    return [f"{name}=={pins[name]}" for name in sorted(pins) if pins[name]]
+
+
+def _on_the_index(package: Distribution) -> str | None:
+    """The version by which the index knows it. One from git or from a folder may be another package there."""
+    if (package.read_text("INSTALLER") or "").strip() == "conda":
+        # conda builds each package from a folder, and may leave off the last number, as with OpenCV's.
+        release = re.match(r"\d+(\.\d+)*", package.version)
+        return f"{release[0]}.*" if release else None
+    if re.search("vcs_info|dir_info", package.read_text("direct_url.json") or ""):
+        return None
+    return package.version.partition("+")[0]  # A suffix such as +cpu names a build.
