@@ -108,7 +108,7 @@ class Task(LightningModule, ABC):
     def on_train_epoch_start(self) -> None:
         # The statistics of a few events would shift every feature, for all that they do not show as well.
         for module in self.modules() if self.settings.retain else ():
-            if isinstance(module, nn.BatchNorm2d):
+            if isinstance(module, nn.BatchNorm2d | nn.SyncBatchNorm):  # Several GPUs get the second.
                 module.eval()
 
     def with_channels_last(self) -> Self:

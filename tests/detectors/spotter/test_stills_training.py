@@ -164,6 +164,24 @@ def test_a_step_reads_nothing_back_from_its_device(tmp_path):
     assert loss.is_meta
 
 
+def test_only_cuda_is_sent_arrays_without_waiting(tmp_path, monkeypatch):
+    task, send, waited = task_of(subset(tmp_path), width=0.25).to("meta"), torch.Tensor.to, set()
+
+    def noted(tensor, *arguments, non_blocking=False, **keywords):
+        waited.add(not non_blocking)
+        return send(tensor, *arguments, **keywords)
+
+    monkeypatch.setattr(torch.Tensor, "to", noted)
+    batch_of(task, count=1)
+    assert waited == {True}
+
+
+def test_retain_keeps_the_statistics_on_several_gpus_too(tmp_path):
+    task = task_of(subset(tmp_path), width=0.25, start_from="spotter-infrared", retain=True)
+    torch.nn.SyncBatchNorm.convert_sync_batchnorm(task).train().on_train_epoch_start()
+    assert {each.training for each in task.modules() if hasattr(each, "running_mean")} == {False}
+
+
 def test_integers_give_what_floats_do_with_several_classes(tmp_path):
     task = task_of(subset(tmp_path))
     take_weights(task, read_weights(SHIPPED["spotter-infrared"]).weights)

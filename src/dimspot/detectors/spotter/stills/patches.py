@@ -185,7 +185,8 @@ class StillPatches(Patches):
         return _Stored(*tensors, centres[1:], frame.negatives.centres, clutter)
 
     def _sent(self, values: Array) -> Tensor:
-        return torch.from_numpy(values).to(self._device, non_blocking=True)
+        # CUDA copies the array before it returns. Apple's GPU would read it later, when it has been freed.
+        return torch.from_numpy(values).to(self._device, non_blocking=self._device.type == "cuda")
 
 
 def _place(frame: _Stored, size: Array, rng: Generator) -> tuple[Array, bool]:
