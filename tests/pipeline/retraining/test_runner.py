@@ -86,7 +86,9 @@ def test_upgrade_pins_a_released_project_and_keeps_what_is_the_users(made, tmp_p
     with tarfile.open(Path(__file__).parents[2] / "released/project.tar.xz") as archive:
         archive.extractall(members=[each for each in archive if ".github" in each.name], filter="data")
     old = Path(WORKFLOWS[1]).read_text()
-    own = "dimspot-plugin==2\nboto3  # For s3://mine/dimspot\ngit+https://host/dimspot/extras.git\n"
+    own = (
+        "dimspot-plugin==2\nboto3\n--find-links https://host/dimspot/\ngit+https://host/dimspot/extras.git\n"
+    )
     ours = (
         "# For GitHub Actions, give an address",
         "dimspot @ file:///src",

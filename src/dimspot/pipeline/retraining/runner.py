@@ -35,11 +35,11 @@ _IN_A_PROJECT = {
 _UNPINNED_INSTALL = ".venv/bin/python -m pip install --requirement requirements.txt"
 """Marks a workflow from before projects had pins."""
 _OUR_LINE = re.compile(
-    rf"""(?ix) \s* dimspot (?![\w.-])                      # By its name,
-    | .* \#egg=dimspot (?![\w.-])
-    | [^\#]* / dimspot (\.git)? /? (@\S+)? \s* (\#|$)    # as a repository or a folder,
-    | ([^\#]* /)? dimspot-\d\S* \.(whl|tar\.gz|zip)      # or as a file.
-    | \#\ For\ GitHub\ Actions, | .* \b{PINNED}/constraints"""
+    rf"""(?ix) \s* (-e \s+)? (?!-) (
+        dimspot (?![\w.-]) | \S* \#egg=dimspot (?![\w.-])  # By its name,
+        | \S* /dimspot (\.git)? /? (@\S+)? (\s|$)          # as a repository or a folder,
+        | (\S*/)? dimspot-\d\S* \.(whl|tar\.gz|zip)        # or as a file.
+    ) | \#\ For\ GitHub\ Actions, | .* \b{PINNED}/constraints"""
 )
 """In requirements.txt, one that names a dimspot, or that `init` wrote."""
 _OF_TORCHS_BUILD = re.compile(r"nvidia-|cuda-|triton")
