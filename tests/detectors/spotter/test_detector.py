@@ -103,17 +103,25 @@ def test_an_extreme_pixel_does_not_set_the_scale(extreme):
 
 
 @pytest.mark.parametrize(
-    ("second_pass", "expected"), [(True, [[0, 0, 10, 10], [100, 80, 200, 120]]), (False, None)]
+    ("margin", "shrunk_side", "expected"),
+    [
+        (None, 50, [[170, 110, 60, 60]]),
+        (5, 50, [[105, 45, 190, 190]]),
+        (0, 24, [[170, 110, 60, 60]]),  # The first pass saw it whole.
+        (30, 36, [[170, 110, 60, 60]]),  # Only its margin is large.
+    ],
 )
-def test_a_large_target_takes_the_place_of_its_parts(second_pass, expected):
-    whole, small = [[150, 120, 70, 30], [260, 150, 20, 20], [5, 5, 10, 10]], [[50, 35, 50, 30], [80, 9, 8, 8]]
+def test_a_large_target_takes_the_place_of_its_parts(margin, shrunk_side, expected):
+    first, second = (
+        [[200, 140, 60, 60], [20, 20, 70, 10]],
+        [[50, 35, shrunk_side, shrunk_side], [80, 9, 8, 8]],
+    )
 
     def graph(frames, least):
-        boxes = np.float32(whole if frames.shape[3] == 384 else small)
-        ones = np.ones((len(boxes), 1), np.float32)
+        boxes, ones = np.float32(first if frames.shape[3] == 384 else second), np.ones((2, 1), np.float32)
         return boxes, 0.9 * ones[:, 0], ones, boxes[:, :3].copy(), ones[:, :0]
 
-    settings = {"neighbours": 0, "outlines": False, "second_pass": second_pass}
+    settings = {"neighbours": 0, "outlines": False, "box_margin": margin}
     detector = SpotterDetector(graph, ModelInfo("spotter", "spots", ["drone"], 0.5, settings))
-    found = sorted(detector.detect(np.zeros((256, 384), np.uint8)).boxes.tolist())
-    assert found == (expected or [[0, 0, 10, 10], [115, 105, 70, 30], [250, 140, 20, 20]])
+    found = detector.detect(np.zeros((256, 384), np.uint8))
+    assert sorted(found.boxes.tolist()) == [[0, 15, 55, 10], *expected]

@@ -163,12 +163,12 @@ class BoxPatches(Patches):
 
         People leave a margin that does not shrink with a small target, but an upscaled video enlarges it.
         """
-        margin = next(iter(self._sources))._margin
-        sides = np.maximum(sides - self._margin, 1) + margin
+        margin = next(iter(self._sources)).margin
+        sides = np.maximum(sides - self.margin, 1) + margin
         return sides * zoom + max(1 - zoom, 0) * margin * np.minimum(FULL_MARGIN * margin / sides, 1)
 
     @cached_property
-    def _margin(self) -> Array:
+    def margin(self) -> Array:
         """(2,) how much wider and higher than their targets the boxes are, in pixels."""
         targets = [target for each in self._targets.values() for target in each]
         cutouts = filter(None, map(self._cutout, targets[:: len(targets) // MARGIN_SAMPLE + 1]))

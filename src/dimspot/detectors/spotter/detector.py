@@ -36,9 +36,13 @@ NMS_IOU = 0.3
 SHRINK = 4
 """A second pass, at this fraction of the size, finds the targets that are too large for the first."""
 LARGE_SIDE = 88
-"""Pixels. The second pass answers for boxes from this side up. Training's largest are not much larger."""
+"""Pixels. The second pass wins for boxes from this side up. Training's largest are not much larger."""
+EXCESS_MARGINS = 2
+"""Enlarging a box enlarges its margin too, by about this many margins."""
+WHOLE_SHARE = 1 / 3
+"""A smaller box of the first pass that fills this share of such a one shows the whole target, and stands."""
 LARGE_FRAME, LARGE_HINT = 1_000_000, 64
-"""It runs on frames of so many pixels, and on smaller ones in which the first pass has a box of this side."""
+"""The second pass runs on frames of so many pixels, and wherever the first has a box of this side."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,8 @@ class _Settings:
     neighbours: Annotated[int, Field(ge=0, le=4)]
     outlines: bool
     batched: bool = False
-    second_pass: bool = False
+    box_margin: Annotated[float, Field(ge=0)] | None = None
+    """Pixels by which its boxes exceed their targets. Only a model that learned at any scale has one."""
     inputs: _Inputs = _Inputs()
 
 
@@ -94,14 +99,17 @@ class SpotterDetector(Detector):
         self._stacked = STACKERS[settings.inputs.normaliser]
         self._peak_share = NOISE_PEAK_SHARE if settings.inputs.normaliser == "temporal" else 0
         self._batch = batch if settings.batched else 1
-        self._second_pass = settings.second_pass
+        self._margin = settings.box_margin
 
     def _stream(self, frames: Iterator[SceneFrame], threads: int) -> Iterator[Prediction]:
         def predict(batch: Sequence[Sequence[DetailFrame]]) -> list[Prediction]:
             stacks = [self._stacked(window) for window in batch]
             proposals = self._propose(np.stack(stacks) if stacks[1:] else stacks[0][None])
-            if self._second_pass:
-                proposals = list(map(self._with_large_targets, proposals, batch))
+            if self._margin is not None:
+                proposals = [
+                    self._with_large_targets(*each, self._margin)
+                    for each in zip(proposals, batch, strict=True)
+                ]
             owners = (window[self.before] for window in batch)
             return [
                 self._decode(each, own.pixels.shape, own.missing)
@@ -150,19 +158,27 @@ class SpotterDetector(Detector):
                 own.append(proposals.where(keep & (frames[0] == at) if frames else keep))
         return [_Proposals(*map(np.concatenate, zip(*own, strict=True))) for own in parts]
 
-    def _with_large_targets(self, first: _Proposals, window: Sequence[DetailFrame]) -> _Proposals:
+    def _with_large_targets(
+        self, first: _Proposals, window: Sequence[DetailFrame], margin: float
+    ) -> _Proposals:
         """The `first` pass's proposals, with the second's large targets in place of their parts."""
         pixels = window[self.before].pixels
         hinted = first.boxes[:, 2:].max(initial=0) >= LARGE_HINT
         if min(pixels.shape) < LARGE_SIDE or not (hinted or pixels.size >= LARGE_FRAME):
             return first
         (second,) = self._propose(self._stacked([shrunk(frame, SHRINK) for frame in window])[None])
-        second = second._replace(boxes=second.boxes * SHRINK, squares=second.squares * SHRINK)
-        second = second.where(second.boxes[:, 2:].max(axis=1) >= LARGE_SIDE)
-        sure = second.boxes[second.scores >= self.min_score]
-        inside = (2 * np.abs(first.boxes[:, None, :2] - sure[:, :2]) < sure[:, 2:]).all(axis=2)
-        parts = inside & (2 * first.boxes[:, 2:].prod(axis=1)[:, None] < sure[:, 2:].prod(axis=1))
-        return _Proposals(*map(np.concatenate, zip(first.where(~parts.any(axis=1)), second, strict=True)))
+        boxes = second.boxes * SHRINK - np.float32([0, 0, 1, 1]) * np.float32(EXCESS_MARGINS * margin)
+        boxes[:, 2:] = np.maximum(boxes[:, 2:], 2 * SHRINK)
+        # A large frame may be upscaled or soft, so that even small targets show only when it is shrunk.
+        least = 0 if pixels.size >= LARGE_FRAME else LARGE_SIDE
+        second = second._replace(boxes=boxes).where(boxes[:, 2:].max(axis=1) >= least)
+        centres, sides = np.hsplit(second.boxes, 2)
+        inside = (2 * np.abs(first.boxes[:, None, :2] - centres) < sides).all(axis=2)
+        filling = first.boxes[:, 2:].prod(axis=1)[:, None] >= WHOLE_SHARE * sides.prod(axis=1)
+        exact = (first.scores >= self.min_score) & (first.boxes[:, 2:].max(axis=1) < LARGE_SIDE)
+        new = ~(inside & (filling | (sides.max(axis=1) < LARGE_SIDE)))[exact].any(axis=0)
+        parts = inside[:, new & (second.scores >= self.min_score)].any(axis=1)
+        return _Proposals(*map(np.concatenate, zip(first.where(~parts), second.where(new), strict=True)))
 
     def _decode(self, proposals: _Proposals, size: Sequence[int], missing: Array | None) -> Prediction:
         scores = proposals.scores

@@ -1,6 +1,7 @@
 """Training spotter."""
 
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -77,9 +78,15 @@ class SpotterTask(ScoredTask):
     def in_integers(self, content: bytes) -> bytes | None:
         return with_integer_finder(content, self.net.finder) if self.inputs.after else None
 
+    @cached_property
+    def _box_margin(self) -> float | None:
+        if not self._any_scale:
+            return None
+        return float(BoxPatches(self.data.train, room=0, sources={}, **self._patch_options()).margin.mean())
+
     def describe(self) -> dict[str, Any]:
         own = {"neighbours": self.inputs.after, "outlines": self.outlines, "batched": True}
-        return own | {"second_pass": self._any_scale, "inputs": asdict(self.inputs)}
+        return own | {"box_margin": self._box_margin, "inputs": asdict(self.inputs)}
 
     def free_axes(self) -> dict[str, dict[int, str]]:
         outputs = {name: {0: "peaks"} for name in self.output_names}
