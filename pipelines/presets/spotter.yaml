@@ -2,7 +2,7 @@
 seed: 0
 
 simulate:
-  flyers: {scene: aerial, clips: 150, frames: 5, size: [10, 48], speed: [0.3, 5], margin: 8}
+  flyers: {scene: aerial, clips: 200, frames: 3, width: 384, height: 288, size: [16, 90], speed: [0.3, 5], margin: 4, bright: 0.3}
   debris: {scene: space, clips: 60, frames: 5, catalogue: tycho2.csv.gz}
   glare: {scene: space, clips: 60, frames: 5, catalogue: tycho2.csv.gz, glare: [0.05, 0.3], noise: [0, 0.004]}
   # Never trained on: the same scenes with and without glare.
@@ -35,9 +35,21 @@ datasets:
   backgrounds: {source: data/raw/clutter/sirst-v2, labels: none}
   # It has no masks, so its boxed people and cars count as neither target nor background.
   from-above: {source: data/raw/clutter/hit-uav}
-  visible: {source: data/raw/aerial, include: visible, clips: visible-clips.csv, neighbours: 1, train_with: {flyers: 0.1}}
+  visible:
+    source: data/raw/video/aerial
+    include: visible
+    clips: visible-scenes.csv
+    step: 20
+    neighbours: 1
+    train_with: {thermal: 0.2, skylines: 0.2, flyers: 0.04}
+  thermal:
+    source: data/raw/video/aerial
+    include: infrared
+    clips: infrared-scenes.csv
+    neighbours: 1
+    train_with: {visible: 0.16, skylines: 0.2, flyers: 0.04}
+  skylines: {source: data/raw/video/clutter, classes: [bird, drone]}
   flyers: {source: data/simulated/flyers, step: 2, neighbours: 1}
-  thermal: {source: data/raw/aerial, include: infrared, clips: infrared-clips.csv, neighbours: 1}
   neossat:
     source: data/raw/space/neossat
     sequences: true
@@ -51,6 +63,8 @@ datasets:
 inject:
   # A few planted points, lest the network learn that these cameras never show a target.
   backgrounds: {kind: points, copies: 1, targets: [0, 1], sigma: [0.55, 1.5], scr: [8, 18]}
+  # The clips hold few drones that are near, sharp, or in front of anything but sky.
+  skylines: {kind: flyers, copies: 1, targets: 1, size: [24, 80], bright: 0.5}
   neossat: {kind: movers, copies: 12, targets: [4, 8], peak: [2.5, 150]}
   stars: {kind: movers, targets: [6, 12], peak: [2.5, 12]}
 
@@ -83,8 +97,19 @@ models:
     learning_rate: 0.003
     cache: 4
     min_score: 0.6
-  spotter-aerial: {detector: spotter, dataset: visible, neighbours: 1, batch_size: 48, epochs: 3, steps: 1800, learning_rate: 0.005, cache: 4}
-  spotter-thermal-video: {detector: spotter, dataset: thermal, neighbours: 1, batch_size: 32, epochs: 4, steps: 2000, learning_rate: 0.005, cache: 3}
+  spotter-aerial: &video
+    detector: spotter
+    dataset: visible
+    start_from: spotter-aerial  # Its card says how those weights were trained.
+    neighbours: 1
+    crop: 128
+    batch_size: 32
+    epochs: 1  # Validation has one scene with drones, and would pick an epoch by chance.
+    steps: 8000
+    learning_rate: 0.004
+    min_score: 0.72  # On validation, it finds 9 targets in 10, with 0.2 false alarms a frame.
+    cache: 16  # It takes about 6 GB. Each data set has only its share of this limit.
+  spotter-thermal-video: {<<: *video, dataset: thermal, start_from: spotter-thermal-video, steps: 5500, learning_rate: 0.003}
   spotter-space:
     detector: spotter
     dataset: neossat

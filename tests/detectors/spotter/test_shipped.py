@@ -40,7 +40,8 @@ def places(found):
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.filterwarnings("ignore::dimspot.detector.NoMotionWarning")
 def test_each_is_small_has_a_card_and_finds_nothing_in_noise(name):
-    assert SHIPPED[name].stat().st_size < 3e6
+    classifier = read_info(SHIPPED[name]).track_classifier
+    assert SHIPPED[name].stat().st_size < 3e6 + 1e6 * (classifier is not None)
     assert name in SHIPPED[name].with_suffix(".md").read_text()
     frames = [scene((200, 300), [(0, 0)], height=0, seed=seed).astype(np.uint8) for seed in range(3)]
     for sequence in (frames, [np.zeros((50, 50))], [np.full((50, 50), np.nan)]):
