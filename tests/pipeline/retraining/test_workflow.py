@@ -7,12 +7,16 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from dvc.repo import Repo
 from ruamel.yaml import YAML
 
 from dimspot import DimspotError
-from dimspot.io.files import write_text
+from dimspot.io.files import write_json, write_text
+from dimspot.pipeline.params import load_params
 from dimspot.pipeline.project.create import TEMPLATE
-from dimspot.pipeline.retraining import commands, run
+from dimspot.pipeline.retraining import commands, progress, run
+from dimspot.pipeline.retraining.overrides import override
+from dimspot.pipeline.stages import parallel
 
 pytestmark = pytest.mark.slow
 
@@ -72,6 +76,32 @@ def test_a_training_that_outlasts_its_job_is_finished_by_the_next(
     assert "Running stage 'filter'" not in output
     assert outputs.read_text() == "unfinished=true\nchanged=true\n"
     assert len((tmp_path / "second/models/fcnn/history.csv").read_text().splitlines()) == 1 + 4
+
+
+def test_models_that_were_finished_side_by_side_reach_the_next_runner(untrained, monkeypatch):
+    """Time may be up before DVC comes to their own stages."""
+    write_text(
+        Path(".dvc/config"), "[core]\nno_scm = true\nremote = r\n['remote \"r\"']\nurl = ../../remote\n"
+    )
+    override(
+        "models.a.detector=mpcm models.a.dataset=infrared models.b.detector=lcm models.b.dataset=infrared"
+    )
+    stages = {
+        name: {"cmd": f"dimspot train {name}", "deps": ["data/splits"], "outs": [f"models/{name}"]}
+        for name in "ab"
+    }
+    write_json(Path("dvc.yaml"), {"stages": stages})
+    monkeypatch.setattr(parallel, "cores", lambda: 2)
+    start = progress.reached()
+    parallel.run(load_params())
+    assert progress.reached() != start
+    with Repo() as repo:
+        repo.push(run_cache=True)
+    for folder in ("models", ".dvc/cache"):
+        shutil.rmtree(folder)
+    with Repo() as repo:
+        repo.pull(allow_missing=True, run_cache=True)
+        assert repo.status() == {}
 
 
 def test_a_run_that_gets_nowhere_asks_for_no_other(tmp_path, monkeypatch):

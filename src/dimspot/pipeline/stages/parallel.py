@@ -116,7 +116,7 @@ def _is_due(stage: Any) -> bool:
 
 
 def _save(stages: Iterable[Any]) -> None:
-    """Put each stage's outputs in the run cache, as `dvc commit` does, and leave dvc.lock to DVC."""
+    """As `dvc commit` does for each stage, with one write of dvc.lock at the end."""
     saved = []
     try:
         for stage in stages:
@@ -124,9 +124,9 @@ def _save(stages: Iterable[Any]) -> None:
                 stage.save()
                 stage.commit()
             saved.append(stage)
-    except BaseException:
-        # DVC will not come to them in this run, and `dvc push` takes only what dvc.lock names.
-        for stage in saved:
-            with stage.repo.lock:
-                stage.dump(update_pipeline=False)
-        raise
+    finally:
+        # Time may be up before DVC comes to them, and `dvc push` takes only what dvc.lock names.
+        if saved:
+            saved.sort(key=lambda stage: stage.addressing)  # Not by which job ended first.
+            with saved[0].repo.lock:
+                saved[0].dvcfile.dump_stages(saved, update_pipeline=False)
