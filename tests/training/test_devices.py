@@ -87,11 +87,11 @@ def test_what_cannot_be_had_is_an_error(gpus, failures, arguments, message):
         choose_device(*arguments)
 
 
-def test_apples_gpu_serves_one_process(gpus, monkeypatch):
+def test_apples_gpu_is_used_only_when_asked_for(gpus, monkeypatch):
     gpus()
     monkeypatch.setattr(torch.mps, "device_count", lambda: 1)
     monkeypatch.setattr(devices, "_failures", lambda names: [""])
-    assert [choose_device("auto", processes) for processes in (None, 2)] == ["mps", "cpu"]
+    assert [choose_device(asked) for asked in ("mps", "auto")] == ["mps", "cpu"]
 
 
 def test_the_projects_device_holds_unless_the_entry_has_its_own(gpus, untrained, train_entry):

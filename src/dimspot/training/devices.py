@@ -29,7 +29,7 @@ def choose_device(asked: Device, processes: int | None = None, launch: Launch | 
     optimisers touch any that they see, even when they train on the processor.
 
     Args:
-        asked: With "auto", a GPU that works, or else the processor. Any other must work.
+        asked: With "auto", a CUDA GPU that works, or else the processor. Any other must work.
         processes: The entry's `devices`.
         launch: How torchrun or srun started this process, if one did.
     """
@@ -39,8 +39,8 @@ def choose_device(asked: Device, processes: int | None = None, launch: Launch | 
         raise DimspotError(
             "`device: mps` trains in one process only. Remove `devices`, or set `device: cpu`."
         )
-    listed = listed_gpus() | ({"mps": 0} if several else {})
-    kind = next((kind for kind in listed if listed[kind]), "cpu") if asked == "auto" else asked
+    listed = listed_gpus()
+    kind: str = ("cuda" if listed["cuda"] else "cpu") if asked == "auto" else asked
     if kind != "cpu" and not listed[kind]:
         raise DimspotError(
             f"`device` is {kind}, but torch {torch.__version__} finds no such GPU. Set it to auto."

@@ -91,7 +91,8 @@ def _on_processor(settings: ModelSettings, params: Params) -> bool:
     with quick_imports():
         from dimspot.training.devices import listed_gpus
 
-    return (settings.device or params.device) == "cpu" or not any(listed_gpus().values())
+    device = settings.device or params.device
+    return device == "cpu" or (device == "auto" and not listed_gpus()["cuda"])
 
 
 def _slots(models: Iterable[ModelSettings]) -> int:
