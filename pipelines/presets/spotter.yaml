@@ -73,18 +73,17 @@ split: {train: 8, val: 1, test: 1, least: 1}
 priors: {}
 
 models:
-  spotter-infrared:
+  spotter-infrared:  # This takes a GPU, or hours on a processor. Its card says how the shipped weights were trained.
     detector: spotter
     dataset: irstd-1k
-    start_from: spotter-infrared  # Its card says how those weights were trained.
     black_hot: true
     crop: 256
     batch_size: 32
-    epochs: 4
-    steps: 500
-    learning_rate: 0.001
+    epochs: 7
+    steps: 5000
+    learning_rate: 0.006
     cache: 4
-    min_score: 0.6
+    min_score: 0.6  # Validation frames show the training cameras, and say little about false alarms on others.
   spotter-infrared-large:  # This takes a GPU, or most of a day on a processor.
     detector: spotter
     dataset: irstd-1k
