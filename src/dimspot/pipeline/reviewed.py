@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from scipy import ndimage
 
 from dimspot.datasets.extract import read_source
 from dimspot.datasets.sampling import spread
@@ -16,10 +17,11 @@ from dimspot.datasets.truth import widened
 from dimspot.detections import DEFAULT_CLASS, Array, Detections
 from dimspot.errors import DimspotError, some
 from dimspot.evaluation.metrics.crowds import in_crowd
+from dimspot.inference.record import VERDICTS, recorded
 from dimspot.inference.review.boxes import Boxes
 from dimspot.inference.review.matching import Matches
 from dimspot.inference.review.review import Review
-from dimspot.io.clips import DETECT_MARKER, Clip
+from dimspot.io.clips import DETECT_MARKER, Clip, find_files, is_footage
 from dimspot.io.labels import ANY_CLASS, Footage, FrameLabel, Judgement, LabelledClip, Target, fold
 
 MOVER = "mover"
@@ -57,12 +59,23 @@ class JudgedClip:
     clip: Clip
     tracks: list[JudgedTrack] = field(default_factory=list)
     unjudged: list[Boxes] = field(default_factory=list)
-    """The boxes of each event or flicker. Those that lie on `tracks` do not count."""
+    """The boxes of each event. Those that lie on `tracks` do not count."""
+    flickers: list[Boxes] = field(default_factory=list)
+    """Each folder's detections that belong to no event."""
 
 
-def is_detect_folder(folder: Path) -> bool:
-    """Whether `dimspot detect` wrote this folder."""
-    return (folder / DETECT_MARKER).is_file()
+def is_reviewed(folder: Path, labels: str | None) -> bool:
+    """Whether a source's labels come from `detect` and a review of its events.
+
+    Args:
+        folder: It may also be a folder of labelled footage into which `detect` once wrote.
+        labels: The data set's `labels`.
+    """
+    if not (folder / DETECT_MARKER).is_file():
+        return False
+    if labels == MOVER or (labels is None and (folder / VERDICTS).is_file()):
+        return True
+    return not any(map(is_footage, set(find_files(folder)) - recorded(folder)))
 
 
 def may_be_movers(review: Review) -> bool:
@@ -72,7 +85,7 @@ def may_be_movers(review: Review) -> bool:
 
 def read_dataset(settings: DatasetSettings) -> Footage:
     """The clips and labels of a data set: those of its `source`, and those of its further `reviews`."""
-    if is_detect_folder(settings.source):
+    if is_reviewed(settings.source, settings.labels):
         return reviewed_footage(settings, [Review(each) for each in (settings.source, *settings.reviews)])
     own = read_source(settings)
     if not settings.reviews:
@@ -118,7 +131,7 @@ def judged_clips(
         taken: Names that other clips have.
     """
     clips: dict[object, JudgedClip] = {}
-    names, live, gone = set(taken), [], []
+    names, live, gone, replaced = set(taken), list[str](), list[str](), list[str]()
     for review in reviews:
         by_mover = labels == MOVER and may_be_movers(review)
         together = Counter(verdict.step for s in review.sources for verdict in review.matches(s).standing)
@@ -128,7 +141,9 @@ def judged_clips(
             matches = review.matches(source)
             tracks = [*_verdicts(matches, together, usual), *(_sure_tracks(matches) if by_mover else ())]
             if tracks and source.clip is None:
-                (live if source.kind == "live" else gone).append(source.name)
+                # Footage that the folder still lists may only be on a disk that is not plugged in.
+                lost = gone if source in review.detected else replaced
+                (live if source.kind == "live" else lost).append(source.name)
             elif tracks and source.clip:
                 if (key := (source.content, source.chip)) not in clips:
                     name = path.name if (path := Path(source.name)).is_absolute() else source.name
@@ -140,9 +155,11 @@ def judged_clips(
     if gone:
         raise DimspotError(
             f"Events were judged in {some(gone)}, but that footage has moved or changed since `detect` read "
-            "it. Put it back, or beside the reviewed folder."
+            "it. Put it back, or beside the reviewed folder. Or run `detect` into that folder again, with "
+            "--fresh, on the footage that you still have, which keeps its verdicts."
         )
     notes = [f"a live camera's frames are not kept, so its verdicts are left out ({some(live)})"] * bool(live)
+    notes += [f"verdicts on footage that is gone are left out ({some(replaced)})"] * bool(replaced)
     if not (judged := [each for each in clips.values() if each.tracks]):
         raise DimspotError(
             f"{some([str(review.folder) for review in reviews])} holds no verdicts to learn from"
@@ -167,9 +184,9 @@ def _verdicts(matches: Matches, together: Counter[int], usual: Array) -> Iterato
 def _sure_tracks(matches: Matches) -> Iterator[JudgedTrack]:
     found = matches.found
     least = min(SURE_FRAMES, found.source.frames // 2)
-    for at, event in enumerate(found.events):
-        lasting = event not in matches.verdicts and len(event.boxes) >= least
-        if lasting and np.median(found.scores[found.owners == at]) >= SURE_SCORE:
+    scores = ndimage.median(found.scores, found.owners, range(len(found.events))) if found.events else []
+    for event, score in zip(found.events, scores, strict=True):
+        if event not in matches.verdicts and len(event.boxes) >= least and score >= SURE_SCORE:
             yield JudgedTrack("model-labelled", DEFAULT_CLASS, event.boxes)
 
 
@@ -187,7 +204,7 @@ def _merge(clip: JudgedClip, tracks: Sequence[JudgedTrack], matches: Matches) ->
     found = matches.found
     clip.unjudged += [event.boxes for event in found.events]
     clip.unjudged += [track.boxes for track in tracks if track.class_name]
-    clip.unjudged += [found.boxes[[row]] for row in np.flatnonzero(found.owners < 0)]
+    clip.flickers.append(found.boxes[found.owners < 0])
 
 
 def _labelled(judged: JudgedClip, settings: DatasetSettings, spellings: dict[str, str]) -> LabelledClip:
@@ -208,7 +225,10 @@ def _labelled(judged: JudgedClip, settings: DatasetSettings, spellings: dict[str
     for track in judged.tracks:
         for number, *box in track.boxes[np.isin(track.boxes.frames, chosen)].table.tolist():
             present[int(number)].append((track, box))
-    unjudged = Boxes.join([_bridged(boxes, chosen) for boxes in judged.unjudged]).by_frame(ANY_CLASS)
+    flickers = [boxes[np.isin(boxes.frames, chosen)] for boxes in judged.flickers]
+    unjudged = Boxes.join([*(_bridged(boxes, chosen) for boxes in judged.unjudged), *flickers]).by_frame(
+        ANY_CLASS
+    )
     labels = {
         number: _frame_label(clip, own, unjudged.get(number, Detections.empty()), spellings)
         for number, own in present.items()

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -13,6 +14,7 @@ import dimspot
 from dimspot import DimspotError, detect_files
 from dimspot.cli import app
 from dimspot.datasets.outside import files_outside
+from dimspot.datasets.settings import DatasetSettings
 from dimspot.datasets.split import read_splits
 from dimspot.datasets.subset import open_subsets
 from dimspot.detections import Detections
@@ -22,14 +24,19 @@ from dimspot.detectors.networks.inputs import Inputs
 from dimspot.evaluation.score import evaluate
 from dimspot.inference.review.review import Review
 from dimspot.io import layout
+from dimspot.io.files import write_text
+from dimspot.io.model_info import UNTRAINED, ModelInfo
 from dimspot.io.video import VideoWriter
+from dimspot.pipeline.candidates import Candidate
 from dimspot.pipeline.params import load_params
 from dimspot.pipeline.project.create import create
 from dimspot.pipeline.reviewed import read_dataset
+from dimspot.pipeline.stages.promote import _against_start
 from dimspot.pixels import grey
 from dimspot.training.data import unlabelled
 from dimspot.training.patches import Patches
 from dimspot.training.retention import with_silence_as_background
+from dimspot.training.settings import ModelSettings
 
 FRAMES, SHAPE = 48, (128, 192)
 FLYER, STRAY, LAMP, FAR = 20, 40, 100, 70
@@ -218,6 +225,68 @@ def test_movers_sure_tracks_are_labels_and_are_marked_so(capsys):
     for label in read_dataset(params.datasets["found"]).clips[0].labels.values():
         rows = [target.box[1] + target.box[3] / 2 - 0.5 for target in label.targets]
         assert np.abs(np.subtract.outer(rows, [FLYER, STRAY, FAR])).min(axis=1).max() < 1.5
+
+
+def test_labelled_footage_into_which_detect_once_wrote_is_no_review():
+    film("clips/cam.mkv")
+    rows = "".join(f"cam.mkv,{at},{9 + at},{FLYER - 1},3,3,kite\n" for at in range(FRAMES))
+    Path("clips/labels.csv").write_text("source,frame,x,y,w,h,class\n" + rows)
+    detect("clips/cam.mkv", "clips", Blind())
+    footage = read_dataset(DatasetSettings(source=Path("clips")))
+    assert (footage.classes, len(footage.clips[0].labels)) == (["kite"], FRAMES)
+
+
+def test_footage_that_a_recorder_wrote_over_is_left_out_once_detect_has_seen_that(review):
+    later = detect(film("clips/cam.mkv", seed=3))
+    later.confirm(in_row(later, STRAY), "drone")
+    footage = read_dataset(init().datasets["found"])
+    assert footage.notes == [
+        "events: 1 renamed",
+        "verdicts on footage that is gone are left out (clips/cam.mkv)",
+    ]
+
+
+def test_a_filter_that_made_the_events_stays_in_the_table():
+    review = detect(film("clips/cam.mkv"), detector=dimspot.load("cfar", pfa=1e-6))
+    review.reject(in_row(review, LAMP))
+    assert init().models["cfar"].settings == {"pfa": 1e-6}
+
+
+FINDS, MISSES = 10.0, 1e6
+"""Thresholds for a top-hat filter, which stands in for both networks."""
+
+
+@pytest.mark.parametrize(
+    ("classes", "tuned", "reviewed", "promoted"),
+    [
+        (["target"], FINDS, FINDS, False),
+        (["target"], FINDS, MISSES, True),
+        (["bird", "Kite"], FINDS, FINDS, True),
+        (["bird", "Kite"], MISSES, FINDS, False),
+    ],
+    ids=["no gain", "gain at the reviewed threshold", "only names", "names but misses"],
+)
+def test_a_tuned_model_must_gain_on_the_model_as_it_was_reviewed(
+    review, monkeypatch, classes, tuned, reviewed, promoted
+):
+    def candidate(title, names, min_score, settings):
+        info = ModelInfo(
+            "top-hat", UNTRAINED, ["target"], min_score, origin={"params": settings.model_dump()}
+        )
+        write_text(file := Path(f"{title}.json"), info.to_json())
+        return Candidate(title, file, replace(info, classes=names), settings)
+
+    tuning = init().models["spotter"].model_copy(update={"start_from": "top-hat"})
+    baseline = ModelSettings(detector="top-hat", dataset="found", settings={"min_score": reviewed})
+    stages()
+    monkeypatch.chdir("project")
+    write_text(layout.starting_model("tuned"), "It has the file's own threshold, and must not be scored.")
+    models = {
+        "tuned": candidate("tuned", classes, tuned, tuning),
+        "start": candidate("start", ["target"], reviewed, baseline),
+    }
+    better, reason = _against_start("tuned", models, open_subsets("found")["val"], "target_f1")
+    assert better == promoted, reason
 
 
 def test_faults_are_named_and_nothing_is_written(review):

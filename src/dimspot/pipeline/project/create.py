@@ -11,7 +11,6 @@ from ruamel.yaml import YAML
 
 from dimspot.errors import DimspotError
 from dimspot.io import layout
-from dimspot.io.clips import DETECT_MARKER
 from dimspot.io.files import atomic, write_text
 from dimspot.io.progress import console
 from dimspot.io.text import read_text
@@ -48,7 +47,7 @@ def create(folder: Path, preset: str, data: Path | None, labels: str | None = No
         raise DimspotError(
             f"{data} is not a folder. Give --data the folder that holds the footage and labels."
         )
-    reviewed = data is not None and preset == "default" and (data / DETECT_MARKER).is_file()
+    reviewed = data is not None and preset == "default" and _is_reviewed(data, labels)
     if data and reviewed and (folder / layout.PARAMS).exists():
         _join(folder, data, labels)
         return
@@ -92,6 +91,12 @@ def create(folder: Path, preset: str, data: Path | None, labels: str | None = No
     # Under the dvc.yaml of an earlier dimspot, only their absence makes DVC hash the code again.
     shutil.rmtree(folder / layout.FINGERPRINTS, ignore_errors=True)
     _start_git(folder)
+
+
+def _is_reviewed(data: Path, labels: str | None) -> bool:
+    from dimspot.pipeline.reviewed import is_reviewed  # A project without data needs none of its imports.
+
+    return is_reviewed(data, labels)
 
 
 def _join(folder: Path, data: Path, labels: str | None) -> None:

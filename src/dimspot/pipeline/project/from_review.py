@@ -23,7 +23,7 @@ from dimspot.pipeline.project.trial import best_shipped
 from dimspot.pipeline.reviewed import (
     MOVER,
     JudgedClip,
-    is_detect_folder,
+    is_reviewed,
     judged_clips,
     may_be_movers,
     read_dataset,
@@ -90,7 +90,7 @@ def params_for_review(data: Path, source: str, labels: str | None) -> tuple[Any,
         name,
         {key: value for key, value in dataset.items() if value},
         _planting(footage.classes, detector.temporal) if plant else None,
-        {info.detector: model, Path(start.name).stem: rival},
+        {info.detector: model, Path(start.name).stem: rival} | _filter_entry(review.model, name),
     )
     params["split"] = one_line({"least": HELD_OUT})
     # The confirmed boxes are the starting model's own, so it would win by any measure of their overlap.
@@ -101,7 +101,9 @@ def params_for_review(data: Path, source: str, labels: str | None) -> tuple[Any,
 def join(params: Any, folder: Path, data: Path, source: str, labels: str | None) -> None:
     """Add the reviewed folder `data` to the `params` of the project `folder`, which calls it `source`."""
     datasets = params.get("datasets") or {}
-    reviewed = [name for name, each in datasets.items() if is_detect_folder(folder / each["source"])]
+    reviewed = [
+        name for name, each in datasets.items() if is_reviewed(folder / each["source"], each.get("labels"))
+    ]
     if len(names := reviewed or list(datasets)) != 1:
         raise DimspotError(
             f"{folder / layout.PARAMS} has {len(names)} data sets that {data} might join. Give the right one "
@@ -173,6 +175,16 @@ def _maker(review: Review) -> _Start | None:
             if (name := read_info(file).detector) in catalog.NETWORKS:
                 return _Start((STARTS / f"start-{file_hash(file)[:8]}.onnx").as_posix(), file, min_score)
     return _Start(name, catalog.SHIPPED[name], min_score) if name in catalog.SHIPPED else None
+
+
+def _filter_entry(maker: Model | None, dataset: str) -> dict[str, Any]:
+    """The table's row for a filter that made the events. Mover needs more frames than the data set keeps."""
+    name = str(maker and maker.model).lower()
+    if maker is None or name not in catalog.BUILT_IN.keys() - {*catalog.SHIPPED, MOVER}:
+        return {}
+    fixed = maker.settings.keys() & catalog.threshold_keywords(name)
+    settings = maker.settings | ({} if fixed else {"min_score": maker.min_score})
+    return {name: {"detector": name, "dataset": dataset, "settings": settings}}
 
 
 def _stand_in(footage: Footage, maker: Model | None) -> _Start:

@@ -1,6 +1,6 @@
 """Register every model, and move `champion` to those that beat theirs on validation data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -32,7 +32,7 @@ def run(params: Params) -> None:
         close_abandoned_runs(store)
         # All are scored first, so that a fault in one model stops the stage before any champion moves.
         challengers = [
-            _challenger(store, name, model, vals[model.settings.dataset], params.rule(name))
+            _challenger(store, name, models, vals[model.settings.dataset], params.rule(name))
             for name, model in models.items()
         ]
         best = {each.model: each for each in _best_models(params, models, vals)}
@@ -68,29 +68,52 @@ def _best_models(
             yield best
 
 
-def _challenger(store: Store, name: str, model: Candidate, val: Subset, rule: PromotionRule) -> Challenger:
+def _challenger(
+    store: Store, name: str, models: Mapping[str, Candidate], val: Subset, rule: PromotionRule
+) -> Challenger:
+    model = models[name]
     val, metric = unseen(val, model), rule.metric_for(model.info.task)
     standing = model.standing(val)
     found = find_run(store, name, file_hash(model.file))
     run_id = found.info.run_id if found else _restore_run(name, model, standing)
-    against_start = _against_start(name, model, val, metric)
+    against_start = _against_start(name, models, val, metric)
     against = partial(_against_champion, name, model, val)
     return Challenger(name, model.file, run_id, rule, metric, standing, against, against_start)
 
 
-def _against_start(name: str, model: Candidate, val: Subset, metric: str) -> tuple[bool, str]:
+def _against_start(name: str, models: Mapping[str, Candidate], val: Subset, metric: str) -> tuple[bool, str]:
     if not layout.starting_model(name).is_file():
         return True, ""
+    model = models[name]
     # Training chose the tuned model's threshold on these frames, so its rival's is chosen on them too. After
     # a review it is not: its new false alarms would fall where nobody judged, and cost it nothing.
-    start = model.rival(f"promote {name}'s start", layout.starting_model(name))
-    start = replace(start, retune=not model.retains)
+    file = _reviewed_model(model, models.values()) or layout.starting_model(name)
+    start = replace(model.rival(f"promote {name}'s start", file), retune=not model.retains)
+    adds_names = (
+        model.retains
+        and model.names_classes
+        and len(model.classes) > len(start.classes)
+        and not start.names_classes
+    )
     if start.classes != model.classes and not model.extends(start):
         # It cannot name the new classes, but it can find their targets.
         model, start = model.class_blind(), start.class_blind()
     common = unseen(val, start)
-    better, reason = judge_start(metric, model.standing(common), start.standing(common), model.retains)
+    tuned, before = model.standing(common), start.standing(common)
+    better, reason = judge_start(metric, tuned, before, model.retains)
+    # A review that only gave names found no mistake, so the start's score may be one that nothing can beat.
+    if adds_names and metric in tuned.metrics and tuned.metrics[metric] == before.metrics.get(metric):
+        better, reason = True, f"It equals its starting model's {metric}, and also names the classes."
     return better, reason + " The validation targets are model-labelled." * bool(common.model_labelled)
+
+
+def _reviewed_model(model: Candidate, others: Iterable[Candidate]) -> Path | None:
+    """The baseline that `init` entered: the start of `model`, at the threshold that made the events."""
+    own = model.start_from, model.settings.dataset
+    baselines = (each for each in others if (each.settings.detector, each.settings.dataset) == own)
+    return next(
+        (each.file for each in baselines if model.retains and "min_score" in each.settings.settings), None
+    )
 
 
 def _against_champion(name: str, model: Candidate, val: Subset, file: Path) -> tuple[Standing, Standing]:
