@@ -24,11 +24,13 @@ from dimspot.inference.review.review import Review
 from dimspot.io.clips import DETECT_MARKER, Clip, find_files, is_footage
 from dimspot.io.labels import ANY_CLASS, Footage, FrameLabel, Judgement, LabelledClip, Target, fold
 
+Kind = Literal["confirmed", "renamed", "added", "rejected", "model-labelled"]
+
 MOVER = "mover"
 """As `labels`, it lets the sure tracks of the detector of that name serve as labels."""
 SURE_SCORE, SURE_FRAMES = 6, 8
 """A track is sure if noise would reach its median score once in a million frames, and it lasts so long."""
-FRAMES = {"confirmed": 8, "renamed": 24, "added": 24, "rejected": 24, "model-labelled": 24}
+FRAMES: dict[Kind, int] = {"confirmed": 8, "renamed": 24, "added": 24, "rejected": 24, "model-labelled": 24}
 """How many frames of an event are kept. Training so dwells on those that the model got wrong."""
 LOOSEST = 3
 """A click gives a tight box. Models that learned from people's boxes draw theirs up to this much wider."""
@@ -36,8 +38,6 @@ JUDGED_MARGIN = 32
 """Pixels around a judged box that count as seen with it, and so as background."""
 UNJUDGED_MARGIN = 6
 """Pixels around an unjudged box that may still show its object."""
-
-Kind = Literal["confirmed", "renamed", "added", "rejected", "model-labelled"]
 
 
 @dataclass(frozen=True)
@@ -172,6 +172,7 @@ def judged_clips(
 def _verdicts(matches: Matches, together: Counter[int], usual: Array) -> Iterator[JudgedTrack]:
     """`usual` is the (2,) width and height of the model's smaller boxes, to which an added one is widened."""
     for verdict in matches.standing:
+        assert verdict.kind != "removed"
         renamed = verdict.kind == "confirmed" and verdict.class_name != verdict.predicted
         kind: Kind = "renamed" if renamed else verdict.kind
         table = verdict.boxes.table.copy()
@@ -261,7 +262,9 @@ def _frame_label(
         by_model=by_model,
     )
     targets = [
-        Target(tuple(box), spellings[fold(track.class_name)]) for track, box in present if track.class_name
+        Target((x, y, w, h), spellings[fold(track.class_name)])
+        for track, (x, y, w, h) in present
+        if track.class_name
     ]
-    ignored = [Target(tuple(box), ANY_CLASS) for box in widened(unjudged.boxes, UNJUDGED_MARGIN)]
+    ignored = [Target((x, y, w, h), ANY_CLASS) for x, y, w, h in widened(unjudged.boxes, UNJUDGED_MARGIN)]
     return FrameLabel(clip.files[0], targets, ignored=ignored, judgement=judgement)
