@@ -74,7 +74,7 @@ def test_a_failure_keeps_the_old_footage():
     assert written() == before
 
 
-def test_no_entries_leave_an_empty_folder():
+def test_no_entries_leave_no_footage_and_no_empty_folder_for_dvc_to_warn_of():
     simulate(clips=1)
     run(Params())
-    assert list(layout.SIMULATED.iterdir()) == []
+    assert written() == {layout.SIMULATED / ".keep": b""}

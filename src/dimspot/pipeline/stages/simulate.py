@@ -17,6 +17,8 @@ def run(params: Params) -> None:
     catalogues = {file: read_catalogue(layout.CATALOGUES / file) if file else None for file in files}
     with atomic(layout.SIMULATED) as draft, ThreadPoolExecutor(cores()) as pool:
         draft.mkdir()
+        if not params.simulate:  # DVC warns of an empty folder, though real footage needs no simulation.
+            (draft / ".keep").touch()
         for name, settings in params.simulate.items():
             catalogue = catalogues[settings.catalogue]
             write = partial(
