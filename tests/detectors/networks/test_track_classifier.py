@@ -1,5 +1,4 @@
 import json
-import pickle
 from dataclasses import replace
 
 import cv2
@@ -69,7 +68,7 @@ def test_a_followed_target_is_named_at_any_size_and_frame_rate(model, zoom, fps,
     ids=["black-hot", "16 bits", "radiance", "RGB"],
 )
 def test_the_answer_does_not_depend_on_how_the_camera_stores_its_levels(camera):
-    classifier = pickle.loads(pickle.dumps(dimspot.load(MODELS[1], threads=1).track_classifier))
+    classifier = dimspot.load(MODELS[1], threads=1).track_classifier
     assert follow(classifier, lambda time: camera(gull(time)))[0] == pytest.approx(
         follow(classifier, gull)[0], abs=0.005
     )
