@@ -89,6 +89,17 @@ def test_a_trail_is_an_event_in_one_frame_and_a_large_flicker_is_not(tmp_path, v
     assert [(each.first_frame, each.last_frame, each.speed) for each in events] == [(3, 3, 85.44)] * count
 
 
+def test_a_long_faint_trail_shows_in_its_close_up_beside_a_hot_pixel(tmp_path):
+    image = np.random.default_rng(0).normal(1000, 5, (300, 800)).astype(np.uint16)
+    image[147:154] += 100
+    image[120, 380] = 60000
+    trail = replace(Detections.from_boxes([0, 147, 800, 7]), velocities=np.array([[800.0, 0]]))
+    events_of([replace(result(0, trail), image=image)], tmp_path)
+    (file,) = tmp_path.rglob("*.jpg")
+    close_up = dimspot.read_image(file)[:, -160:]
+    assert close_up[79:82].min() > close_up[:60].mean() + 100
+
+
 def test_an_event_is_reported_once_its_gap_has_passed(tmp_path):
     log = EventLog(tmp_path, "a", "a.mp4", ())
     results = (result(frame, spots([[50, 50]] * (frame < 30)), time=frame / 10) for frame in range(99))

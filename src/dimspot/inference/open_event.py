@@ -8,6 +8,7 @@ import numpy as np
 
 from dimspot.detections import Array, Detections
 from dimspot.inference.event_pictures import close_up, thumbnail
+from dimspot.inference.overlay import as_picture
 from dimspot.inference.tracks import CONFIRMED, moved
 
 _LEAST_SECONDS = 0.33
@@ -16,6 +17,8 @@ _BRIEF_HITS, _BRIEF_SHARE = 5, 0.75
 """Or, like a meteor, it is detected this many times, and in this share of the frames while it lasts."""
 _TRAIL = 40
 """The least length of a trail, in pixels, and its least speed in pixels a frame."""
+_TRAIL_REACH = 64
+"""A close-up shows at most this many pixels each way of a trail, which may be as long as the frame."""
 _PATH_POINTS, _CLIP_FRAMES = 32, 300
 """A longer event keeps only every second, fourth, ... of its points and frames, so its memory is bounded."""
 
@@ -71,7 +74,12 @@ class OpenEvent:
         point = [*centre.tolist(), *moved(self.to_start, centre).tolist()]
         _thin_in(self.points, point, self.sightings, _PATH_POINTS)
         if for_clip:
-            _thin_in(self.close_ups, close_up(image, centre, self.size), self.sightings, _CLIP_FRAMES)
+            _thin_in(self.close_ups, self._close_up(image, centre, self.size), self.sightings, _CLIP_FRAMES)
+
+    def _close_up(self, image: Array, centre: Array, size: float) -> str:
+        if self.trail:  # It is spread thin, so a star or hot pixel beside it must not set the contrast.
+            image, size = as_picture(image), min(size, _TRAIL_REACH)
+        return close_up(image, centre, size)
 
     def add_votes(self, found: Detections, at: int, classes: Sequence[str], of_track: bool) -> None:
         """Add the class of row `at`.
@@ -104,7 +112,7 @@ class OpenEvent:
             self.picture = {
                 "score": score,
                 "scene": scene(),
-                "target": close_up(image, found.centres[at], found.boxes[at, 2:].max()),
+                "target": self._close_up(image, found.centres[at], found.boxes[at, 2:].max()),
                 "place": self.points[-1][2:],
                 "to_start": self.to_start,
                 "frame_size": [image.shape[1], image.shape[0]],
