@@ -87,7 +87,7 @@ def test_its_weights_fit_todays_networks(expected, name):
 
     splits = open_subsets("spots")
     start = read_weights(layout.model(name) / "weights.pt")
-    settings = load_params().models[name].starting_from(start.info)
+    settings = load_params().models[name].for_weights(start.weights)
     task = settings.make_task(TrainingData(splits["train"], splits["val"], []), seed=1)
     take_weights(task, start.weights)
     stored = torch.load(layout.model(name) / "weights.pt", weights_only=True)["state_dict"]

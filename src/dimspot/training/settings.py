@@ -1,5 +1,6 @@
 """An entry under `models:` in params.yaml. This imports no torch, so that params are checked at once."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
@@ -99,6 +100,10 @@ class NetworkSettings(ModelSettings):
     def make_task(self, data: "TrainingData", seed: int) -> "Task":
         """The untrained network with its loss and metrics. Its weights depend on `seed` alone."""
         raise NotImplementedError
+
+    def for_weights(self, names: Iterable[str]) -> Self:
+        """These settings, for the form of the network whose weights have these `names`."""
+        return self
 
     def starting_from(self, start: ModelInfo) -> Self:
         """These settings, with the shape and a lower learning rate from `start` where they give none."""

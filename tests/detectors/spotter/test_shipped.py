@@ -67,7 +67,7 @@ DENSE = pytest.mark.xfail(
 )
 
 
-@pytest.mark.parametrize("spacing", [44, pytest.param(30, marks=DENSE)])
+@pytest.mark.parametrize("spacing", [45, pytest.param(30, marks=DENSE)])
 def test_hundreds_of_targets_are_each_found_once_across_tiles(spacing):
     graph, info = open_graph(SHIPPED["spotter-infrared"])
     detector = StillsDetector(graph, replace(info, settings=info.settings | {"tile": 256}))

@@ -1,11 +1,11 @@
 """Spotter's entry, with defaults that suit a laptop."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from dimspot.errors import DimspotError
-from dimspot.io.model_info import ModelInfo
 from dimspot.training.settings import NetworkSettings, Optimizer
 
 if TYPE_CHECKING:
@@ -34,9 +34,10 @@ class SpotterSettings(NetworkSettings):
     learning_rate: PositiveFloat = 4e-3
     weight_decay: NonNegativeFloat = 0.05
 
-    def starting_from(self, start: ModelInfo) -> Self:
-        stages = self.stages or {"stills": 1, "spots": 2}.get(start.task)
-        return super().starting_from(start).model_copy(update={"stages": stages})
+    def for_weights(self, names: Iterable[str]) -> Self:
+        layers = {layer for name in names for layer in name.split(".")}
+        stages = 2 if "finder" in layers else 1 if "presence" in layers else None
+        return self.model_copy(update={"stages": self.stages or stages})
 
     def make_task(self, data: "TrainingData", seed: int) -> "Task":
         from dimspot.detectors.spotter.stills.large import LargeTask

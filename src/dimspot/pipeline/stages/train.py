@@ -95,6 +95,7 @@ def _train(name: str, settings: NetworkSettings, data: TrainingData, params: Par
         from dimspot.training.weights import save_weights, take_weights
 
     start = _starting_model(settings.start_from) if settings.start_from else None
+    settings = settings.for_weights(start.weights) if start else settings
     earlier = start.info if start else None
     if earlier:
         renamed = {fold(own): label for own, label in settings.rename.items()}
