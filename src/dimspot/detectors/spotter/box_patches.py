@@ -172,7 +172,7 @@ class BoxPatches(Patches):
         """(2,) how much wider and higher than their targets the boxes are, in pixels."""
         targets = [target for each in self._targets.values() for target in each]
         cutouts = filter(None, map(self._cutout, targets[:: len(targets) // MARGIN_SAMPLE + 1]))
-        return np.median([each.sides - each.extent for each in cutouts] or [(0, 0)], axis=0)
+        return np.median([each.sides - each.extent for each in cutouts] or [np.zeros(2)], axis=0)
 
     def _cutout(self, target: tuple[int, int]) -> Cutout | None:
         if target not in self._cutouts:

@@ -76,7 +76,7 @@ def degrade(levels: Array, rng: Generator) -> None:
     if rng.random() < STUCK:
         _add_stuck_pixels(levels, shifts, rng)
     if rng.random() < STRIPED:
-        stripes = rng.normal(0, log_uniform(rng, STRIPE_LEVELS), levels.shape[2]).astype(np.float32)
+        stripes = log_uniform(rng, STRIPE_LEVELS) * rng.standard_normal(levels.shape[2:], np.float32)
         levels += [_shifted(stripes[None], shift * (1, 0)) for shift in shifts]
     if rng.random() < SHARPENED:
         strength = log_uniform(rng, SHARPNESS)

@@ -167,8 +167,8 @@ class SpotterDetector(Detector):
         if min(pixels.shape) < LARGE_SIDE or not (hinted or pixels.size >= LARGE_FRAME):
             return first
         (second,) = self._propose(self._stacked([shrunk(frame, SHRINK) for frame in window])[None])
-        boxes = second.boxes * SHRINK - np.float32([0, 0, 1, 1]) * np.float32(EXCESS_MARGINS * margin)
-        boxes[:, 2:] = np.maximum(boxes[:, 2:], 2 * SHRINK)
+        boxes = second.boxes * SHRINK
+        boxes[:, 2:] = np.maximum(boxes[:, 2:] - EXCESS_MARGINS * margin, 2 * SHRINK)
         # A large frame may be upscaled or soft, so that even small targets show only when it is shrunk.
         least = 0 if pixels.size >= LARGE_FRAME else LARGE_SIDE
         second = second._replace(boxes=boxes).where(boxes[:, 2:].max(axis=1) >= least)

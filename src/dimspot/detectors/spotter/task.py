@@ -58,7 +58,8 @@ class SpotterTask(ScoredTask):
             shape = (self.inputs.channels, self.net.side, self.net.side)
             absent = [at for at in range(known) if self.classes[at] not in self.data.shown_classes]
             self._rehearsal = recall(self.net.inspector.eval(), shape, known, len(absent))
-            if absent:
+            # Frozen features cannot tell a new class from the old ones.
+            if absent and known == len(self.classes):
                 protect(self.net.inspector, absent)
 
     def patches(self, subset: Subset, room: int) -> Patches:
