@@ -26,7 +26,8 @@ def init(
     from dimspot.pipeline.project.create import create
 
     create(folder, preset, data, labels)
-    console.print(f"Ready. Next: cd {shlex.quote(str(folder))} && dvc repro")
+    enter = "" if folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(folder))} && "
+    console.print(f"Ready. Next: {enter}dvc repro")
 
 
 @app.command()

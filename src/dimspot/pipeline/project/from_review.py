@@ -70,8 +70,8 @@ def params_for_review(data: Path, source: str, labels: str | None) -> tuple[Any,
     groups, with_targets = _count_groups(footage)
     if groups < len(SPLITS):
         raise DimspotError(
-            f"The verdicts in {data} cover too little footage to train on one part and to check on others. "
-            f"Judge more events with `dimspot review {data}`."
+            f"The labelled events in {data} cover too little footage to train on one part and to check on "
+            f"others. Detect in more footage, or judge more events with `dimspot review {data}`."
         )
     start = _maker(review) or _stand_in(footage, review.model)
     info, detector = read_info(start.file), catalog.load(start.file)
