@@ -55,20 +55,26 @@ def hovering(seed, zoom):
     return [(view + rng.normal(0, 1, view.shape)).clip(0, 255).astype(np.uint8) for view in views]
 
 
-def drones(windows):
-    detector = dimspot.load("spotter-thermal-video")
-    return sum("drone" in detector.predict(window).detections.classes for window in windows)
+def drones(windows, folder):
+    """In how many windows the middle frame has a drone, by the class that its track gives it."""
+    detector, count = dimspot.load("spotter-thermal-video"), 0
+    for window in windows:
+        for number, frame in enumerate(window):
+            cv2.imwrite(str(folder / f"{number}.png"), frame)
+        _, middle, _ = dimspot.detect_stream(folder, detector)
+        count += "drone" in middle.detections.classes
+    return count
 
 
 @pytest.mark.parametrize("zoom", [1, 1.02])
-def test_a_zoom_does_not_turn_drones_into_birds(zoom):
-    assert drones(hovering(seed, zoom) for seed in range(30)) >= 28
+def test_a_zoom_does_not_turn_drones_into_birds(zoom, tmp_path):
+    assert drones((hovering(seed, zoom) for seed in range(30)), tmp_path) >= 28
 
 
 @pytest.mark.skipif(not REAL_DRONE.exists(), reason="needs Halmstad's clips")
-def test_nor_does_it_turn_a_real_one():
+def test_nor_does_it_turn_a_real_one(tmp_path):
     frames = [frame for _, frame in islice(dimspot.read_video(REAL_DRONE), 32)]
-    assert drones(zoomed(frames[at : at + 3], 1.02) for at in range(30)) >= 28
+    assert drones((zoomed(frames[at : at + 3], 1.02) for at in range(30)), tmp_path) >= 28
 
 
 def test_a_stream_prepares_each_frame_once_and_gives_the_same_on_any_threads(monkeypatch):
