@@ -62,16 +62,10 @@ def test_two_targets_that_share_a_peak_are_both_found():
     assert places(dimspot.load("spotter-infrared").detect(frame)) == [[51, 130], [57, 130]]
 
 
-DENSE = pytest.mark.xfail(
-    strict=True, reason="The shipped weights take a dense flock for clutter: see the card."
-)
-
-
-@pytest.mark.parametrize("spacing", [45, pytest.param(30, marks=DENSE)])
-def test_hundreds_of_targets_are_each_found_once_across_tiles(spacing):
+def test_hundreds_of_targets_are_each_found_once_across_tiles():
     graph, info = open_graph(SHIPPED["spotter-infrared"])
     detector = StillsDetector(graph, replace(info, settings=info.settings | {"tile": 256}))
-    grid = [[x, y] for x in range(16, 690, spacing) for y in range(16, 590, spacing)]
+    grid = [[x, y] for x in range(16, 690, 30) for y in range(16, 590, 30)]
     assert places(detector.detect(scene((600, 700), grid, 90).astype(np.uint8))) == grid
 
 

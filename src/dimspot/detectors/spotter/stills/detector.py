@@ -20,6 +20,10 @@ from dimspot.pixels.overlap import overlapped
 from dimspot.pixels.stream import SceneFrame
 from dimspot.pixels.tiles import Region, tiles
 
+DOUBT = 3
+"""The scores of the inverted look are raised to this power, since the polarity is only a guess. On the
+validation stills, inverted, that costs a few targets in a hundred."""
+
 
 @with_config(ConfigDict(strict=True))
 @dataclass(frozen=True)
@@ -58,10 +62,9 @@ class StillsDetector(Detector):
             predictions = []
             for frame, own, found in zip(batch, planes, self._blobs(planes), strict=True):
                 # A second look, so that a wrong guess loses no warm target.
-                inverted = self._settings.black_hot and looks_black_hot(own[0])
-                predictions.append(
-                    self._prediction(found + self._blobs([-own])[0] if inverted else found, frame)
-                )
+                if self._settings.black_hot and looks_black_hot(own[0]):
+                    found += [each._replace(score=each.score**DOUBT) for each in self._blobs([-own])[0]]
+                predictions.append(self._prediction(found, frame))
             return predictions
 
         workers = threads if threads > 1 else 0
