@@ -74,7 +74,8 @@ class Cluster:
         """The parts of all these files. Each source's come in order, and the sources as they get on."""
         from distributed import KilledWorker
 
-        waiting, running, ended = deque(_first_turns(tasks)), {}, SimpleQueue[Any]()
+        waiting, ended = deque(_first_turns(tasks)), SimpleQueue[Any]()
+        running: dict[Any, Turn] = {}
         # A source that crashes its worker takes others with it. They are tried again last, one at a time.
         suspects: deque[Turn] = deque()
         alone = False

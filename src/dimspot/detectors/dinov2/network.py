@@ -59,7 +59,9 @@ def block_outputs(pictures: Tensor, weights: Weights) -> Iterator[Tensor]:
         y = functional.linear(normalised(x, f"{block}.norm1"), *layer(f"{block}.attn.qkv"))
         heads = y.reshape(batch, 1, -1, 3, HEADS, CHANNELS // HEADS).permute(4, 3, 0, 1, 2, 5)
         # One head at a time, since an exported graph holds the attention between all tokens in memory.
-        attended = [functional.scaled_dot_product_attention(*head.unbind()) for head in heads.unbind()]
+        attended = [
+            functional.scaled_dot_product_attention(q, k, v) for q, k, v in map(torch.unbind, heads.unbind())
+        ]
         y = torch.cat(attended, 3).reshape(-1, CHANNELS)
         x = x + weight(f"{block}.ls1.gamma") * functional.linear(y, *layer(f"{block}.attn.proj"))
         y = functional.gelu(functional.linear(normalised(x, f"{block}.norm2"), *layer(f"{block}.mlp.fc1")))

@@ -91,7 +91,7 @@ class IntegerGraph:
         runs = Levels(self.op("Reshape", x, [0, 0, 0, -1]), np.full(inputs * CELL, _INPUT_STEP), SIGNED)
         weights = np.pad(weights, [(0, 0)] * 3 + [(0, 2 * CELL - side)])
         weights = np.moveaxis(weights.reshape(outputs, inputs, side, 2, CELL), 4, 2)
-        layout = {"strides": [CELL, 1], "pads": [1, 0, 1, 0]}
+        layout: dict[str, Any] = {"strides": [CELL, 1], "pads": [1, 0, 1, 0]}
         return self.conv(runs, weights.reshape(outputs, -1, side, 2), bias, steps_of(layer), **layout)
 
     def layer(self, x: Levels, layer: Any, steps: Array | None = None, zero: int = 0) -> Levels:
@@ -108,9 +108,8 @@ class IntegerGraph:
 
     def merged(self, fine: Levels, coarse: Levels, layer: Any) -> Levels:
         """`fine` plus a 1x1 `layer` of `coarse` at twice its size. Repeats cost far less than `Resize`."""
-        wider = self.conv(
-            coarse, *(np.concatenate([each, each]) for each in (*_folded(layer), fine.steps))
-        ).name
+        weights, bias, steps = (np.concatenate([each, each]) for each in (*_folded(layer), fine.steps))
+        wider = self.conv(coarse, weights, bias, steps).name
         larger = self.op("Reshape", self.op("Concat", wider, wider, axis=2), self.op("Shape", fine.name))
         return self.added(fine, self.floats(larger))
 

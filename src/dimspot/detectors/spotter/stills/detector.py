@@ -137,5 +137,6 @@ def _place(blob: Blob) -> list[float]:
     return [left, top, columns.max() - left + 1, rows.max() - top + 1, columns.mean(), rows.mean()]
 
 
-def _shrunk(region: Region, step: int) -> list[slice]:
-    return [slice(span.start // step, span.stop // step) for span in region]
+def _shrunk(region: Region, step: int) -> Region:
+    rows, columns = (slice(span.start // step, span.stop // step) for span in region)
+    return rows, columns

@@ -181,8 +181,10 @@ class StillPatches(Patches):
         rows = np.where(mask, labels + 1, unknown).astype(np.uint8 if count < 256 else np.int32)
         clutter = clutter_places(np.where(unknown | mask, np.median(levels[::8, ::8]), levels))[:, ::-1]
         whole = levels.clip(0, 255).astype(np.uint8)
-        tensors = map(self._sent, (whole if np.array_equal(whole, levels) else levels, rows, table))
-        return _Stored(*tensors, centres[1:], frame.negatives.centres, clutter)
+        stored = self._sent(whole if np.array_equal(whole, levels) else levels)
+        return _Stored(
+            stored, self._sent(rows), self._sent(table), centres[1:], frame.negatives.centres, clutter
+        )
 
     def _sent(self, values: Array) -> Tensor:
         # CUDA copies the array before it returns. Apple's GPU would read it later, when it has been freed.
