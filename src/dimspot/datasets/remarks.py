@@ -25,8 +25,9 @@ def remarks(validated: Mapping[str, Any]) -> Iterator[str]:
     for split, copies in validated.get("near_copies", {}).items():
         if copies["frames"]:
             scored, trained = copies["example"]
+            likeness = "another part of itself" if scored == trained else trained
             yield (
                 f"{copies['frames']:,} of the {validated['splits'][split]['frames']:,} {TITLES[split]} "
                 "frames are near-copies of training frames, or lie in clips that hold one. A trained model "
-                f"may score lower on new scenes. For example, {scored} looks like {trained}."
+                f"may score lower on new scenes. For example, {scored} looks like {likeness}."
             )
