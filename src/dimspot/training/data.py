@@ -74,9 +74,16 @@ class TrainingData:
 
     @property
     def keeps_names(self) -> bool:
-        """Whether the labels are verdicts that agree with the starting model on each target's class."""
+        """Whether the labels are verdicts that agree with the starting model on most targets' classes.
+
+        A renamed event has three times the frames of a confirmed one, so one event in four makes half.
+        """
+        frames = self.train.frames
         same = self.kept_classes == len(self.classes) == len(self.known_classes)
-        return same and all(frame.judgement and not frame.judgement.renamed for frame in self.train.frames)
+        renamed = [
+            each.judgement.renamed for each in frames if each.judgement and each.boxes and not each.planted
+        ]
+        return same and all(each.judgement for each in frames) and 2 * sum(renamed) <= len(renamed)
 
     @cached_property
     def frame_size(self) -> tuple[int, int]:

@@ -9,10 +9,13 @@ import dimspot
 from dimspot.detectors.spotter import detector as spotter
 from dimspot.detectors.spotter.detector import SpotterDetector
 from dimspot.io.model_info import ModelInfo
+from dimspot.io.video import VideoWriter
 from dimspot.simulate.scenes import simulate_clip
 from dimspot.simulate.settings import SceneSettings
 
 REAL_DRONE = Path(__file__).parents[4] / "shared/data/aerial/infrared/IR_DRONE_140.mp4"
+TWO_CLASSES = Path(__file__).parents[2] / "released/spotter-thermal-video.onnx"
+"""The first release's model. It takes what seems to move for a bird, and so shows any motion left over."""
 
 
 def predict(min_score):
@@ -55,26 +58,30 @@ def hovering(seed, zoom):
     return [(view + rng.normal(0, 1, view.shape)).clip(0, 255).astype(np.uint8) for view in views]
 
 
-def drones(windows, folder):
-    """In how many windows the middle frame has a drone, by the class that its track gives it."""
-    detector, count = dimspot.load("spotter-thermal-video"), 0
-    for window in windows:
-        for number, frame in enumerate(window):
-            cv2.imwrite(str(folder / f"{number}.png"), frame)
-        _, middle, _ = dimspot.detect_stream(folder, detector)
-        count += "drone" in middle.detections.classes
-    return count
+def drones(windows):
+    detector = dimspot.load(TWO_CLASSES)
+    return sum("drone" in detector.predict(window).detections.classes for window in windows)
 
 
 @pytest.mark.parametrize("zoom", [1, 1.02])
-def test_a_zoom_does_not_turn_drones_into_birds(zoom, tmp_path):
-    assert drones((hovering(seed, zoom) for seed in range(30)), tmp_path) >= 28
+def test_a_zoom_does_not_turn_drones_into_birds(zoom):
+    assert drones(hovering(seed, zoom) for seed in range(30)) >= 28
 
 
 @pytest.mark.skipif(not REAL_DRONE.exists(), reason="needs Halmstad's clips")
-def test_nor_does_it_turn_a_real_one(tmp_path):
+def test_nor_does_it_turn_a_real_one():
     frames = [frame for _, frame in islice(dimspot.read_video(REAL_DRONE), 32)]
-    assert drones((zoomed(frames[at : at + 3], 1.02) for at in range(30)), tmp_path) >= 28
+    assert drones(zoomed(frames[at : at + 3], 1.02) for at in range(30)) >= 28
+
+
+@pytest.mark.skipif(not REAL_DRONE.exists(), reason="needs Halmstad's clips")
+def test_the_shipped_model_names_a_real_drones_event_while_the_camera_zooms(tmp_path):
+    with VideoWriter(tmp_path / "zoom.mkv", 30, lossless=True) as video:
+        for number, frame in islice(dimspot.read_video(REAL_DRONE), 32):
+            video.write(zoomed([frame] * 3, 1.02 ** abs(number % 8 - 4))[2])
+    events, detector = [], dimspot.load("spotter-thermal-video")
+    dimspot.detect_files(tmp_path / "zoom.mkv", detector, tmp_path / "out", on_event=events.append)
+    assert [event["class"] for event in events] == ["drone"]
 
 
 def test_a_stream_prepares_each_frame_once_and_gives_the_same_on_any_threads(monkeypatch):

@@ -5,6 +5,7 @@ import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -25,6 +26,7 @@ from dimspot.evaluation.score import evaluate
 from dimspot.inference.review.review import Review
 from dimspot.io import layout
 from dimspot.io.files import write_text
+from dimspot.io.labels.frames import Judgement
 from dimspot.io.model_info import UNTRAINED, ModelInfo
 from dimspot.io.video import VideoWriter
 from dimspot.pipeline.candidates import Candidate
@@ -33,7 +35,7 @@ from dimspot.pipeline.project.create import create
 from dimspot.pipeline.reviewed import read_dataset
 from dimspot.pipeline.stages.promote import _against_start
 from dimspot.pixels import grey
-from dimspot.training.data import unlabelled
+from dimspot.training.data import TrainingData, unlabelled
 from dimspot.training.patches import Patches
 from dimspot.training.retention import with_silence_as_background
 from dimspot.training.settings import ModelSettings
@@ -287,6 +289,17 @@ def test_a_tuned_model_must_gain_on_the_model_as_it_was_reviewed(
     }
     better, reason = _against_start("tuned", models, open_subsets("found")["val"], "target_f1")
     assert better == promoted, reason
+
+
+@pytest.mark.parametrize(("renamed", "kept"), [(0, True), (24, True), (72, False)])
+def test_a_track_classifier_outlives_a_few_renamings(renamed, kept):
+    def frame(**judgement):
+        return SimpleNamespace(judgement=Judgement(**judgement), boxes=[[0, 0, 3, 3]], planted=False)
+
+    frames = [frame(renamed=True)] * renamed + [frame()] * 64
+    train = SimpleNamespace(frames=frames, dataset=SimpleNamespace(classes=["bird", "drone"]))
+    assert TrainingData(train, known_classes=["bird", "drone"]).keeps_names == kept
+    assert not TrainingData(train, known_classes=["bird"]).keeps_names
 
 
 def test_faults_are_named_and_nothing_is_written(review):

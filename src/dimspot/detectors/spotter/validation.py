@@ -23,7 +23,8 @@ USUAL_SCORE = 0.65
 LEAST_WIDTH = 0.5
 """A narrower network has too few channels for the quick integer kernels."""
 COMPARED_FRAMES, ROUNDING = 16, 0.02
-"""Over so many frames, integers may move a frame's best score by this much on average."""
+"""Integers may move the best score by this much in three quarters of so many frames. In a frame with only
+weak peaks, the least change puts another of them first."""
 
 
 class _Record(NamedTuple):
@@ -62,7 +63,7 @@ class ScoredTask(Task, ABC):
         changes = [
             abs(rounded(*each)[at].max() - graph(*each)[at].max()) for each in map(self.example, numbers)
         ]
-        return (quick, rounded) if np.mean(changes) <= ROUNDING else (content, graph)
+        return (quick, rounded) if np.quantile(changes, 0.75) <= ROUNDING else (content, graph)
 
     def record(self, sample: Sample, prediction: Prediction) -> _Record:
         assert prediction.score_map is not None

@@ -95,7 +95,7 @@ def _against_start(name: str, models: Mapping[str, Candidate], val: Subset, metr
         and len(model.classes) > len(start.classes)
         and not start.names_classes
     )
-    if start.classes != model.classes and not model.extends(start):
+    if blind := start.classes != model.classes and not model.extends(start):
         # It cannot name the new classes, but it can find their targets.
         model, start = model.class_blind(), start.class_blind()
     common = unseen(val, start)
@@ -104,6 +104,7 @@ def _against_start(name: str, models: Mapping[str, Candidate], val: Subset, metr
     # A review that only gave names found no mistake, so the start's score may be one that nothing can beat.
     if adds_names and metric in tuned.metrics and tuned.metrics[metric] == before.metrics.get(metric):
         better, reason = True, f"It equals its starting model's {metric}, and also names the classes."
+    reason += " That is without classes." * bool(blind and reason)
     return better, reason + " The validation targets are model-labelled." * bool(common.model_labelled)
 
 
