@@ -46,7 +46,7 @@ def starting(data: Path) -> tuple[Job, Job]:
     )
 
 
-def jobs(scale: int) -> Iterator[tuple[str, Job | None, Job]]:
+def jobs(scale: int) -> Iterator[tuple[str, Job, Job]]:
     clips = simulated(Path(f"clips-{scale}"), 3 * scale, scene="aerial", frames=40, targets=2)
     size = f"{3 * scale} clips of 40 frames"
     for model in ("spotter-aerial", "mover"):
@@ -60,7 +60,6 @@ def jobs(scale: int) -> Iterator[tuple[str, Job | None, Job]]:
     dimspot.detect_files(clips, dimspot.load("spotter-aerial", threads=1), found := f"found-{scale}")
     yield f"`score`, {size}", command("score", found, "--truth", clips), partial(dimspot.score, found, clips)
     yield f"`init` on labelled clips, {size}", *starting(clips)
-    yield f"Opening a review, {size}", None, lambda: Review(Path(found)).queue()
     review = Review(Path(found))
     for group in review.queue():
         review.confirm(group, "drone")
@@ -75,8 +74,7 @@ def main() -> None:
             for job, by_command, in_python in jobs(scale):
                 if scale == 1 and "init" not in job:
                     in_python()  # Imports.
-                typed = f"{timed(by_command):.1f}" if by_command else ""
-                rows.append(f"| {job} | {typed} | {timed(in_python):.1f} |")
+                rows.append(f"| {job} | {timed(by_command):.1f} | {timed(in_python):.1f} |")
     print("| Job | Command, s | Python, s |\n|---|---|---|", *rows, sep="\n")
     shutil.rmtree(scratch)
 
