@@ -14,7 +14,8 @@ split: {}  # visible-clips.csv gives it.
 priors: {}
 
 models:
-  sti: &sti {detector: sti, dataset: visible-clips, width: 0.125, epochs: 4, steps: 700}
+  # Faster R-CNN cannot train in bfloat16, so its rivals do not either.
+  sti: &sti {detector: sti, dataset: visible-clips, width: 0.125, epochs: 4, steps: 700, precision: float32}
   sti-again: *sti
   default-priors: {<<: *sti, settings: {clustered: false}}
   no-fusion: {<<: *sti, settings: {fusion: false}}

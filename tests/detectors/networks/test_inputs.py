@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from dimspot.datasets.store import Blob, Frame
 from dimspot.datasets.subset import Sample
 from dimspot.detections import Detections
 from dimspot.detectors.networks.detectors import MaskNetwork
@@ -24,7 +25,13 @@ def panning(seed, count=3):
 
 def sample(window, **regions):
     truth = Detections.from_boxes([[10, 10, 2, 2]])
-    return Sample(None, window, truth, truth.to_mask(window[0].shape), **regions)
+    return Sample(
+        Frame("clip.mp4", "clip", 0, "clip", Blob("shard", 0, 0, window[0].shape, "uint8", "")),
+        window,
+        truth,
+        truth.to_mask(window[0].shape),
+        **regions,
+    )
 
 
 @pytest.mark.parametrize("normaliser", ["global", "local", "temporal"])
