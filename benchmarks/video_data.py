@@ -28,7 +28,7 @@ SCENES = {
         "val": "B2 B4-5|B17|B19|B25|B64|B71|B79|D138-157|A3-4|A24-26|A64-70|H6-12",
     },
 }
-"""The scenes that are held out, parted by bars, as judged by eye. A clip is its class's initial and its
+"""The scenes that are held out, parted by bars, model-labelled. A clip is its class's initial and its
 number. A place that both cameras filmed is held out in both bands, since each model learns from both."""
 HIT_UAV_STEP = 8
 """Its frames come from videos, and neighbours look alike."""
