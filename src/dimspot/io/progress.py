@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from operator import length_hint
 from typing import TypeVar
 
 from rich.console import Console
@@ -23,5 +24,9 @@ def bar(shown: bool = True) -> Progress:
 
 def track(items: Iterable[T], title: str, total: int | None = None) -> Iterator[T]:
     """The items, counted on a progress bar as they are taken."""
+    # Not Rich's own `track`. It joins a thread, which can deadlock when an abandoned loop is collected.
     with bar() as progress:
-        yield from progress.track(items, total=total, description=title)
+        task = progress.add_task(title, total=total or length_hint(items) or None)
+        for item in items:
+            yield item
+            progress.advance(task)
