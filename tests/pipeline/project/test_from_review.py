@@ -328,7 +328,7 @@ def test_a_review_becomes_a_champion_that_has_learned_it_and_kept_its_classes(sh
     review.reject([event for event in review.verdicts() if event.boxes.centres[0, 1] > FAR + 10])
     sh("dimspot", "init", "project", "--data", "found")
     params = Path("project/params.yaml")
-    params.write_text(re.sub(r"steps: \d+, crop: \d+", "steps: 150, crop: 64", params.read_text()))
+    params.write_text(re.sub(r"steps: \d+, crop: \d+", "steps: 300, crop: 64", params.read_text()))
     sh("dvc", "repro", "promote", cwd="project")
     decision = json.loads(Path("project/reports/promotion.json").read_text())["spotter"]
     assert decision["promoted"]
