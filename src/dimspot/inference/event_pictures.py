@@ -13,14 +13,14 @@ from dimspot.inference.overlay import as_picture, cutout, resized
 _HEIGHT, _SCENE_WIDTH = 160, 200
 """A thumbnail shows the whole frame in a panel of this size, and the target in a square beside it."""
 _CLIP_SIDE = 256
-_LEAST_REACH = 12
+LEAST_REACH = 12
 """A close-up shows at least this many pixels on each side of the target."""
 _PATH_COLOUR, _BLACK = (255, 210, 0), (0, 0, 0)
 
 
 def close_up(image: Array, centre: Array, size: float) -> str:
     """The surroundings of a target of `size` pixels, packed."""
-    square = cutout(image, centre, max(round(size), _LEAST_REACH))
+    square = cutout(image, centre, max(round(size), LEAST_REACH))
     if len(square) > _HEIGHT // 2:  # It will not be magnified enough for JPEG's blocks to show.
         return _pack(resized(square, min(len(square), _CLIP_SIDE)), ".jpg")
     return _pack(square, ".png")

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
 
 
 def scaled(channels: int, width: float) -> int:
@@ -18,3 +19,13 @@ def conv(inputs: int, outputs: int, kernel: int = 3, *, norm: bool, **options: A
     if layer.bias is not None:
         nn.init.zeros_(layer.bias)
     return nn.Sequential(layer, *([nn.BatchNorm2d(outputs)] if norm else []), nn.ReLU(inplace=True))
+
+
+def up(x: Tensor) -> Tensor:
+    """(B, C, 2 H, 2 W) with each value repeated."""
+    return functional.interpolate(x, scale_factor=2.0)
+
+
+def soft(x: Tensor, limit: float) -> Tensor:
+    """`x` squeezed between -1 and 1. It reaches a half at `limit`."""
+    return x / (x.abs() + limit)

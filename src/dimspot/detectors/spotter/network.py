@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dimspot.detectors.networks.layers import conv, scaled
+from dimspot.detectors.networks.layers import conv, scaled, soft, up
 from dimspot.detectors.spotter.detector import STRIDE
 from dimspot.errors import DimspotError
 
@@ -31,10 +31,6 @@ def _layers(*channels: int, stride: int = 1) -> nn.Sequential:
     """3x3 convolutions. The first may have a stride."""
     pairs = enumerate(pairwise(channels))
     return nn.Sequential(*(conv(*pair, norm=True, stride=1 if i else stride) for i, pair in pairs))
-
-
-def _up(x: Tensor) -> Tensor:
-    return functional.interpolate(x, scale_factor=2.0)
 
 
 def _decode_boxes(centres: Tensor, units: Tensor | float, offsets: Tensor) -> Tensor:
@@ -95,11 +91,11 @@ class Finder(nn.Module):
         self.output.bias.data[0] = BACKGROUND_LOGIT  # type: ignore[union-attr]
 
     def forward(self, x: Tensor) -> FinderMaps:
-        fine = self.fine(x / (x.abs() + SOFT_LIMIT))
+        fine = self.fine(soft(x, SOFT_LIMIT))
         middle = self.middle(fine)
         coarse = self.coarse(middle)
-        middle = middle + _up(self.coarse_up(coarse + _up(self.wide(coarse))))
-        return FinderMaps(self.output(self.mix(fine + _up(self.middle_up(middle)))).float(), middle)
+        middle = middle + up(self.coarse_up(coarse + up(self.wide(coarse))))
+        return FinderMaps(self.output(self.mix(fine + up(self.middle_up(middle)))).float(), middle)
 
 
 class HeadOutputs(NamedTuple):
@@ -145,7 +141,7 @@ class Inspector(nn.Module):
         own, inner = x[:, :1], slice(3 * side // 8, 5 * side // 8)
         # An outline lies at a share of the target's peak, whatever that is.
         relative = (own / (own[..., inner, inner].abs().amax(dim=(2, 3), keepdim=True) + 0.5)).clamp(-2, 2)
-        stacked = torch.cat([x / (x.abs() + SOFT_LIMIT), relative], dim=1)
+        stacked = torch.cat([soft(x, SOFT_LIMIT), relative], dim=1)
         fine = self.fine(stacked.contiguous(memory_format=torch.channels_last) if self.training else stacked)
         middle = self.middle(fine)
         coarse = self.coarse(middle)
@@ -153,7 +149,7 @@ class Inspector(nn.Module):
         target = self.target(torch.cat([summary, surroundings], dim=1) if self.context else summary)
         masks = target[:, :0]
         if self.outlines:
-            masks = self.fine_up(fine + _up(self.middle_up(middle + _up(self.widen(coarse)))))[:, 0]
+            masks = self.fine_up(fine + up(self.middle_up(middle + up(self.widen(coarse)))))[:, 0]
         outputs = target[:, 0], self.offsets(summary), self.classes(summary), masks
         return HeadOutputs(*(output.float() for output in outputs))
 

@@ -6,13 +6,12 @@ import cv2
 import numpy as np
 
 from dimspot.detections import Array
+from dimspot.inference.event_pictures import LEAST_REACH
 from dimspot.inference.events import FOLDER
 from dimspot.inference.overlay import cutout
 from dimspot.inference.review.frames import Frames
 from dimspot.inference.review.reading import Event
 
-_LEAST_REACH = 12
-"""Pixels on each side of the target, as in a thumbnail."""
 _LOOK_SIDE, _LOOK_BLUR = 20, 1.0
 """Close-ups are compared at this size and blur, at which noise and a pixel's jitter count for little."""
 _GROUND_BLUR, _CENTRE_WIDTH = 4.0, 5.0
@@ -35,7 +34,7 @@ def close_up(folder: Path, event: Event) -> Array | None:
     if clip := event.source.clip:
         box = event.boxes[[len(event.boxes) // 2]]
         for _, frame in Frames(clip, event.source.bookmarks).read(box.frames.tolist()):
-            return cutout(frame, box.centres[0], max(round(box.sides[0]), _LEAST_REACH))
+            return cutout(frame, box.centres[0], max(round(box.sides[0]), LEAST_REACH))
     return None
 
 

@@ -8,11 +8,11 @@ from torch.nn import functional
 
 from dimspot.detectors.dinov2.network import CHANNELS, PATCH, Weights, block_outputs, weights_on
 from dimspot.detectors.dinov2.quantised import with_integer_dinov2
-from dimspot.detectors.networks.layers import conv, scaled
+from dimspot.detectors.networks.layers import conv, scaled, soft, up
 from dimspot.detectors.spotter.network import BACKGROUND_LOGIT, SOFT_LIMIT
 from dimspot.detectors.spotter.settings import SpotterSettings
 from dimspot.detectors.spotter.stills.inputs import StillInputs
-from dimspot.detectors.spotter.stills.network import Logits, Residual, up
+from dimspot.detectors.spotter.stills.network import Logits, Residual
 from dimspot.detectors.spotter.stills.task import StillsTask
 from dimspot.training.data import TrainingData
 
@@ -66,7 +66,7 @@ class Large(nn.Module):
         weights = dict(zip(weights, frozen, strict=True)) if frozen else weights
         detail, level = x[:, :1], x[:, 1:]
         share = detail / (_local_peak(detail.abs()) + PEAK_FLOOR)
-        y = torch.cat([_soft(detail, SOFT_LIMIT), _soft(detail, FAINT_LIMIT), share, level / LEVEL_LIMIT], 1)
+        y = torch.cat([soft(detail, SOFT_LIMIT), soft(detail, FAINT_LIMIT), share, level / LEVEL_LIMIT], 1)
         scales = []
         for depth, layer in enumerate(self.down):
             y = layer(y)
@@ -81,10 +81,6 @@ class Large(nn.Module):
         )
 
 
-def _soft(x: Tensor, limit: float) -> Tensor:
-    return x / (x.abs() + limit)
-
-
 def _local_peak(x: Tensor) -> Tensor:
     """The greatest value in each pixel's window. Rows and then columns cost a sixth of the square."""
     rows = functional.max_pool2d(x, (1, PEAK_WINDOW), 1, (0, PEAK_WINDOW // 2))
@@ -94,7 +90,7 @@ def _local_peak(x: Tensor) -> Tensor:
 def _scene_features(detail: Tensor, level: Tensor, weights: Weights) -> Tensor:
     """(B, 768, H / 16, W / 16). The picture is shrunk, so that each of DINOv2's patches covers 16 pixels."""
     rows, columns = (side // 2**SCENE_DEPTH for side in level.shape[2:])
-    picture = (PICTURE_GAIN * level + _soft(detail, PICTURE_LIMIT)).clamp(-LEVEL_LIMIT, LEVEL_LIMIT)
+    picture = (PICTURE_GAIN * level + soft(detail, PICTURE_LIMIT)).clamp(-LEVEL_LIMIT, LEVEL_LIMIT)
     picture = functional.interpolate(picture, [rows * PATCH, columns * PATCH], mode="bilinear")
     blocks = enumerate(block_outputs(picture.expand(-1, 3, -1, -1), weights))
     tokens = [functional.layer_norm(x[:, 1:], [CHANNELS]) for number, x in blocks if number in SCENE_BLOCKS]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dimspot.detectors.networks.layers import conv, scaled
+from dimspot.detectors.networks.layers import conv, scaled, soft, up
 from dimspot.detectors.spotter.network import BACKGROUND_LOGIT, SOFT_LIMIT
 from dimspot.detectors.spotter.stills.decoding import CELL
 
@@ -19,11 +19,6 @@ class Logits(NamedTuple):
     """(B, 1, H, W) that a pixel is a target's. It is trained only near targets."""
     classes: Tensor | None = None
     """(B, classes, H / 4, W / 4), where there are several."""
-
-
-def up(x: Tensor) -> Tensor:
-    """(B, C, 2 H, 2 W) with each value repeated."""
-    return functional.interpolate(x, scale_factor=2.0)
 
 
 class Residual(nn.Module):
@@ -66,7 +61,7 @@ class Small(nn.Module):
         self.classes = nn.Conv2d(fine, classes, 1) if classes > 1 else None
 
     def forward(self, x: Tensor) -> Logits:
-        fine = self.down4(x / (x.abs() + SOFT_LIMIT))
+        fine = self.down4(soft(x, SOFT_LIMIT))
         middle = self.down8(fine)
         coarse = self.down16(middle)
         middle = middle + up(self.up16(coarse + up(self.down32(coarse))))
