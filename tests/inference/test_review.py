@@ -16,7 +16,7 @@ from dimspot.inference.footage import Source
 from dimspot.inference.review.matching import Matches
 from dimspot.inference.review.reading import gathered
 from dimspot.inference.review.review import Review
-from dimspot.inference.review.store import Verdict
+from dimspot.inference.review.store import Verdict, transaction
 from dimspot.io.files import file_hash, write_json, write_text
 from dimspot.io.images import write_image
 from dimspot.io.video import VideoWriter
@@ -280,6 +280,25 @@ def test_two_reviews_of_one_folder_lose_nothing(footage, detect):
         list(pool.map(judge, (0, 1)))
     review = Review("out")
     assert [review.verdict(event).class_name for event in review.events] == ["class 0", "class 1"] * 4
+
+
+def test_a_review_opens_while_another_saves_the_first_verdict(footage, detect):
+    footage("a.png", [(10, 10)])
+    detect("a.png")
+    with transaction(Path("out"), write=True) as log:
+        log.add_step(None)
+        assert said(Review("out")) == {10: None}
+
+
+def test_reading_leaves_alone_the_empty_file_of_a_first_verdict_that_failed(footage, detect):
+    footage("a.png", [(10, 10)])
+    review = detect("a.png")
+    with pytest.raises(KeyboardInterrupt), transaction(Path("out"), write=True):
+        raise KeyboardInterrupt
+    review.refresh()
+    assert Path("out/review/verdicts.db").stat().st_size == 0
+    review.reject(review.events)
+    assert said(Review("out")) == {10: "rejected"}
 
 
 def test_a_kill_in_the_middle_of_a_step_leaves_the_earlier_verdicts(judged):

@@ -22,12 +22,11 @@ FORMAT = 1
 Kind = Literal["confirmed", "rejected", "added", "removed"]
 """To remove an added target says nothing of its boxes, whereas to reject them makes them negatives."""
 
-_SCHEMA = (
-    "CREATE TABLE sources (id INTEGER PRIMARY KEY, about TEXT UNIQUE)",
-    "CREATE TABLE steps (id INTEGER PRIMARY KEY, time TEXT, model TEXT, undoes INTEGER)",
-    "CREATE TABLE verdicts (id INTEGER PRIMARY KEY, step INTEGER, source INTEGER,"
+_TABLES = (
+    "sources (id INTEGER PRIMARY KEY, about TEXT UNIQUE)",
+    "steps (id INTEGER PRIMARY KEY, time TEXT, model TEXT, undoes INTEGER)",
+    "verdicts (id INTEGER PRIMARY KEY, step INTEGER, source INTEGER,"
     " kind TEXT, class TEXT, predicted TEXT, boxes TEXT, replaces TEXT)",
-    f"PRAGMA user_version = {FORMAT}",
 )
 
 
@@ -96,7 +95,7 @@ class Log:
 
 @contextmanager
 def transaction(folder: Path, write: bool = False) -> Iterator[Log]:
-    """The folder's log. What is added is saved when the block ends well. Reading makes no file."""
+    """The folder's log. What is added is saved when the block ends well. Reading changes no file."""
     path = folder / VERDICTS
     try:
         if write:
@@ -106,8 +105,12 @@ def transaction(folder: Path, write: bool = False) -> Iterator[Log]:
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version > FORMAT:
                 raise DimspotError(f"{path} has format {version}, from a newer dimspot. Upgrade dimspot.")
-            for statement in () if version else _SCHEMA:
-                db.execute(statement)
+            if not version:
+                # SQLite lets no reader wait for a writer's lock, so a reader's empty tables are its own.
+                for table in _TABLES:
+                    db.execute(f"CREATE {'' if write else 'TEMP'} TABLE {table}")
+                if write:
+                    db.execute(f"PRAGMA user_version = {FORMAT}")
             yield Log(db)
     except (sqlite3.OperationalError, OSError) as error:
         raise DimspotError(
