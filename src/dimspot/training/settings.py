@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from dimspot.training.task import Task
 
 Width = Annotated[float, Field(gt=0, le=4)]
-Optimizer = Literal["adam", "adamw", "sgd"]
+Optimizer = Literal["adam", "adamw", "muon", "sgd"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
 
 FINE_TUNING_RATE = 0.25

@@ -24,6 +24,7 @@ from dimspot.io.model_info import ModelInfo
 from dimspot.pixels import fit
 from dimspot.pixels.tiles import pad_to_stride, round_up
 from dimspot.training.data import Normaliser, TrainingData
+from dimspot.training.muon import Muon
 from dimspot.training.patches import Patches
 from dimspot.training.settings import NetworkSettings
 
@@ -34,6 +35,7 @@ CHECKED_STEPS = 100
 OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adam": partial(torch.optim.Adam, fused=True),
     "adamw": partial(torch.optim.AdamW, fused=True),
+    "muon": Muon,
     "sgd": partial(torch.optim.SGD, momentum=0.9),
 }
 SCHEDULES = {
