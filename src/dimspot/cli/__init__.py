@@ -4,6 +4,7 @@ import atexit
 import gc
 import signal
 import sys
+import threading
 import warnings
 from functools import cache
 
@@ -32,9 +33,18 @@ def _warn(message: str) -> None:
     typer.echo(f"Warning: {message}", err=True)
 
 
+def _repeat_lost_signal(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops what a signal raises inside a destructor, and the command would then carry on."""
+    if number := {KeyboardInterrupt: signal.SIGINT, SystemExit: signal.SIGTERM}.get(lost.exc_type):
+        threading.Timer(0.05, signal.raise_signal, [number]).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def main() -> None:
     # As an exception, so that partial outputs are removed and runs are closed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.unraisablehook = _repeat_lost_signal
     reuse_freed_memory()
     # Python would otherwise spend up to a second on collecting what the system is about to free.
     atexit.register(gc.freeze)
