@@ -78,6 +78,22 @@ def test_a_thumbnail_that_leads_out_of_the_folder_is_not_served(server):
     assert request(server.server_port, "GET", f"/thumbnail?event={event.key}")[0] == 404
 
 
+def test_an_export_that_the_last_signal_cut_short_is_made_again(footage, bright, monkeypatch):
+    def interrupted():
+        monkeypatch.setattr(api, "export", export)
+        raise KeyboardInterrupt
+
+    footage("a.png", [(10, 10)])
+    detect_files("a.png", bright, "out", progress=False, threads=1)
+    review = Review("out")
+    review.reject(review.events)
+    export = (api := Api(Path("out"))).export
+    monkeypatch.setattr(api, "export", interrupted)
+    with pytest.raises(KeyboardInterrupt), Server(api, 0) as server:
+        server.serve_forever(0.01)
+    assert ",rejected," in Path("out/review/verdicts.csv").read_text()
+
+
 def test_a_run_during_the_review_is_taken_in(server, bright):
     (mast, *_), _ = server.api.queue(skip=[])["groups"]
     detect_files(["quiet.mkv"], bright, "out", progress=False)

@@ -66,6 +66,7 @@ class Server(ThreadingHTTPServer):
 
     def server_close(self) -> None:
         super().server_close()
+        self.unexported = True  # The signal that ends the review may have cut an export short.
         self.service_actions()
 
 
