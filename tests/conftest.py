@@ -119,13 +119,15 @@ def serve():
         url = f"http://127.0.0.1:{port}"
         process = subprocess.Popen([*command, "--port", str(port)], start_new_session=True, **options)
         try:
-            for _ in range(600):
+            for _ in range(2000):  # A served model first installs its environment.
                 assert process.poll() is None
                 try:
                     urllib.request.urlopen(f"{url}/health").close()
                     break
                 except OSError:
                     time.sleep(0.3)
+            else:
+                pytest.fail(f"{command} did not answer in 10 minutes.")
             yield url, process
         finally:
             with suppress(ProcessLookupError):

@@ -56,7 +56,9 @@ def stages(output):
 
 @pytest.fixture(scope="class")
 def project(tmp_path_factory, sh, small):
-    folder = small(tmp_path_factory.mktemp("pipeline") / "my project", ("crop: 24", "threads: 1, crop: 24"))
+    folder = small(
+        tmp_path_factory.mktemp("pipeline") / "my project", ("crop: 24", "threads: 1, cache: 0.1, crop: 24")
+    )
     (folder.parent / "sitecustomize.py").write_text(WATCHDOG)
     path = os.pathsep.join(filter(None, [str(folder.parent), os.environ.get("PYTHONPATH")]))
     (folder.parent / "output.txt").write_text(sh("dvc", "repro", cwd=folder, env={"PYTHONPATH": path}))
