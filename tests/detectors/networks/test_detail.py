@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from dimspot.detectors.networks.detail import DetailFrame, prepare, shrunk, stacked
+from dimspot.detectors.networks.detail import DetailFrame, prepare, stacked
 from dimspot.detectors.networks.inputs import Inputs
 from dimspot.pixels.stream import SceneFrame, windows
 
@@ -83,6 +83,6 @@ def test_shrunk_frames_keep_the_cameras_motion(dtype):
     scene = np.random.default_rng(0).integers(200, size=(128, 200)).astype(dtype)
     pose = np.array([[1, 0, -32], [0, 1, 0], [0, 0, 1.0]])
     frames = SceneFrame(scene[:, :160], None), SceneFrame(scene[:, 32:192], None, pose=pose)
-    own, other = (shrunk(prepare(frame), 4) for frame in frames)
+    own, other = (prepare(frame).shrunk for frame in frames)
     assert own.pixels.shape == (32, 40)
     np.testing.assert_allclose(other.to(own), [[1, 0, 8], [0, 1, 0], [0, 0, 1]], atol=1e-9)

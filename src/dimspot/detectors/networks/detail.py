@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -19,6 +20,8 @@ _SPIKE = 30
 """A lone pixel counts towards the unit as at most this many spans, which is too little to change it."""
 LARGEST_INPUT = 5000
 """In units. Training keeps its patches as 16-bit floats, and multiplies them by gains."""
+SHRINK = 4
+"""Spotter's second pass, at this fraction of the size, finds the targets that are too large for the first."""
 _LEAST_SHIFT = 0.1
 """Pixels. To undo a smaller motion would add more blur than it takes away error."""
 _SHIFT_STEP = 1 / 32
@@ -34,6 +37,21 @@ class DetailFrame(SceneFrame):
     source: Array
     """The frame's pixels as they came."""
 
+    @cached_property
+    def shrunk(self) -> "DetailFrame":
+        """The frame as a camera with `SHRINK` times fewer pixels along each side would give it."""
+        height, width = (max(side // SHRINK, 1) for side in self.pixels.shape)
+
+        def small(pixels: Array) -> Array:
+            whole = pixels[: height * SHRINK, : width * SHRINK]
+            return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
+
+        source = grey(self.source)
+        source = source if source.dtype == np.uint8 else source.astype(self.pixels.dtype)
+        missing = None if self.missing is None else small(self.missing.view(np.uint8)) > 0
+        enlarge = np.array([[SHRINK, 0, (SHRINK - 1) / 2], [0, SHRINK, (SHRINK - 1) / 2], [0, 0, 1]])
+        return prepare(SceneFrame(small(source), missing, pose=np.linalg.inv(enlarge) @ self.pose))
+
 
 def prepare(frame: SceneFrame) -> DetailFrame:
     """The work that a frame needs once, however many windows it stands in."""
@@ -45,22 +63,6 @@ def prepare(frame: SceneFrame) -> DetailFrame:
     if limit is not None:
         plane = high_pass(values.clip(-LARGEST_INPUT * unit, LARGEST_INPUT * unit))
     return DetailFrame(**vars(replace(frame, pixels=plane)), unit=unit, source=frame.pixels)
-
-
-def shrunk(frame: DetailFrame, factor: int) -> DetailFrame:
-    """The frame as a camera with `factor` times fewer pixels along each side would give it."""
-    height, width = (max(side // factor, 1) for side in frame.pixels.shape)
-
-    def small(pixels: Array) -> Array:
-        return cv2.resize(
-            pixels[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA
-        )
-
-    source = grey(frame.source)
-    source = source if source.dtype == np.uint8 else source.astype(frame.pixels.dtype)
-    missing = None if frame.missing is None else small(frame.missing.view(np.uint8)) > 0
-    enlarge = np.array([[factor, 0, (factor - 1) / 2], [0, factor, (factor - 1) / 2], [0, 0, 1]])
-    return prepare(SceneFrame(small(source), missing, pose=np.linalg.inv(enlarge) @ frame.pose))
 
 
 def stacked(window: Sequence[DetailFrame]) -> Array:

@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field, with_config
 
 from dimspot.detections import Array, Detections
 from dimspot.detector import Detector, Prediction
-from dimspot.detectors.networks.detail import DetailFrame, prepare, shrunk
+from dimspot.detectors.networks.detail import SHRINK, DetailFrame, prepare
 from dimspot.detectors.networks.inputs import STACKERS
 from dimspot.detectors.spotter.shapes import Shape, filled, outlines
 from dimspot.errors import DimspotError
@@ -33,8 +33,6 @@ WEAK_SHARE = 0.2
 """A proposal that scores this share of `min_score` may still continue a track."""
 NMS_IOU = 0.3
 """Boxes that overlap more than this show one target."""
-SHRINK = 4
-"""A second pass, at this fraction of the size, finds the targets that are too large for the first."""
 LARGE_SIDE = 88
 """Pixels. The second pass wins for boxes from this side up. Training's largest are not much larger."""
 EXCESS_MARGINS = 2
@@ -166,7 +164,7 @@ class SpotterDetector(Detector):
         hinted = first.boxes[:, 2:].max(initial=0) >= LARGE_HINT
         if min(pixels.shape) < LARGE_SIDE or not (hinted or pixels.size >= LARGE_FRAME):
             return first
-        (second,) = self._propose(self._stacked([shrunk(frame, SHRINK) for frame in window])[None])
+        (second,) = self._propose(self._stacked([frame.shrunk for frame in window])[None])
         boxes = second.boxes * SHRINK
         boxes[:, 2:] = np.maximum(boxes[:, 2:] - EXCESS_MARGINS * margin, 2 * SHRINK)
         # A large frame may be upscaled or soft, so that even small targets show only when it is shrunk.

@@ -54,7 +54,7 @@ def params_for(data: Path, source: str, labels: str | None) -> Any:
         footage = exposures
         dataset |= {"sequences": True, "neighbours": NEIGHBOURS} | _tiling(footage)
         model["neighbours"] = NEIGHBOURS
-    console.print(f"Found in {data}: {footage.describe()}.")
+    console.print(f"The footage in {data}: {footage.describe()}.")
 
     labelled = [each for each in footage.clips if each.labels]
     frames = sum(_length(each) for each in labelled or footage.clips)

@@ -66,7 +66,7 @@ def params_for_review(data: Path, source: str, labels: str | None) -> tuple[Any,
         labels = MOVER
     stretches = _stretches(judged_clips([review], labels)[0])
     footage = reviewed_footage(DatasetSettings(source=data, labels=labels, stretches=stretches), [review])
-    console.print(f"Found in {data}: {footage.describe()}.")
+    console.print(f"The footage in {data}: {footage.describe()}.")
     groups, with_targets = _count_groups(footage)
     if groups < len(SPLITS):
         raise DimspotError(
