@@ -22,11 +22,12 @@ class History(Callback):
         """Those of the last validation."""
         self.best: dict[str, Tensor] = {}
         """The weights of the best epoch on validation data, or of the last one where there is none."""
-        self._losses: list[Tensor] = []
+        # A sum, since a small tensor kept from each step splits the heap's free blocks, at megabytes a step.
+        self._loss: Tensor | float = 0.0
         self._records: dict[int, Any] = {}
 
     def on_train_batch_end(self, trainer: Trainer, task: Any, outputs: Any, *_: Any) -> None:
-        self._losses.append(outputs["loss"].detach())
+        self._loss += outputs["loss"].detach()
 
     def on_validation_batch_end(
         self, trainer: Trainer, task: Any, outputs: Any, number: int, *_: Any
@@ -38,11 +39,11 @@ class History(Callback):
         self.metrics, self._records = task.summarise([records[key] for key in sorted(records)]), {}
 
     def on_train_epoch_end(self, trainer: Trainer, task: Any) -> None:
-        loss = statistics.fmean(_gathered(trainer, torch.stack(self._losses).mean().item()))
+        loss = statistics.fmean(_gathered(trainer, float(self._loss) / task.steps))
         if not self.metrics or all(self.metrics[task.metric] >= row[task.metric] for row in self.rows):
             self.best = {key: value.cpu().clone() for key, value in task.state_dict().items()}
         self.rows.append({"epoch": len(self.rows) + 1, "train_loss": loss} | self.metrics)
-        self._losses = []
+        self._loss = 0.0
 
     def state_dict(self) -> dict[str, Any]:
         return {"rows": self.rows, "best": self.best}
