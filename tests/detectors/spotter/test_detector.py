@@ -9,6 +9,7 @@ import pytest
 import dimspot
 from dimspot.detectors.spotter import detector as spotter
 from dimspot.detectors.spotter.detector import SpotterDetector
+from dimspot.detectors.spotter.shapes import filled
 from dimspot.io.model_info import ModelInfo
 from dimspot.io.video import VideoWriter
 from dimspot.simulate.scenes import simulate_clip
@@ -140,3 +141,12 @@ def test_a_large_target_takes_the_place_of_its_parts(margin, shrunk_side, expect
     detector = SpotterDetector(graph, ModelInfo("spotter", "spots", ["drone"], 0.5, settings))
     found = detector.detect(np.zeros((256, 384), np.uint8))
     assert sorted(found.boxes.tolist()) == [[0, 15, 55, 10], *expected]
+
+
+@pytest.mark.parametrize(
+    ("box", "centre"),
+    [((20, 20, 24, 24), [31.5, 31.5]), ((-1, 20, 21, 24), [7.5, 31.5]), ((20, 44, 24, 20), [31.5, 55.5])],
+)
+def test_a_target_lies_nearer_the_edge_that_cuts_off_its_boxs_margin(box, centre):
+    (shape,) = filled(np.array(box), (64, 64), margin=16)
+    assert shape.place[4:] == centre

@@ -216,7 +216,7 @@ class SpotterDetector(Detector):
             centres, sides = np.hsplit(proposals.boxes, 2)
             boxes = np.hstack([centres - sides / 2, sides])
             kept = cv2.dnn.NMSBoxes(boxes, proposals.scores, 0, NMS_IOU)
-            yield from ((row, shape) for row in kept for shape in filled(boxes[row], size))
+            yield from ((row, shape) for row in kept for shape in filled(boxes[row], size, self._margin or 0))
 
 
 def padded(planes: Array) -> Array:

@@ -12,6 +12,8 @@ _SECOND_BLOB_REACH = 10
 """Pixels from a glimpse's middle within which a further blob is a target too."""
 _SECOND_BLOB_LOGIT = 2
 """What such a blob's best pixel must reach, since it has no peak of the finder's to speak for it."""
+_TOUCHING = 3
+"""Pixels. A box that the frame's edge cuts is drawn no further from it than this."""
 _OFF_CENTRE_PENALTY = 100
 """Logits that a pixel loses for each squared side of the glimpse that it lies from the middle."""
 
@@ -63,8 +65,11 @@ def outlines(square: Array, logits: Array, frame: Sequence[int]) -> list[Shape]:
     return [Shape(np.s_[top:bottom, left:right], labels == label, places[label].tolist()) for label in chosen]
 
 
-def filled(box: Array, frame: Sequence[int]) -> list[Shape]:
-    """The part of a box (x, y, w, h) that is inside a frame of (H, W), if any."""
+def filled(box: Array, frame: Sequence[int], margin: float = 0) -> list[Shape]:
+    """The part of a box (x, y, w, h) that is inside a frame of (H, W), if any.
+
+    `margin` is how much wider than their targets the model's boxes are.
+    """
     x, y, width, height = box.tolist()
     left, top, right, bottom = max(x, 0), max(y, 0), min(x + width, frame[1]), min(y + height, frame[0])
     if right <= left or bottom <= top:
@@ -73,5 +78,14 @@ def filled(box: Array, frame: Sequence[int]) -> list[Shape]:
     rows = slice(first_row, max(round(bottom), first_row + 1))
     columns = slice(first_column, max(round(right), first_column + 1))
     pixels = np.ones((rows.stop - rows.start, columns.stop - columns.start), bool)
-    place = [left, top, right - left, bottom - top, (left + right - 1) / 2, (top + bottom - 1) / 2]
-    return [Shape((rows, columns), pixels, place)]
+    centre = _middle(left, right, frame[1], margin), _middle(top, bottom, frame[0], margin)
+    return [Shape((rows, columns), pixels, [left, top, right - left, bottom - top, *centre])]
+
+
+def _middle(low: float, high: float, side: int, margin: float) -> float:
+    """Of the target in a box from `low` to `high`, along a frame's `side`.
+
+    The frame's edge cuts off half of the margin beside it, on average, so the target lies nearer that edge.
+    """
+    cut_low, cut_high = (max(1 - gap / _TOUCHING, 0) for gap in (low, side - high))
+    return (low + high - 1) / 2 + (cut_high - cut_low) * min(margin, high - low) / 8
