@@ -19,7 +19,7 @@ from dimspot.detections import Array
 from dimspot.detectors.networks.runtime import INTEGER_SWITCH
 from dimspot.detectors.spotter.network import CELL, SOFT_LIMIT
 
-DEVIATIONS = 20
+DEVIATIONS = 18
 """A channel's levels reach this far above its mean, both as batch normalisation knows them. Targets lie far
 out: at 12, the brightest saturate and AP50 falls."""
 LARGEST_WEIGHT = 63
