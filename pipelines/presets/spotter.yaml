@@ -3,6 +3,7 @@ seed: 0
 
 simulate:
   flyers: {scene: aerial, clips: 200, frames: 3, width: 384, height: 288, size: [16, 90], speed: [0.3, 5], margin: 4, bright: 0.3}
+  flocks: {scene: infrared, clips: 120, frames: 1, width: 256, height: 256, targets: [8, 70], scr: [8, 30]}
   debris: {scene: space, clips: 60, frames: 5, catalogue: tycho2.csv.gz}
   glare: {scene: space, clips: 60, frames: 5, catalogue: tycho2.csv.gz, glare: [0.05, 0.3], noise: [0, 0.004]}
   # Never trained on: the same scenes with and without glare.
@@ -29,19 +30,21 @@ simulate:
 datasets:
   irstd-1k:
     source: data/raw/infrared/irstd-1k
-    train_with: {sirst: 0.24, nudt: 0.17, backgrounds: 0.16, from-above: 0.08}
+    train_with: {sirst: 0.24, nudt: 0.17, backgrounds: 0.16, from-above: 0.04, flocks: 0.005}
   sirst: {source: data/raw/infrared/sirst}
   nudt: {source: data/raw/nudt-sirst}
   backgrounds: {source: data/raw/clutter/sirst-v2, labels: none}
   # It has no masks, so its boxed people and cars count as neither target nor background.
   from-above: {source: data/raw/clutter/hit-uav}
+  # A long training otherwise learns that many warm points together are clutter.
+  flocks: {source: data/simulated/flocks}
   visible:
     source: data/raw/video/aerial
     include: visible
     clips: visible-scenes.csv
     step: 20
     neighbours: 1
-    train_with: {thermal: 0.2, skylines: 0.2, flyers: 0.04}
+    train_with: {thermal: 0.15, skylines: 0.25, flyers: 0.03}
   thermal:
     source: data/raw/video/aerial
     include: infrared
@@ -102,13 +105,21 @@ models:
     start_from: spotter-aerial  # Its card says how those weights were trained.
     neighbours: 1
     crop: 128
-    batch_size: 32
+    optimizer: muon
+    batch_size: 64
     epochs: 1  # Validation has one scene with drones, and would pick an epoch by chance.
-    steps: 8000
-    learning_rate: 0.004
-    min_score: 0.72  # On validation, it finds 9 targets in 10, with 0.2 false alarms a frame.
+    steps: 3500
+    learning_rate: 0.002
+    min_score: 0.72  # On validation, it finds about 9 targets in 10, with 0.2 false alarms a frame.
     cache: 16  # It takes about 6 GB. Each data set has only its share of this limit.
-  spotter-thermal-video: {<<: *video, dataset: thermal, start_from: spotter-thermal-video, steps: 5500, learning_rate: 0.003}
+  spotter-thermal-video:
+    <<: *video
+    dataset: thermal
+    start_from: spotter-thermal-video
+    optimizer: adamw
+    batch_size: 32
+    steps: 5500
+    learning_rate: 0.003
   spotter-space:
     detector: spotter
     dataset: neossat

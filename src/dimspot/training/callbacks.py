@@ -4,7 +4,6 @@ import statistics
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from pytorch_lightning import Callback, Trainer
 from torch import Tensor, distributed
 
