@@ -48,9 +48,10 @@ models:
     detector: fcnn
     dataset: infrared
     width: 0.25
+    optimizer: muon  # It needs half the steps that Adam does.
     epochs: 2
-    steps: 400
-    learning_rate: 0.002
+    steps: 175
+    learning_rate: 0.01
     threads: 1
   spotter: {detector: spotter, dataset: infrared, crop: 64, epochs: 1, steps: 1100, learning_rate: 0.008, threads: 1}
   aagd: {detector: aagd, dataset: infrared}
@@ -60,17 +61,19 @@ models:
     detector: sti
     dataset: aerial
     width: 0.125
+    optimizer: muon
     epochs: 2
-    steps: 400
-    learning_rate: 0.003
+    steps: 220
+    learning_rate: 0.008
     threads: 1
   debris-fcn:
     detector: debris-fcn
     dataset: space
     width: 0.125
+    optimizer: muon
     epochs: 2
-    steps: 150
-    learning_rate: 0.003
+    steps: 100
+    learning_rate: 0.01
     threads: 1
   mover: {detector: mover, dataset: dim}
   # Its rivals: a filter that sees one frame, and a shipped network that sees five.
