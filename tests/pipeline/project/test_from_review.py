@@ -22,6 +22,7 @@ from dimspot.detections import Detections
 from dimspot.detector import Detector, Prediction
 from dimspot.detectors.catalog import SHIPPED
 from dimspot.detectors.networks.inputs import Inputs
+from dimspot.detectors.networks.runtime import read_info
 from dimspot.evaluation.score import evaluate
 from dimspot.inference.review.review import Review
 from dimspot.io import layout
@@ -145,6 +146,15 @@ def test_a_starts_silence_is_background_but_for_what_it_may_overlook(review, mon
         assert not unknown[LAMP, 30]
         assert not unknown[120, 180]
         assert unknown[FAR, 180 - sample.frame.index] != trusted
+
+
+def test_a_model_of_one_stage_is_tuned_on_patches_of_its_own_size():
+    detector = Spots()
+    detector.loaded_from = {"model": "spotter-infrared"}
+    review = detect(film("clips/cam.mkv"), detector=detector)
+    review.confirm(in_row(review, FLYER))
+    tuned = init().models["spotter"].resolved()
+    assert tuned.starting_from(read_info(SHIPPED["spotter-infrared"])).crop == 256
 
 
 def test_training_dwells_on_what_was_rejected(monkeypatch):

@@ -80,6 +80,9 @@ def params_for_review(data: Path, source: str, labels: str | None) -> tuple[Any,
     dataset: dict[str, Any] = {"source": source, "labels": labels, "neighbours": neighbours}
     dataset |= {"outlines": info.settings.get("outlines") or info.task == "masks", "stretches": stretches}
     model = {"detector": info.detector, "dataset": name, "start_from": start.name} | RECIPE
+    # On patches of that size, one stage gets four times the false alarms. The large one takes hours.
+    if info.task == "stills" and not info.origin.get("params", {}).get("large"):
+        del model["crop"]
     rival = baseline(start.name, name, info.classes, footage.classes)
     if start.min_score:
         rival["settings"] = {"min_score": start.min_score}
