@@ -50,7 +50,7 @@ models:
     width: 0.25
     optimizer: muon  # It needs half the steps that Adam does.
     epochs: 2
-    steps: 175
+    steps: 150
     learning_rate: 0.01
     threads: 1
   spotter: {detector: spotter, dataset: infrared, crop: 64, epochs: 1, steps: 1100, learning_rate: 0.008, threads: 1}
@@ -63,7 +63,7 @@ models:
     width: 0.125
     optimizer: muon
     epochs: 2
-    steps: 220
+    steps: 200
     learning_rate: 0.008
     threads: 1
   debris-fcn:
@@ -72,7 +72,7 @@ models:
     width: 0.125
     optimizer: muon
     epochs: 2
-    steps: 100
+    steps: 90
     learning_rate: 0.01
     threads: 1
   mover: {detector: mover, dataset: dim}
