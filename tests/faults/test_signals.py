@@ -50,7 +50,7 @@ class Repro:
 
     def events(self):
         """Each stage's name as it starts, and MID_TRAINING. They end when no rank holds the pipe any more."""
-        watchdog = threading.Timer(600, os.killpg, (self.process.pid, signal.SIGKILL))
+        watchdog = threading.Timer(300, os.killpg, (self.process.pid, signal.SIGKILL))
         watchdog.daemon = True
         watchdog.start()
         for line in self.process.stdout:

@@ -36,7 +36,6 @@ def _quick(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("dimspot.io.live.RETRY", 0.05)
     monkeypatch.setattr("dimspot.io.live.PATIENCE", 0.0)
-    monkeypatch.setattr("dimspot.io.live.MAX_LAG", 600)  # Lest a busy machine skip frames.
 
 
 def pictures(count=None):
@@ -306,6 +305,7 @@ def test_ctrl_c_ends_the_command_with_its_events_as_json(table, eventually):
 @pytest.mark.slow
 def test_memory_is_flat_over_100_000_frames(running, bright, table, eventually, monkeypatch):
     """A lamp blinks in one frame of 20 all night, and a target passes every 2,000 frames."""
+    monkeypatch.setattr("dimspot.io.live.MAX_LAG", 600.0)  # The camera waits, so that every frame counts.
     monkeypatch.setattr("dimspot.io.live.SILENCE", 600.0)
     frames = np.full((2000, 16, 16), 60, np.uint8)
     frames[::20, 3:5, 3:5] = frames[:30, 10:12, 9:11] = 200

@@ -33,7 +33,7 @@ from dimspot.pipeline.reviewed import (
 STARTS = Path("starts")
 """Where a project keeps a starting model that is not shipped, as the original may be replaced any time."""
 RECIPE = {"retain": True, "epochs": 1, "steps": 1000, "crop": 96, "learning_rate": 2e-3}
-"""About a minute on one core. Of several epochs, a few validation events would pick one by chance."""
+"""A few minutes on one core. Of several epochs, a few validation events would pick one by chance."""
 ENOUGH_CLIPS, WANTED_STRETCHES, LEAST_STRETCH = 6, 9, 8
 """What fewer clips than the first show cannot be both learned and checked. So those clips are cut in time,
 into about the second number of stretches between them, of at least the third number of frames."""
