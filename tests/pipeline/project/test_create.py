@@ -65,6 +65,13 @@ def test_the_real_preset_names_the_data_that_it_lacks(tmp_path):
     assert not (tmp_path / "new").exists()
 
 
+def test_data_that_several_entries_need_is_named_once(tmp_path):
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(DimspotError) as refusal:
+        create(tmp_path / "new", "spotter", tmp_path / "empty")
+    assert [str(refusal.value).count(name) for name in ("video/aerial", "tycho2")] == [1, 1]
+
+
 def test_a_preset_does_without_data_that_is_only_borrowed(tmp_path):
     preset = load_params(TEMPLATE / "pipelines/presets/spotter.yaml")
     needed = {model.dataset for model in preset.models.values()}

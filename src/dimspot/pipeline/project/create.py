@@ -175,7 +175,7 @@ def _point_at(params: Any, data: Path, folder: Path) -> list[Path]:
             lent = (each.get("train_with", {}) for each in params["datasets"].values())
             for block in (params["datasets"], params["inject"], params["priors"], *lent):
                 block.pop(name, None)
-    if missing := [path.relative_to(data).as_posix() for path in wanted if not path.exists()]:
+    if missing := [path.relative_to(data).as_posix() for path in sorted(set(wanted)) if not path.exists()]:
         raise DimspotError(
             f"This preset needs {', '.join(missing)} in {data}. Give --data a folder that holds them."
         )
