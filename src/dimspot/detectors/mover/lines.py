@@ -76,7 +76,9 @@ def _sums_at_pixels(planes: list[Array], places: Array, shifts: Array) -> Array:
     return total
 
 
-def turned(window: Window, lines: Lines, start: int, end: int, offsets: Array) -> tuple[Lines, Array]:
+def turned(
+    window: Window, lines: Lines, start: int, end: int, offsets: Array, rough: bool = False
+) -> tuple[Lines, Array]:
     """Each line, turned about one of its ends to the best of `offsets` at the other, and its significance.
 
     The lines run from frame `start` to the newest. `end` is 0 to move the first, and -1 to move the last.
@@ -84,7 +86,7 @@ def turned(window: Window, lines: Lines, start: int, end: int, offsets: Array) -
     times = window.times[start:]
     pivot = times[-1 - end]
     shares = (times - pivot) / (times[end] - pivot)
-    values = window.along(lines.paths(times), start, offsets, shares, rough=offsets is _FAR)
+    values = window.along(lines.paths(times), start, offsets, shares, rough=rough)
     weights = window.weights[start:] / np.linalg.norm(window.weights[start:])
     sums = np.einsum("t,tkg->kg", weights, capped(values * lines.signs[:, None]))
     change = offsets[sums.argmax(axis=1)] / (times[end] - pivot)
@@ -95,7 +97,7 @@ def turned(window: Window, lines: Lines, start: int, end: int, offsets: Array) -
 def lengthened(window: Window, lines: Lines, start: int, end: int, new: bool = True) -> tuple[Lines, Array]:
     """The best lines from frame `start` on, near `lines`. If the frames at `end` are `new`, farther too."""
     if new:
-        lines, _ = turned(window, lines, start, end, _FAR)
+        lines, _ = turned(window, lines, start, end, _FAR, rough=True)
     lines, _ = turned(window, lines, start, -1 - end, _NEAR)
     return turned(window, lines, start, end, _NEAR)
 
