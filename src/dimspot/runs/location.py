@@ -40,6 +40,18 @@ def holds_store(database: Path) -> bool:
     return database.is_file() and database.stat().st_size > 0
 
 
+def is_sound(database: Path) -> bool:
+    """Whether it holds a store in which SQLite finds no damage."""
+    if not holds_store(database):
+        return False
+    try:
+        with closing(connect(database)) as store:
+            return bool(store.execute("PRAGMA quick_check").fetchone() == ("ok",))
+    except sqlite3.DatabaseError as error:
+        # A store that is only locked must not be set aside.
+        return isinstance(error, sqlite3.OperationalError)
+
+
 def sqlite_uri(database: Path) -> str:
     """The address by which MLflow opens the file `database`."""
     return SQLITE + quote(database.as_posix(), safe="/:")

@@ -96,6 +96,51 @@ def test_a_server_that_refuses_or_pretends_is_no_success(machine, http_remote, m
     assert not Path(layout.SNAPSHOT).exists()
 
 
+def test_a_damaged_store_is_pulled_again_and_a_sound_one_is_kept(machine):
+    machine("laptop")
+    push(11)
+    layout.STORE.write_bytes(b"not a database" * 100)
+    with pytest.raises(DimspotError, match=r"mlflow\.db is damaged"):
+        snapshots.push()
+    assert pulled() == 11
+    with closing(sqlite3.connect(layout.STORE)) as store:
+        store.execute("PRAGMA user_version = 12")
+    assert pulled() == 12
+
+
+def test_a_folder_of_the_first_release_carries_on_from_its_number(machine):
+    machine("laptop")
+    push(11)
+    layout.SNAPSHOT.write_text("1")
+    push(12)
+    machine("runner")
+    assert pulled() == 12
+
+
+def test_a_snapshot_that_a_slower_upload_replaced_is_not_carried_on_from(machine, http_remote):
+    machine("slower")
+    push(11)
+    slower = dict(http_remote.files)
+    http_remote.files.clear()
+    machine("quicker")
+    push(21)
+    http_remote.files |= slower
+    with pytest.raises(DimspotError, match="has snapshot 1"):
+        push(22)
+    assert pulled() == 11
+
+
+def test_a_snapshot_that_arrives_after_the_check_is_not_written_over(machine, monkeypatch):
+    machine("quicker")
+    push(11)
+    machine("slower")
+    with monkeypatch.context() as patch:
+        patch.setattr(snapshots, "_newest", lambda _: 0)
+        with pytest.raises(DimspotError, match="Another machine"):
+            push(21)
+    assert pulled() == 11
+
+
 def test_a_passing_error_is_retried(machine, http_remote):
     machine("laptop")
     busy = {"GET": Response(status=503), "POST": Response(status=503)}

@@ -44,7 +44,7 @@ class RemoteFolder:
 
     def get(self, name: str) -> Path | None:
         """A local copy of the file `name`, or None if the remote answers that it has none."""
-        copy = self.scratch / f"remote-{name}"
+        (copy := self.scratch / "fetched" / name).parent.mkdir(exist_ok=True)
         self.fs.fs.invalidate_cache()
         try:
             # Over HTTP, `exists` gives False for a refusal or a server's error too.
@@ -57,8 +57,11 @@ class RemoteFolder:
 
     def unpack(self, name: str) -> Path | None:
         """A local folder with the contents of the zip file `name`, or None if there is no such file."""
-        if (copy := self.get(name)) is None:
-            return None
+        copy = self.get(name)
+        return copy and self.unpacked(copy)
+
+    def unpacked(self, copy: Path) -> Path:
+        """A local folder with the contents of a zip file from `get`."""
         shutil.rmtree(folder := self.scratch / "unpacked", ignore_errors=True)
         folder.mkdir()
         try:
@@ -66,20 +69,30 @@ class RemoteFolder:
                 archive.extractall(folder)
         except (zipfile.BadZipFile, zlib.error):
             raise DimspotError(
-                f"The DVC remote gives something other than a whole zip file for {FOLDER}/{name}. Check the "
-                "remote's address and login. If an upload was cut short, delete that one file there."
+                f"The DVC remote gives something other than a whole zip file for {FOLDER}/{copy.name}. Check "
+                "the remote's address and login. If an upload was cut short, delete that one file there."
             ) from None
-        copy.unlink()
         return folder
 
-    def put(self, file: Path) -> None:
-        """Upload `file` under its own name, and see that the remote gives it back."""
-        retried(lambda: self._put(file))
+    def put(self, file: Path, new: bool = False) -> None:
+        """Upload `file` under its own name, and see that the remote gives it back.
+
+        Args:
+            file: In `scratch`.
+            new: Whether it is a zip file that must not take the place of another machine's.
+        """
+        retried(lambda: self._put(file, new))
 
     def remove(self, name: str) -> None:
         self.fs.remove(self.fs.join(self.path, name))
 
-    def _put(self, file: Path) -> None:
+    def _put(self, file: Path, new: bool) -> None:
+        there = self.get(file.name) if new else None
+        if there and zipfile.is_zipfile(there) and file_hash(there) != file_hash(file):
+            raise DimspotError(
+                f"Another machine has just put {FOLDER}/{file.name} in the DVC remote, so pushing would lose "
+                "its champions. Run `dimspot store pull`, and try again."
+            )
         self.fs.makedirs(self.path, exist_ok=True)
         self.fs.put_file(str(file), self.fs.join(self.path, file.name))
         if (copy := self.get(file.name)) is None or file_hash(copy) != file_hash(file):
