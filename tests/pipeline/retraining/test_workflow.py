@@ -90,7 +90,8 @@ def test_models_that_were_finished_side_by_side_reach_the_next_runner(untrained,
         name: {"cmd": f"dimspot train {name}", "deps": ["data/splits"], "outs": [f"models/{name}"]}
         for name in "ab"
     }
-    write_json(Path("dvc.yaml"), {"stages": stages})
+    own = {"cmd": ["echo one", "echo two"], "deps": ["params.yaml"]}
+    write_json(Path("dvc.yaml"), {"stages": stages | {"own": own}})
     monkeypatch.setattr(parallel, "cores", lambda: 2)
     start = progress.reached()
     parallel.run(load_params())
@@ -101,7 +102,19 @@ def test_models_that_were_finished_side_by_side_reach_the_next_runner(untrained,
         shutil.rmtree(folder)
     with Repo() as repo:
         repo.pull(allow_missing=True, run_cache=True)
-        assert repo.status() == {}
+        assert repo.status(["a", "b"]) == {}
+
+
+def test_new_times_of_files_are_no_progress(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def reached(times, frames):
+        code, data = {"path": ".dimspot/code", "md5": times}, {"path": "data/extracted", "md5": frames}
+        stages = {"fingerprint": {"outs": [code]}, "extract": {"deps": [code], "outs": [data]}}
+        write_json(Path("dvc.lock"), {"stages": stages})
+        return progress.reached()
+
+    assert reached("monday", "same") == reached("tuesday", "same") != reached("tuesday", "more")
 
 
 def test_a_run_that_gets_nowhere_asks_for_no_other(tmp_path, monkeypatch):

@@ -19,6 +19,8 @@ _LOCK = Path("dvc.lock")
 _BASE = "base"
 """In the archive, the hash of the dvc.lock that the run began with."""
 _CHECKPOINTS = f"{layout.training_state('*').as_posix()}/*.ckpt"
+_EVER_NEW = ("promote", "fingerprint")
+"""Stages whose outputs differ on every runner: the store, and the times of large files."""
 
 
 def lock_hash() -> str:
@@ -61,8 +63,7 @@ def push(changes: str, base: str, finished: bool) -> None:
 def reached() -> object:
     """A value that changes whenever a stage or an epoch is finished."""
     stages = read_yaml(_LOCK).get("stages", {}) if _LOCK.is_file() else {}
-    # `promote` records the store's hash, which changes at every run.
-    lasting = {name: stage for name, stage in stages.items() if name != "promote"}
+    lasting = {name: stage.get("outs") for name, stage in stages.items() if name not in _EVER_NEW}
     return lasting, {file_hash(path) for path in Path().glob(_CHECKPOINTS)}
 
 

@@ -8,6 +8,7 @@ import importlib
 from collections import deque
 from collections.abc import Generator, Iterable
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -24,6 +25,7 @@ from dimspot.training.settings import ModelSettings, NetworkSettings
 
 JOB_GIGABYTES = 0.75
 """The memory allowed for a stage, besides a training's `cache`."""
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 # What the stages import, at once or later. Imported here, it is imported once for all of them.
 _FOR_ALL = (
     "dimspot.pipeline.stages.train",
@@ -42,7 +44,8 @@ def run(params: Params) -> None:
         from dvc.repo import Repo
 
     with Repo() as repo:
-        stages = {stage.cmd: stage for stage in repo.stage.collect(str(layout.PIPELINE)) if not stage.frozen}
+        # A user's own stage may have a list of commands.
+        stages = {str(each.cmd): each for each in repo.stage.collect(str(layout.PIPELINE)) if not each.frozen}
         due = {name: each for name, each in models.items() if _is_due(stages.get(f"dimspot train {name}"))}
         due = {name: each for name, each in due.items() if len(due) > 1 and _on_processor(each, params)}
         if (slots := _slots(due.values())) < 2:
@@ -102,7 +105,14 @@ def _slots(models: Iterable[ModelSettings]) -> int:
     networks = [each for each in models if isinstance(each, NetworkSettings)]
     threads = max((each.threads or 1 for each in networks), default=1)
     gigabytes = JOB_GIGABYTES + max((each.cache for each in networks), default=0)
-    return min(len(models), cores() // threads, int(psutil.virtual_memory().available / 2**30 / gigabytes))
+    return min(len(models), cores() // threads, int(_free_memory() / 2**30 / gigabytes))
+
+
+def _free_memory() -> int:
+    """In bytes. A container sees its host's, and is killed at a limit of its own."""
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.is_file() else ""
+    free = int(psutil.virtual_memory().available)
+    return min(free, int(limit)) if limit.isdigit() else free
 
 
 def _is_due(stage: Any) -> bool:
