@@ -16,7 +16,7 @@ from dimspot.datasets.sampling import Part, plan_shards
 from dimspot.datasets.settings import DatasetSettings
 from dimspot.datasets.store import Frame, Packed, Shard, pack, write_contents, write_index
 from dimspot.datasets.truth import frame_truth, labels_past_the_end
-from dimspot.errors import DimspotError, FootageError, raise_together
+from dimspot.errors import DimspotError, FootageError, raise_together, some
 from dimspot.io.clips import ClipFrame
 from dimspot.io.files import atomic
 from dimspot.io.labels import Footage, read_footage
@@ -153,10 +153,18 @@ class _Writer:
                 raise KeyboardInterrupt
             return index in part.span
 
+        read = set()
         try:
-            yield from labelled.clip.frames(wanted, self.threads)
+            for frame in labelled.clip.frames(wanted, self.threads):
+                read.add(frame.number)
+                yield frame
         except FootageError as error:
-            problems.extend(map(str, error.failures))
+            # Verdicts go by the footage's content, so mending a frame that none of them needs would lose all.
+            if labelled.reviewed and all(number in read for number in labelled.labels if number in part.span):
+                left_out = some([failure.path for failure in error.failures])
+                console.print(f"What cannot be read of {left_out} holds no verdict, and is left out.")
+            else:
+                problems.extend(map(str, error.failures))
             if len(labelled.clip.files) == 1:
                 return  # Its true length is unknown.
         problems.extend(labels_past_the_end(labelled, length))

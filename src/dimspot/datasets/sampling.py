@@ -48,8 +48,8 @@ def plan_shards(clips: Sequence[LabelledClip], settings: DatasetSettings) -> Ite
         clip = labelled.clip
         known = ENDLESS if labelled.complete or not labelled.labels else sorted(labelled.labels)
         # A review's frames were chosen event by event, and to thin them again would lose whole events.
-        chosen = any(label.judgement for label in labelled.labels.values())
-        sampled = known[:: 1 if chosen else settings.step or (VIDEO_STEP if clip.kind == "video" else 1)]
+        step = 1 if labelled.reviewed else settings.step or (VIDEO_STEP if clip.kind == "video" else 1)
+        sampled = known[::step]
         starts = range(0, len(clip.files), FILES_PER_SHARD)
         spans = map(range, starts, [*starts[1:], ENDLESS.stop])
         parts = [Part(labelled, span, sampled, settings.neighbours) for span in spans]

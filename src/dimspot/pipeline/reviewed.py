@@ -17,6 +17,7 @@ from dimspot.datasets.truth import widened
 from dimspot.detections import DEFAULT_CLASS, Array, Detections
 from dimspot.errors import DimspotError, some
 from dimspot.evaluation.metrics.crowds import in_crowd
+from dimspot.inference.footage import Source, content_digest
 from dimspot.inference.record import VERDICTS, recorded
 from dimspot.inference.review.boxes import Boxes
 from dimspot.inference.review.matching import Matches
@@ -62,6 +63,8 @@ class JudgedClip:
     """The boxes of each event. Those that lie on `tracks` do not count."""
     flickers: list[Boxes] = field(default_factory=list)
     """Each folder's detections that belong to no event."""
+    detected: bool = False
+    """Whether any folder still holds its detections. If none does, its unjudged events are not known."""
 
 
 def is_reviewed(folder: Path, labels: str | None) -> bool:
@@ -107,13 +110,14 @@ def reviewed_footage(
     clips, notes = judged_clips(
         reviews, settings.labels, [c.clip.name for c in beside.clips] if beside else []
     )
+    notes += _drop_unusable(clips, settings)
     used = [track.class_name for each in clips for track in each.tracks if track.class_name]
     # The model keeps the classes that nobody saw tonight, but "target" only stands in for a missing name.
     known = beside.classes if beside else [name for name in reviews[0].classes if name != DEFAULT_CLASS]
     spellings: dict[str, str] = {}
     for name in [*known, *used] or [DEFAULT_CLASS]:
         spellings.setdefault(fold(name), name)
-    labelled = [_labelled(each, settings, spellings) for each in clips]
+    labelled = [_labelled(each, settings, spellings) for each in clips if each.tracks]
     counts = Counter(track.kind for each in clips for track in each.tracks)
     notes.insert(0, "events: " + ", ".join(f"{counts[kind]:,} {kind}" for kind in FRAMES if counts[kind]))
     kind = "model-labelled" if counts.keys() == {"model-labelled"} else "review"
@@ -130,7 +134,8 @@ def judged_clips(
         labels: The data set's `labels`.
         taken: Names that other clips have.
     """
-    clips: dict[object, JudgedClip] = {}
+    clips: dict[Source, JudgedClip] = {}
+    alike: dict[object, list[Source]] = {}
     names, live, gone, replaced = set(taken), list[str](), list[str](), list[str]()
     for review in reviews:
         by_mover = labels == MOVER and may_be_movers(review)
@@ -145,13 +150,17 @@ def judged_clips(
                 lost = gone if source in review.detected else replaced
                 (live if source.kind == "live" else lost).append(source.name)
             elif tracks and source.clip:
-                if (key := (source.content, source.chip)) not in clips:
-                    name = path.name if (path := Path(source.name)).is_absolute() else source.name
+                if (first := _first_seen(source, alike)) is source:
+                    name = review.first_name(source)
+                    name = Path(name).name if Path(name).is_absolute() else name
                     if name in names:  # A recorder may well give every night's file the same name.
                         name += f"@{source.content!s:.8}"
-                    clips[key] = JudgedClip(replace(source.clip, name=name))
+                    clips[source] = JudgedClip(replace(source.clip, name=name))
                     names.add(name)
-                _merge(clips[key], tracks, matches)
+                if len(source.clip.files) > len((own := clips[first]).clip.files):
+                    own.clip = replace(source.clip, name=own.clip.name)
+                own.detected |= source in review.detected
+                _merge(own, tracks, matches)
     if gone:
         raise DimspotError(
             f"Events were judged in {some(gone)}, but that footage has moved or changed since `detect` read "
@@ -167,6 +176,23 @@ def judged_clips(
             f"Judge some events of recorded footage with `dimspot review {reviews[-1].folder}`."
         )
     return judged, notes
+
+
+def _first_seen(source: Source, alike: dict[object, list[Source]]) -> Source:
+    """The earliest source with the same footage, or with more or less of the same sequence.
+
+    Args:
+        source: One whose footage is at hand.
+        alike: Those that this has returned, by what their other selves share with them. It is added to.
+    """
+    assert source.clip is not None
+    start = content_digest(source.clip.files[:1]) if source.kind == "sequence" else source.content
+    seen = alike.setdefault((start, source.chip), [])
+    for each in seen:
+        if each.content == source.content or each.continues(source) or source.continues(each):
+            return each
+    seen.append(source)
+    return source
 
 
 def _verdicts(matches: Matches, together: Counter[int], usual: Array) -> Iterator[JudgedTrack]:
@@ -195,9 +221,20 @@ def _merge(clip: JudgedClip, tracks: Sequence[JudgedTrack], matches: Matches) ->
     """Add one folder's tracks and detections. A person's word overrules an earlier one, and any model's."""
 
     def beside(tracks: Sequence[JudgedTrack], others: Sequence[JudgedTrack]) -> list[JudgedTrack]:
+        if not others:
+            return list(tracks)
         boxes = Boxes.join([other.boxes for other in others])
-        rest = (replace(track, boxes=track.boxes[boxes.find(track.boxes) < 0]) for track in tracks)
-        return [track for track in rest if len(track.boxes)]
+        names = np.repeat(
+            [fold(each.class_name or "") for each in others], [len(each.boxes) for each in others]
+        )
+        rest = []
+        for track in tracks:
+            rows = boxes.find(track.boxes)
+            # As in one folder, a change of mind about most of an object covers its other frames too.
+            dissent = np.sum(names[rows[rows >= 0]] != fold(track.class_name or ""))
+            if (rows < 0).any() and dissent <= len(rows) / 2:
+                rest.append(replace(track, boxes=track.boxes[rows < 0]))
+        return rest
 
     judged = [track for track in tracks if track.kind != "model-labelled"]
     clip.tracks = beside(clip.tracks, judged) + judged
@@ -208,30 +245,50 @@ def _merge(clip: JudgedClip, tracks: Sequence[JudgedTrack], matches: Matches) ->
     clip.flickers.append(found.boxes[found.owners < 0])
 
 
+def _in_stretches(clip: Clip, settings: DatasetSettings) -> LabelledClip:
+    return LabelledClip(clip, {}, False, clip.name, None, None, settings.stretches.get(clip.name))
+
+
+def _usable(track: JudgedTrack, clip: LabelledClip) -> list[int]:
+    """The track's frames that have a neighbour in their own stretch."""
+    return [
+        n for n in track.boxes.frames.tolist() if clip.stretch_of(n - 1) == clip.stretch_of(n) is not None
+    ]
+
+
+def _drop_unusable(clips: Sequence[JudgedClip], settings: DatasetSettings) -> list[str]:
+    """Take out the tracks that would get no frame, and give a note on them if there are any."""
+    places = []
+    for each in clips:
+        cut = _in_stretches(each.clip, settings)
+        usable = [(track, bool(_usable(track, cut))) for track in each.tracks]
+        each.tracks = [track for track, kept in usable if kept]
+        places += [f"frame {track.boxes.frames[0]} of {cut.group}" for track, kept in usable if not kept]
+    return [f"brief events in the gaps between `stretches` are left out ({some(places)})"] * bool(places)
+
+
 def _labelled(judged: JudgedClip, settings: DatasetSettings, spellings: dict[str, str]) -> LabelledClip:
-    clip = judged.clip
-    labelled = LabelledClip(clip, {}, False, clip.name, None, None, settings.stretches.get(clip.name))
+    labelled = _in_stretches(judged.clip, settings)
     numbers: set[int] = set()
     for track in judged.tracks:
-        # A frame needs a neighbour in its own stretch.
-        usable = [
-            n
-            for n in track.boxes.frames.tolist()
-            if labelled.stretch_of(n - 1) == labelled.stretch_of(n) is not None
-        ]
         # A mast's hundred events weigh more than one event, but not a hundred times more.
-        numbers.update(spread(usable, math.ceil(FRAMES[track.kind] / math.sqrt(track.together))))
+        count = math.ceil(FRAMES[track.kind] / math.sqrt(track.together))
+        numbers.update(spread(_usable(track, labelled), count))
     chosen = np.array(sorted(numbers), int)
     present: dict[int, list[tuple[JudgedTrack, list[float]]]] = {number: [] for number in chosen.tolist()}
-    for track in judged.tracks:
-        for number, *box in track.boxes[np.isin(track.boxes.frames, chosen)].table.tolist():
+    shown = [track.boxes[np.isin(track.boxes.frames, chosen)] for track in judged.tracks]
+    for track, boxes in zip(judged.tracks, shown, strict=True):
+        for number, *box in boxes.table.tolist():
             present[int(number)].append((track, box))
     flickers = [boxes[np.isin(boxes.frames, chosen)] for boxes in judged.flickers]
-    unjudged = Boxes.join([*(_bridged(boxes, chosen) for boxes in judged.unjudged), *flickers]).by_frame(
-        ANY_CLASS
+    events = Boxes.join([_bridged(boxes, chosen) for boxes in judged.unjudged])
+    same = Boxes.join(shown).find(events) >= 0
+    parts, others = (
+        each.by_frame(ANY_CLASS) for each in (Boxes.join([events[same], *flickers]), events[~same])
     )
+    none = Detections.empty()
     labels = {
-        number: _frame_label(clip, own, unjudged.get(number, Detections.empty()), spellings)
+        number: _frame_label(judged, own, parts.get(number, none), others.get(number, none), spellings)
         for number, own in present.items()
     }
     return replace(labelled, labels=labels)
@@ -244,18 +301,31 @@ def _bridged(boxes: Boxes, frames: Array) -> Boxes:
 
 
 def _frame_label(
-    clip: Clip,
+    clip: JudgedClip,
     present: Sequence[tuple[JudgedTrack, list[float]]],
-    unjudged: Detections,
+    parts: Detections,
+    others: Detections,
     spellings: dict[str, str],
 ) -> FrameLabel:
+    """One frame's labels.
+
+    Args:
+        clip: Its clip.
+        present: The tracks that it shows, each with its box.
+        parts: Detections that show a judged object if their middle lies in its box.
+        others: Unjudged events of other objects, such as a bird before a rejected cloud.
+        spellings: Each class, by its folded name.
+    """
     judged, kinds = Detections.from_boxes([box for _, box in present]), {track.kind for track, _ in present}
-    # A box whose middle lies in a judged one shows that same object.
-    unjudged = unjudged[~in_crowd(judged, unjudged.centres)]
+    named = judged[np.array([bool(track.class_name) for track, _ in present], bool)]
+    unjudged = Detections.join(
+        [parts[~in_crowd(judged, parts.centres)], others[~in_crowd(named, others.centres)]]
+    )
+    margin = JUDGED_MARGIN if clip.detected else UNJUDGED_MARGIN
     by_model = "model-labelled" in kinds
     judgement = Judgement(
         # Mover has searched the whole frame, so all that it did not report is the footage's own clutter.
-        regions=None if by_model else widened(judged.boxes, JUDGED_MARGIN),
+        regions=None if by_model else widened(judged.boxes, margin),
         negatives=[box for track, box in present if track.kind == "rejected"],
         added="added" in kinds,
         renamed="renamed" in kinds,
@@ -267,4 +337,4 @@ def _frame_label(
         if track.class_name
     ]
     ignored = [Target((x, y, w, h), ANY_CLASS) for x, y, w, h in widened(unjudged.boxes, UNJUDGED_MARGIN)]
-    return FrameLabel(clip.files[0], targets, ignored=ignored, judgement=judgement)
+    return FrameLabel(clip.clip.files[0], targets, ignored=ignored, judgement=judgement)

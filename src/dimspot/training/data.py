@@ -166,7 +166,12 @@ def _around_blobs(truth: Detections, mask: Array) -> Detections:
 
 def unlabelled(sample: Sample) -> Array:
     """(H, W) the pixels of crowds and ignored regions, which are neither target nor background."""
-    regions = sample.crowds.to_mask(sample.mask.shape) & ~sample.frame.negatives.to_mask(sample.mask.shape)
+    shape, crowds, negatives = sample.mask.shape, sample.crowds, sample.frame.negatives
+    regions = crowds.to_mask(shape)
+    # Where a crowd and a rejected event overlap, the smaller box says more of its pixels.
+    for at, box in enumerate(negatives.boxes if len(crowds) else ()):
+        smaller = crowds[crowds.boxes[:, 2:].prod(axis=1) < box[2:].prod()]
+        regions &= ~negatives[at].to_mask(shape) | smaller.to_mask(shape)
     return (regions if sample.ignored is None else regions | sample.ignored) & ~sample.mask
 
 

@@ -73,8 +73,8 @@ class Spots(Detector):
         return Prediction(Detections.from_mask(grey(window[0]) > 130, name="bird"))
 
 
-def detect(clip, out="found", detector=None):
-    detect_files(clip, detector or Spots(), out, progress=False, threads=1)
+def detect(clip, out="found", detector=None, **options):
+    detect_files(clip, detector or Spots(), out, progress=False, threads=1, **options)
     return Review(out)
 
 
@@ -206,6 +206,95 @@ def test_a_later_folder_overrules_an_earlier_one_on_the_same_footage(review):
     for label in clip.labels.values():
         assert sorted(target.name for target in label.targets) == ["Kite", "drone"]
         assert not label.judgement.negatives
+
+
+def as_sequence(count):
+    Path("frames").mkdir(exist_ok=True)
+    for number, frame in dimspot.read_video("clips/cam.mkv", range(count).__contains__):
+        if not (file := Path(f"frames/{number:02}.png")).exists():
+            cv2.imwrite(str(file), frame)
+    return "frames"
+
+
+@pytest.mark.parametrize("counts", [(36, FRAMES), (FRAMES, 36)])
+def test_a_sequence_that_grew_between_two_folders_is_one_clip(counts):
+    film("clips/cam.mkv")
+    for count in sorted(counts):
+        detect(as_sequence(count), f"of{count}", sequence=True)
+    earlier, later = (Review(f"of{count}") for count in counts)
+    earlier.reject(in_row(earlier, LAMP))
+    later.confirm(in_row(later, LAMP), "drone")
+    (clip,) = read_dataset(DatasetSettings(source=earlier.folder, reviews=[later.folder])).clips
+    assert (clip.clip.name, len(clip.clip.files)) == ("frames", FRAMES)
+    assert not any(label.judgement.negatives for label in clip.labels.values())
+
+
+@pytest.mark.parametrize("broken", [20, FRAMES - 1])
+def test_a_frame_that_detect_could_not_read_does_not_stop_the_training(capsys, monkeypatch, broken):
+    film("clips/cam.mkv")
+    Path(as_sequence(FRAMES), f"{broken}.png").write_bytes(b"cut short")
+    review = detect("frames", sequence=True)
+    review.confirm(in_row(review, FLYER))
+    review.reject(in_row(review, LAMP))
+    init()
+    stages()
+    assert f"{broken}.png holds no verdict" in " ".join(capsys.readouterr().err.split())
+    monkeypatch.chdir("project")
+    samples = [sample for subset in open_subsets("found").values() for sample in subset.samples(1, 1)]
+    assert len(samples) > 10
+    assert all(each.truth.centres.tolist() == [[10 + each.frame.index, FLYER]] for each in samples)
+
+
+def test_a_clip_keeps_its_stretches_when_a_later_detect_spells_its_path_otherwise(review):
+    settings = init().datasets["found"]
+    detect(Path("clips").resolve(), fresh=True)
+    (clip,) = read_dataset(settings).clips
+    assert {clip.clip.name: clip.stretch} == settings.stretches
+
+
+class Cloudy(Spots):
+    def _predict(self, window, missing):
+        cloud = Detections.from_boxes([[20, STRAY - 10, 50, 40]], "bird")
+        return Prediction(Detections.join([super()._predict(window, missing).detections, cloud]))
+
+
+def test_an_unjudged_event_before_a_rejected_cloud_is_no_negative(monkeypatch):
+    review = detect(film("clips/cam.mkv"), detector=Cloudy())
+    review.confirm(in_row(review, FLYER))
+    review.reject([event for event in review.events if event.boxes.sides[0] > 30])
+    init()
+    stages()
+    monkeypatch.chdir("project")
+    for sample in open_subsets("found")["train"].samples():
+        unknown = unlabelled(sample)
+        assert unknown[STRAY, 10 + sample.frame.index]
+        assert not unknown[STRAY + 10 : STRAY + 30, 20:70].any()
+
+
+def test_an_unjudged_neighbour_is_no_background_once_its_detections_are_gone(review, monkeypatch):
+    detect(film("others/cam.mkv", seed=2), fresh=True)
+    init()
+    stages()
+    monkeypatch.chdir("project")
+    for sample in open_subsets("found")["train"].samples():
+        assert unlabelled(sample)[[FLYER, STRAY], 10 + sample.frame.index].tolist() == [False, True]
+
+
+def test_an_event_in_a_gap_between_stretches_is_named_and_not_counted(review):
+    review.add(review.sources[0], {16: (160, FAR, 3, 3)}, "bat")
+    footage = read_dataset(DatasetSettings(source=Path("found"), stretches={"clips/cam.mkv": 8}))
+    assert footage.notes == [
+        "events: 1 renamed, 1 rejected",
+        "brief events in the gaps between `stretches` are left out (frame 16 of clips/cam.mkv)",
+    ]
+
+
+def test_removing_an_added_target_brings_back_the_verdict_that_it_covered(review):
+    review.add(review.sources[0], {at: (9 + at, FLYER - 1, 3, 3) for at in range(FRAMES)}, "drone")
+    review.confirm([event for event in review.verdicts() if event.added], "bird")
+    review.reject([event for event in review.verdicts() if event.added])
+    standing = Review("found").verdicts().values()
+    assert {(each.class_name, len(each.boxes)) for each in standing} == {("Kite", FRAMES), (None, FRAMES)}
 
 
 def test_a_clicked_target_gets_a_box_as_loose_as_the_models(review):

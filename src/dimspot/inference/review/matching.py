@@ -31,10 +31,7 @@ class Matches:
         """Take in more verdicts, and drop those of the `undone` steps."""
         self._given = {each.id: each for each in (*self._given.values(), *new) if each.step not in undone}
         self._rows |= {each.id: self.found.boxes.find(each.boxes) for each in new if each.id in self._given}
-        replaced: dict[int, list[int]] = {}
-        for verdict in self._given.values():
-            for key, frames in verdict.replaces.items():
-                replaced.setdefault(key, []).extend(frames)
+        replaced = self._replaced()
         self.standing, judged_by = [], np.full(len(self.found.boxes) + 1, -1)
         for verdict in self._given.values():
             rows = self._rows[verdict.id]
@@ -46,6 +43,26 @@ class Matches:
                 self.standing.append(verdict)
         self._judged_by = judged_by[:-1]
         self._settle_events()
+
+    def _replaced(self) -> dict[int, list[int]]:
+        """The frames in which each verdict no longer holds. What a removed target had covered holds again."""
+        given = self._given
+        claims = [(each, *claim) for each in given.values() for claim in each.replaces.items()]
+        claims = [
+            (each, key, frames)
+            for each, key, frames in claims
+            if key in given and (each.kind != "removed" or given[key].kind == "added")
+        ]
+        removed = {
+            key
+            for each, key, frames in claims
+            if each.kind == "removed" and len(frames) > len(given[key].boxes) / 2
+        }
+        replaced: dict[int, list[int]] = {}
+        for each, key, frames in claims:
+            if each.id not in removed:
+                replaced.setdefault(key, []).extend(frames)
+        return replaced
 
     def _settle_events(self) -> None:
         """An event is judged once most of its boxes lie on verdicts that agree."""

@@ -53,6 +53,7 @@ class Review:
         for source in self._matches:
             self._index(source)
         self._stored: dict[int, Source] = {}  # Each source of the log, as the folder has it now.
+        self._first_names: dict[Source, str] = {}
         self._steps: dict[int, set[Source]] = {}  # Those that stand, with the sources that they judge.
         self._undone: set[int] = set()
         self._last_step = self._last_verdict = 0
@@ -99,6 +100,10 @@ class Review:
     def matches(self, source: Source) -> Matches:
         """A source's detections and verdicts, as tables."""
         return self._matches[source]
+
+    def first_name(self, source: Source) -> str:
+        """The name that a source had at its first verdict. A later `detect` may have been given another."""
+        return self._first_names.get(source, source.name)
 
     def confirm(self, events: Iterable[Event], name: str | None = None) -> int:
         """Say that the events are real targets.
@@ -206,7 +211,8 @@ class Review:
         changed: dict[Source, list[Verdict]] = {}
         for key, verdict in log.verdicts(after=self._last_verdict):
             if key not in self._stored:
-                self._stored[key] = self._current(log.source(key, self._roots))
+                self._stored[key] = self._current(stored := log.source(key, self._roots))
+                self._first_names.setdefault(self._stored[key], stored.name)
             changed.setdefault(self._stored[key], []).append(verdict)
             self._steps.setdefault(verdict.step, set()).add(self._stored[key])
             self._last_verdict = verdict.id

@@ -32,6 +32,11 @@ class LabelledClip:
     stretch: int | None = None
     """If given, every so many frames are a clip and a group of their own."""
 
+    @property
+    def reviewed(self) -> bool:
+        """Whether its labels are verdicts."""
+        return any(label.judgement for label in self.labels.values())
+
     def stretch_of(self, number: int) -> str | None:
         """What a frame's stretch adds to the clip's name, or None for a frame in the gap before a stretch."""
         if self.stretch is None:
