@@ -69,6 +69,12 @@ def test_hundreds_of_targets_are_each_found_once_across_tiles():
     assert places(detector.detect(scene((600, 700), grid, 90).astype(np.uint8))) == grid
 
 
+def test_a_dense_flock_is_not_taken_for_clutter():
+    spots = np.random.default_rng(2).integers(8, (312, 248), (75, 2))
+    found = dimspot.load("spotter-infrared").detect(scene((256, 320), spots.tolist(), 60).astype(np.uint8))
+    assert (np.linalg.norm(spots[:, None] - found.centres, axis=2) < 3).any(axis=1).mean() > 0.9
+
+
 def test_the_mask_and_the_score_map_show_the_detections():
     prediction = dimspot.load("spotter-infrared").predict(
         [scene((90, 70), [(8, 40), (50, 80)]).astype(np.uint8)]
