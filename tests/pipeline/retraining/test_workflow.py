@@ -96,13 +96,14 @@ def test_models_that_were_finished_side_by_side_reach_the_next_runner(untrained,
     start = progress.reached()
     parallel.run(load_params())
     assert progress.reached() != start
+    write_json(Path("dvc.yaml"), {"stages": stages})  # `parallel` leaves the user's own stage to DVC.
     with Repo() as repo:
         repo.push(run_cache=True)
     for folder in ("models", ".dvc/cache"):
         shutil.rmtree(folder)
     with Repo() as repo:
         repo.pull(allow_missing=True, run_cache=True)
-        assert repo.status(["a", "b"]) == {}
+        assert repo.status() == {}
 
 
 def test_new_times_of_files_are_no_progress(tmp_path, monkeypatch):
